@@ -243,6 +243,7 @@ USES_OF_A_STREAM = [
     lambda stream: sp.Stream().wait(stream),
     lambda stream: sp.reduce_into(CupyArray(ITEMS), CupyArray(ONE_ITEM), stream=stream),
     lambda stream: sp.reduce_into(interface(ITEMS), interface(ONE_ITEM), stream=stream),
+    lambda stream: sp.reduce(CupyArray(ITEMS), stream=stream),
     lambda stream: sp.scope(stream).__enter__(),
     lambda stream: sp.handoff(None, stream=stream),
 ]

@@ -184,6 +184,15 @@ def test_a_closed_cuda_core_stream(gpu, core_device):
             call()
 
 
+def test_pytorch_is_not_given_a_closed_stream(torch, core_device, monkeypatch):
+    stream, x = core_device.create_stream(), torch.ones(2, device="cuda")
+    borrowed = sp.as_stream(stream)
+    stream.close()
+    monkeypatch.setattr(torch.cuda, "stream", lambda _: pytest.fail("PyTorch got the closed stream"))
+    with pytest.raises(ValueError, match="the stream is closed"):
+        sp.reduce(x, stream=borrowed)
+
+
 def test_other_libraries_take_our_streams(gpu, core_device):
     ours = sp.Stream("cuda")
     assert gpu.as_cupy(ours).ptr == int(core_device.create_stream(ours).handle) == ours.handle

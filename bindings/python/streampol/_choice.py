@@ -23,8 +23,11 @@ Request = Stream | int | None
 
 
 def parse_request(stream: StreamLike) -> Stream | int:
-    """Reads a `stream=` argument that is not None."""
-    return stream if isinstance(stream, Stream) else read_stream_handle(stream)
+    """Reads a `stream=` argument that is not None, before any library can be given a closed handle."""
+    if not isinstance(stream, Stream):
+        return read_stream_handle(stream)
+    stream._refuse_if_closed()
+    return stream
 
 
 def choose(request: Request, source: Operand) -> Stream | None:

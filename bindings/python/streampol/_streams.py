@@ -74,6 +74,9 @@ class Stream:
         stream._address = self._address
         return stream
 
+    def _refuse_if_closed(self) -> None:
+        """Only a borrowed stream can be."""
+
     def _traits(self) -> int:
         """The `streampol_stream_trait` bits that hold now."""
         traits = ffi.new("uint32_t *")
@@ -184,9 +187,12 @@ class _BorrowedStream(Stream):
         self._wrapper, self._owner, self._switch = wrapper, owner, None
         self._device, self._handle, self._blocking = wrapper._device, wrapper._handle, wrapper._blocking
 
-    def _open_wrapper(self) -> Stream:
+    def _refuse_if_closed(self) -> None:
         if read_stream_handle(self._owner) != self._handle:
             raise ValueError(f"the stream is closed: its {type_name(self._owner)} no longer has that handle")
+
+    def _open_wrapper(self) -> Stream:
+        self._refuse_if_closed()
         return self._wrapper
 
     @property
@@ -205,7 +211,7 @@ class _BorrowedStream(Stream):
         return self._open_wrapper().__cuda_stream__()
 
     def to_numba(self) -> Any:
-        self._open_wrapper()
+        self._refuse_if_closed()
         return super().to_numba()
 
 

@@ -30,7 +30,6 @@ def to_cupy_stream(stream: Stream) -> Any:
     if stream._handle == PER_THREAD:
         return cupy.cuda.Stream.ptds
     if hasattr(cupy.cuda.Stream, "from_external"):
-        stream.__cuda_stream__()  # If it is closed, CuPy would raise an error of its own in place of ours.
         return cupy.cuda.Stream.from_external(stream)
     external = cupy.cuda.ExternalStream(stream._handle, stream._device)
     external.streampol_stream = stream  # from_external keeps it alive by itself.
