@@ -248,7 +248,7 @@ STREAMPOL_API void streampol_notifier_destroy(streampol_notifier *notifier);
 STREAMPOL_API int streampol_notifier_fd(const streampol_notifier *notifier);
 
 /* Delivers `token` once, when `event` is done or its GPU has failed; streampol_event_query then tells
- * which. It does not hold up the event's stream, and uses no thread. */
+ * which. It does not hold up the event's stream. One thread serves the watches of all GPUs. */
 STREAMPOL_API streampol_status streampol_notifier_watch(streampol_notifier *notifier, streampol_event *event,
                                                         uint64_t token);
 

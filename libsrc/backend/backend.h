@@ -47,8 +47,8 @@ struct sp_backend {
     void (*event_destroy)(streampol_event *event);
     streampol_status (*event_synchronize)(streampol_event *event);
     streampol_status (*event_query)(streampol_event *event, int *done);
-    /* Calls `wake(data)` once, from any thread, when the event is done or has failed. `wake` may run in
-     * a driver callback or under a back end's lock, so it must not call a back end, log or block. */
+    /* Calls `wake(data)` once, from any thread, when the event is done or has failed. `wake` may run
+     * under a back end's lock, so it must not call a back end, log or block. */
     streampol_status (*event_watch)(streampol_event *event, streampol_host_fn wake, void *data);
 
     /* Queues the reduction, which need not outlive the call. */

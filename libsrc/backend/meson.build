@@ -2,6 +2,7 @@ library_sources += files('custom_op.c', 'device.c', 'event.c', 'notifier.c', 'st
 
 if cuda_enabled
     library_sources += files(
+        'cuda/alarms.c',
         'cuda/cuda.c',
         'cuda/custom/modules.c',
         'cuda/custom/program.c',

@@ -8,7 +8,7 @@ foreach name : host_tests
     test(name, program, suite: 'host', timeout: 300)
 endforeach
 
-foreach name : cuda_enabled ? ['accumulator', 'capture', 'custom', 'device', 'failures', 'grouped', 'reduce', 'stream'] : []
+foreach name : cuda_enabled ? ['accumulator', 'capture', 'custom', 'device', 'failures', 'grouped', 'reduce', 'stream', 'watch'] : []
     program = executable('test_cuda_' + name, f'test_cuda_@name@.c', dependencies: [check_dep, driver_double_dep])
     test('cuda ' + name, program, suite: 'double', timeout: 300)
 endforeach

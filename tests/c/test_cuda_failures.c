@@ -146,11 +146,14 @@ static void wait_and_watch(void) {
     STEP(streampol_stream_delay(streams[0], 1));
     STEP(streampol_stream_wait_stream(streams[1], streams[0]));
     STEP(streampol_stream_record(streams[1], &event));
-    STEP(streampol_notifier_watch(notifier, event, 7));
     STEP(streampol_stream_query(streams[1], &done));
+    const bool had_failed = double_failed_call();
+    STEP(streampol_notifier_watch(notifier, event, 7));
+    wait_for_callbacks(1);
     CHECK(!done && !is_readable(notifier, 0));
     double_release_all();
     CHECK_EQ(next_token(notifier), 7);
+    has_reported |= !had_failed && double_failed_call(); /* the watcher's thread just tries again */
     STEP(streampol_event_synchronize(event));
     STEP(streampol_stream_synchronize(streams[1]));
     CHECK(!is_readable(notifier, 0));

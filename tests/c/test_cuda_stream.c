@@ -1,4 +1,4 @@
-/* CUDA streams, events and watches. */
+/* CUDA streams and events. */
 #include "support/on_double.h"
 
 static void our_streams_are_blocking_and_destroyed_with_the_last_reference(void) {
@@ -122,57 +122,11 @@ static void the_host_can_wait_for_a_gpu_but_not_the_reverse(void) {
     finish_and_release(gpu);
 }
 
-static streampol_notifier *notifier;
-
-static void watch_held_stream(streampol_stream *stream, uint64_t token) {
-    double_hold(streampol_stream_handle(stream));
-    streampol_event *event = new_event(stream);
-    CHECK_OK(streampol_notifier_watch(notifier, event, token));
-    streampol_event_release(event);
-}
-
-static void a_watch_fires_when_its_event_is_done_and_streams_stay_few(void) {
-    streampol_stream *stream = new_stream(GPU(0));
-    CHECK_OK(streampol_notifier_create(&notifier));
-    for (uint64_t token = 0; token < 500; token++)
-        watch_held_stream(stream, token);
-    CHECK(!is_readable(notifier, 20));
-    CHECK(double_live_streams() <= 2);
-    double_release_all();
-    CHECK_EQ(stream_is_done(stream), 1);
-    for (uint64_t token = 0; token < 500; token++)
-        CHECK_EQ(next_token(notifier), token);
-    streampol_notifier_destroy(notifier);
-    streampol_stream_release(stream);
-}
-
-static void a_fault_wakes_its_gpus_watches_and_spares_the_other_gpu(void) {
-    streampol_stream *streams[] = {new_stream(GPU(0)), new_stream(GPU(1))};
-    int done;
-    CHECK_OK(streampol_notifier_create(&notifier));
-    watch_held_stream(streams[0], 10);
-    watch_held_stream(streams[1], 11);
-    streampol_event *event = new_event(streams[1]);
-    double_fault(1);
-    CHECK_EQ(next_token(notifier), 11);
-    CHECK_FAILS(streampol_event_query(event, &done), STREAMPOL_ERROR_CUDA, "CUDA_ERROR_ILLEGAL_ADDRESS");
-    CHECK_FAILS(streampol_stream_synchronize(streams[1]), STREAMPOL_ERROR_CUDA, "CUDA_ERROR_ILLEGAL_ADDRESS");
-    CHECK(!is_readable(notifier, 20));
-    double_release_all();
-    CHECK_EQ(next_token(notifier), 10);
-    streampol_notifier_destroy(notifier);
-    streampol_event_release(event);
-    streampol_stream_release(streams[1]);
-    finish_and_release(streams[0]);
-}
-
 int main(int argc, char **argv) {
     return RUN_CASES(argc, argv, CASE(our_streams_are_blocking_and_destroyed_with_the_last_reference),
                      CASE(a_wrapped_stream_stays_the_callers), CASE(handles_0_and_1_are_the_legacy_stream),
                      CASE(handle_2_is_the_stream_of_whichever_thread_uses_it),
                      CASE(ids_follow_streams_and_not_handles),
                      CASE(waits_order_streams_across_gpus_without_holding_the_host),
-                     CASE(warm_waits_make_no_events), CASE(the_host_can_wait_for_a_gpu_but_not_the_reverse),
-                     CASE(a_watch_fires_when_its_event_is_done_and_streams_stay_few),
-                     CASE(a_fault_wakes_its_gpus_watches_and_spares_the_other_gpu));
+                     CASE(warm_waits_make_no_events), CASE(the_host_can_wait_for_a_gpu_but_not_the_reverse));
 }

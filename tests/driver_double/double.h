@@ -67,9 +67,16 @@ uint64_t double_stream_id(void *handle);
 int double_stream_priority(void *handle);
 int double_live_streams(void);
 
-/* Queues work that lasts until double_release_all. */
+/* Queues work that lasts until the stream, or every stream, is released. */
 void double_hold(void *handle);
+void double_release(void *handle);
 void double_release_all(void);
+
+/* The stream callbacks that are queued or running. */
+int double_pending_callbacks(void);
+
+/* No callback runs from here on. A driver can hold them back for many seconds after a fault. */
+void double_withhold_callbacks(void);
 
 /* Queues a trifle, and tells whether it had to wait for anything. */
 bool double_is_held_up(void *handle);

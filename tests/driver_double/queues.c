@@ -3,13 +3,17 @@
 
 #include "state.h"
 
+/* Driver 580 holds up the caller of one more, and every other thread's launches, until one has run. */
+enum { MOST_CALLBACKS = 56 };
+
 int active_captures;
 
 static pthread_cond_t progressed = PTHREAD_COND_INITIALIZER;
 static queue *all_queues;
 static queue *busy_queues;
 static uint64_t releases;
-static bool callbacks_are_served;
+static bool callbacks_are_served, callbacks_are_withheld;
+static int pending_callbacks;
 
 queue *queue_create(CUcontext context, bool is_blocking) {
     queue *made = allocate_zeroed(sizeof *made);
@@ -85,7 +89,7 @@ static void *serve_callbacks(void *unused) {
         queue *ready = busy_queues;
         while (ready && !first_is_ready(ready))
             ready = ready->next_busy;
-        if (!ready) {
+        if (!ready || callbacks_are_withheld) {
             pthread_cond_wait(&progressed, &double_lock);
             continue;
         }
@@ -94,6 +98,7 @@ static void *serve_callbacks(void *unused) {
         pthread_mutex_unlock(&double_lock);
         call.callback(NULL, result, call.target);
         pthread_mutex_lock(&double_lock);
+        pending_callbacks--;
         finish_first(ready);
         run_ready_work();
     }
@@ -123,6 +128,8 @@ point queue_add(queue *self, work added) {
         broken_rule("the double captures only kernels and events");
     if (self->is_legacy && blocking_stream_is_capturing(self->context))
         broken_rule("using the legacy stream ruins a blocking stream's capture");
+    if (added.callback && ++pending_callbacks > MOST_CALLBACKS)
+        broken_rule("with so many callbacks pending, this would wait for the GPU");
     pthread_t thread;
     if (added.callback && !callbacks_are_served)
         callbacks_are_served =
@@ -140,10 +147,27 @@ void double_hold(void *handle) {
     queue_add(any_queue_of(handle), (work){.held_until_release = releases + 1});
 }
 
+void double_release(void *handle) {
+    LOCK();
+    for (work *each = any_queue_of(handle)->first; each; each = each->next)
+        each->held_until_release = 0;
+    run_ready_work();
+}
+
 void double_release_all(void) {
     LOCK();
     releases++;
     run_ready_work();
+}
+
+int double_pending_callbacks(void) {
+    LOCK();
+    return pending_callbacks;
+}
+
+void double_withhold_callbacks(void) {
+    LOCK();
+    callbacks_are_withheld = true;
 }
 
 void double_fault(int device) {

@@ -1,6 +1,7 @@
 """A call can be captured in a CUDA graph, and the graph owns its scratch memory."""
 
 import ctypes
+import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 
@@ -9,6 +10,7 @@ import pytest
 import streampol as sp
 
 from support.build import run_python
+from support.races import HEAD_START, PATIENCE
 
 cupy = pytest.importorskip("cupy")
 pytestmark = pytest.mark.gpu
@@ -107,6 +109,24 @@ def test_another_threads_first_calls_leave_a_capture_valid(gpu):
     gpu.capture(stream, captured).launch(stream)
     gpu.synchronize()
     assert out.get().tolist() == [COUNT, COUNT]
+
+
+def test_watches_of_a_streams_earlier_work_leave_its_capture_valid(gpu):
+    x, out, stream = gpu.array(np.ones(COUNT)), gpu.array([0]), gpu.side_stream()
+    stops, woken = [], threading.Semaphore(0)
+    for _ in range(3):
+        stops.append(gpu.spin(stream, gpu.HOLD_SECONDS))
+        sp.as_stream(stream).record().add_done_callback(lambda _: woken.release())
+
+    def captured():
+        sp.reduce_into(x, out)
+        for stop in stops:
+            assert not woken.acquire(timeout=HEAD_START)
+            stop()
+            assert woken.acquire(timeout=PATIENCE)
+
+    gpu.capture(stream, captured).launch(stream)
+    assert gpu.read(stream, out) == COUNT
 
 
 def test_destroyed_graphs_give_their_scratch_back(gpu):

@@ -277,6 +277,20 @@ def test_awaited_events_do_not_deadlock_with_pytorch_on_another_thread(gpu):
     assert launches.result() > 0
 
 
+def test_more_streams_than_callbacks_each_wake_their_own_waiter(gpu):
+    async def main():
+        streams = [sp.Stream() for _ in range(24)]
+        stops = [gpu.spin(stream, gpu.HOLD_SECONDS) for stream in streams]
+        waiters = [asyncio.ensure_future(stream.record()) for stream in streams]
+        await asyncio.sleep(HEAD_START)
+        while waiters:
+            assert not any(waiter.done() for waiter in waiters)
+            stops.pop()()
+            await asyncio.wait_for(waiters.pop(), PATIENCE)
+
+    sp.run(main())
+
+
 @both_kinds
 def test_a_decorated_function_can_be_captured_in_a_graph(gpu, kind):
     x, graph = Torch.add(Torch.full(0), 1), torch.cuda.CUDAGraph()
@@ -333,7 +347,7 @@ def test_frameworks_imported_inside_a_scope_and_a_fault_under_a_waiter():
                 delay(stream, 0.2)
                 trap((1,), (1,), ())
                 waiters = asyncio.gather(stream.record(), stream.record(), return_exceptions=True)
-                print(*(type(error).__name__ for error in await asyncio.wait_for(waiters, {6 * PATIENCE})))
+                print(*(type(error).__name__ for error in await asyncio.wait_for(waiters, {PATIENCE})))
 
         sp.run(main())
     """)

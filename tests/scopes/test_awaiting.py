@@ -12,6 +12,8 @@ from streampol.testing import delay
 
 from support.races import PATIENCE
 
+SHARED_THREADS = 2  # The first wait on a GPU starts one of the library's and one of the driver's.
+
 
 def held_event(race):
     stream = sp.Stream()
@@ -60,18 +62,31 @@ def test_a_late_stream_does_not_hold_up_the_waiters_of_another(run, race):
     run(main())
 
 
-def test_many_waits_need_no_threads(run, race):
+def test_many_waits_need_no_threads_and_do_not_block_the_loop(run, race):
     async def main():
         stream = sp.Stream()
         race.write(stream)
-        first = asyncio.ensure_future(stream.record())
-        await asyncio.sleep(0.01)
         before = len(os.listdir("/proc/self/task"))
-        waiters = asyncio.gather(first, *(stream.record() for _ in range(1000)))
+        waiters = asyncio.gather(*(stream.record() for _ in range(1000)))
         await asyncio.sleep(0.01)
-        assert len(os.listdir("/proc/self/task")) <= before
+        assert len(os.listdir("/proc/self/task")) <= before + SHARED_THREADS
+        assert race.is_held()
         race.release()
         await asyncio.wait_for(waiters, PATIENCE)
+
+    run(main())
+
+
+def test_waits_on_many_streams_do_not_block_the_loop(run, race):
+    async def main():
+        streams, event = [sp.Stream() for _ in range(100)], held_event(race)
+        for stream in streams:
+            stream.wait(event)
+        waiters = [asyncio.ensure_future(stream.record()) for stream in streams]
+        await asyncio.sleep(0.02)
+        assert race.is_held() and not any(waiter.done() for waiter in waiters)
+        race.release()
+        await asyncio.wait_for(asyncio.gather(*waiters), PATIENCE)
 
     run(main())
 

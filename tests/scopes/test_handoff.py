@@ -92,6 +92,16 @@ def test_one_hand_off_serves_many_consumers(race):
     race.judge(is_ordered=True)
 
 
+def test_many_unfinished_hand_offs_make_no_thread_wait(race):
+    with sp.scope(sp.Stream()) as stream:
+        race.write(stream)
+        for _ in range(200):
+            with sp.handoff(Payload()):
+                pass
+        race.read(stream)
+    race.judge(is_ordered=True)
+
+
 @pytest.mark.parametrize("fails", [False, True])
 @pytest.mark.parametrize("scope", [contextlib.nullcontext, lambda: sp.scope(sp.Stream())], ids=["no", "own"])
 def test_the_value_lives_until_the_blocks_work_is_done(race, scope, fails):

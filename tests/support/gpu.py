@@ -138,10 +138,9 @@ def free_bytes():
 
 @functools.cache
 def warm_up():
-    # The driver may wait for the GPU when it needs room for more streams or events than it has had so far.
+    # The driver waits for the GPU when it needs room for more streams, and keeps the room that it has made.
     streams = [side_stream() for _ in range(512)]
-    events = [stream.record() for stream in streams * 4]
-    del streams, events
+    del streams
     out = array([0])
     spin(observer(), 0)
     delay(sp.as_stream(observer()), 0.001)

@@ -85,6 +85,12 @@ static inline void sum_on_handle(void *handle) {
     streampol_stream_release(stream);
 }
 
+/* The library's own thread queues them, some time after a watch begins. */
+static inline void wait_for_callbacks(int pending) {
+    while (double_pending_callbacks() != pending)
+        usleep(50);
+}
+
 static inline uint32_t traits_of(streampol_stream *stream) {
     uint32_t traits = 0;
     CHECK_OK(streampol_stream_get_traits(stream, &traits));

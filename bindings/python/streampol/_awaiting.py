@@ -1,4 +1,4 @@
-"""Wakes asyncio tasks when events are done. Each loop reads one descriptor: no polling, and no thread."""
+"""Wakes asyncio tasks when events are done. Each loop reads one descriptor, however many tasks wait."""
 
 import asyncio
 import contextvars

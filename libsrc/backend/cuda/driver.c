@@ -22,6 +22,7 @@ sp_driver sp_cu;
 
 static _Atomic driver_state state;
 static pthread_mutex_t open_lock = PTHREAD_MUTEX_INITIALIZER;
+static pthread_mutex_t exit_lock = PTHREAD_MUTEX_INITIALIZER;
 static char reason[384];
 
 /* Returns `outcome`. */
@@ -92,13 +93,24 @@ static driver_state start_driver(void) {
     return OPEN;
 }
 
+void sp_driver_hold_exit(void) {
+    pthread_mutex_lock(&exit_lock);
+}
+
+void sp_driver_allow_exit(void) {
+    pthread_mutex_unlock(&exit_lock);
+}
+
 static void note_exit(void) {
     atomic_store(&state, EXITING);
+    pthread_mutex_lock(&exit_lock);
+    pthread_mutex_unlock(&exit_lock);
 }
 
 static void note_fork_in_child(void) {
     bool was_opening = pthread_mutex_trylock(&open_lock) != 0;
     open_lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
+    exit_lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
     if (was_opening || atomic_load(&state) == OPEN)
         atomic_store(&state, FORKED);
 }

@@ -84,6 +84,10 @@ streampol_status sp_driver_open(void);
 /* The same without a message. False too in a forked child and during exit, where a call may crash. */
 bool sp_driver_usable(void);
 
+/* A thread of ours calls the driver only between these two, so that exit cannot take it apart mid-call. */
+void sp_driver_hold_exit(void);
+void sp_driver_allow_exit(void);
+
 void sp_driver_set_error(const char *function, CUresult result) __attribute__((cold));
 
 static inline streampol_status sp_driver_check(const char *function, CUresult result) {

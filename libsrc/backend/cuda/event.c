@@ -57,13 +57,15 @@ static streampol_status record(streampol_stream *stream, streampol_event **event
     static _Atomic uint64_t events_recorded;
     bool is_capturing;
     sp_cuda_event *made;
+    uint64_t stream_id = 0;
     SP_TRY(sp_cuda_stream_is_capturing(stream, &is_capturing));
+    if (!is_capturing)
+        SP_TRY(sp_cuda_stream_driver_id(stream, &stream_id));
     SP_TRY(obtain(sp_gpu_of(stream), &made));
     sp_event_init(&made->base, stream->backend);
     made->is_captured = is_capturing;
-    made->source =
-        stream->handle == CU_STREAM_PER_THREAD ? (uintptr_t)pthread_self() : (uintptr_t)stream->handle;
-    made->serial = atomic_fetch_add_explicit(&events_recorded, 1, memory_order_relaxed);
+    made->place =
+        (sp_cuda_place){stream_id, atomic_fetch_add_explicit(&events_recorded, 1, memory_order_relaxed)};
     streampol_status status = SP_CU(EventRecord, made->handle, stream->handle);
     if (status == STREAMPOL_OK)
         *event = &made->base;

@@ -5,14 +5,23 @@
 #include "backend/backend.h"
 #include "backend/cuda/gpu.h"
 
+/* Where an event was recorded. */
+typedef struct sp_cuda_place {
+    uint64_t stream_id; /* the driver's: a handle may be reused while the old stream's work still runs */
+    uint64_t serial;
+} sp_cuda_place;
+
+/* Whether `first` is done no later than `second`. */
+static inline bool sp_cuda_is_reached_by(sp_cuda_place first, sp_cuda_place second) {
+    return first.stream_id == second.stream_id && first.serial <= second.serial;
+}
+
 typedef struct sp_cuda_event {
     streampol_event base;
     const sp_gpu *gpu;
     CUevent handle;
     bool is_captured;
-    /* Events from one source finish in the order of their serials. */
-    uintptr_t source;
-    uint64_t serial;
+    sp_cuda_place place; /* unless it is captured */
     struct sp_cuda_event *next_spare;
 } sp_cuda_event;
 

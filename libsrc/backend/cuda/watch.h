@@ -1,8 +1,8 @@
-/* Wakes the host when a CUDA event is done, with no polling and no thread of ours.
+/* Wakes the host when a CUDA event is done.
  *
- * A callback holds up its stream, and can only go at the stream's end. So it goes on a side stream that
- * first waits for the event. It is a stream callback, not a host function, because only the former
- * still runs after the GPU has failed. */
+ * One thread, started by the first watch, serves them all, so that the driver never holds up a caller. It
+ * sleeps until an alarm rings for the first watch of some stream. It polls only while more streams are
+ * watched than there are alarms. */
 #ifndef SP_BACKEND_CUDA_WATCH_H
 #define SP_BACKEND_CUDA_WATCH_H
 
