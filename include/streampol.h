@@ -32,7 +32,8 @@
  * Contexts
  *   Streams and memory are those of each GPU's primary context, as in the CUDA runtime. The caller's
  *   current context is left as it was. A reset of a GPU that streampol has used destroys its streams:
- *   from then on, work for that GPU is STREAMPOL_ERROR_CUDA, and objects can still be released.
+ *   from then on, work for that GPU is STREAMPOL_ERROR_CUDA, and objects can still be released. Do not
+ *   reset a GPU during a call for it, or before the watches of its events are delivered.
  *
  * Compatibility
  *   Enumerators keep their values. Later releases add new ones, so give each `switch` a default. Those
@@ -247,8 +248,8 @@ STREAMPOL_API void streampol_notifier_destroy(streampol_notifier *notifier);
  * -1 for NULL. A forked child must make a notifier of its own. */
 STREAMPOL_API int streampol_notifier_fd(const streampol_notifier *notifier);
 
-/* Delivers `token` once, when `event` is done or its GPU has failed; streampol_event_query then tells
- * which. It does not hold up the event's stream. One thread serves the watches of all GPUs. */
+/* Delivers `token` once, when `event` is done or its GPU is unusable, as after a fault or during exit;
+ * streampol_event_query then tells which. It queues nothing on the event's stream. */
 STREAMPOL_API streampol_status streampol_notifier_watch(streampol_notifier *notifier, streampol_event *event,
                                                         uint64_t token);
 

@@ -24,6 +24,10 @@ static struct {
     const char *failed;
 } planned;
 
+static pthread_cond_t resumed = PTHREAD_COND_INITIALIZER;
+static char name_to_pause[NAME_BYTES];
+static bool is_paused;
+
 static _Thread_local const char *running = "";
 
 void broken_rule(const char *format, ...) {
@@ -70,6 +74,11 @@ CUresult begin_call(const char *function, need needs) {
     struct tally *tally = tally_of(function);
     running = tally->name;
     tally->calls++;
+    if (strcmp(name_to_pause, running) == 0) {
+        name_to_pause[0] = '\0';
+        for (is_paused = true; is_paused;)
+            pthread_cond_wait(&resumed, &double_lock);
+    }
     check_state(needs);
     bool is_named = !planned.name[0] || strcmp(planned.name, running) == 0;
     if (planned.error && !planned.failed && is_named && planned.skipped-- == 0) {
@@ -105,6 +114,22 @@ void double_fail(const char *name, long skipped, int error) {
 const char *double_failed_call(void) {
     LOCK();
     return planned.failed;
+}
+
+void double_pause(const char *name) {
+    LOCK();
+    snprintf(name_to_pause, NAME_BYTES, "%s", name);
+}
+
+bool double_is_paused(void) {
+    LOCK();
+    return is_paused;
+}
+
+void double_resume(void) {
+    LOCK();
+    is_paused = false;
+    pthread_cond_signal(&resumed);
 }
 
 CUresult cuGetErrorName(CUresult error, const char **pStr) {

@@ -28,6 +28,11 @@ void double_fail(const char *name, long skipped, int error);
 /* The function that failed that way, or NULL if none has yet. */
 const char *double_failed_call(void);
 
+/* The next call of `name` does nothing until double_resume, while other threads' calls go on. */
+void double_pause(const char *name);
+bool double_is_paused(void);
+void double_resume(void);
+
 void double_set_version(int version);
 void double_hide_function(const char *name);
 

@@ -1,7 +1,7 @@
 """Runs Python code, and lets go of objects, once an event is done.
 
-One helper thread, started on first use, sleeps on a notifier's descriptor. So no caller waits, nothing
-polls, and Python never runs in a driver callback.
+One helper thread, started on first use, sleeps on a notifier's descriptor. So no caller waits, and
+Python never runs in a driver callback.
 """
 
 import atexit

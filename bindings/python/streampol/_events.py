@@ -42,11 +42,10 @@ class Event:
 
         Cancelling the wait, or a timeout, leaves the work and the event as they are.
         """
-        if not self.query():
+        while not self.query():
             from ._awaiting import wait  # It imports asyncio, which is slow.
 
             yield from wait(self._native)
-            self.query()
 
     def add_done_callback(self, fn: Callable[["Event"], object]) -> None:
         """Calls `fn(event)` from a helper thread once the event is done.

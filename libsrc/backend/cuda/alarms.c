@@ -8,12 +8,17 @@ enum { MOST_ALARMS = 16 };
 
 typedef struct cuda_alarm {
     atomic_bool is_set;
+    const sp_gpu *gpu;
     sp_cuda_place place;
     void (*ring)(void);
     CUstream side_streams[SP_MAX_CUDA_DEVICES];
 } cuda_alarm;
 
 static cuda_alarm alarms[MOST_ALARMS];
+
+/* Its wait is queued and its callback is not. The wait cannot be taken back, so the callback is tried again.
+ */
+static cuda_alarm *unfinished;
 
 static void CUDA_CB go_off(CUstream stream, CUresult result, void *data) {
     (void)stream;
@@ -24,7 +29,7 @@ static void CUDA_CB go_off(CUstream stream, CUresult result, void *data) {
     ring();
 }
 
-static streampol_status queue_callback(cuda_alarm *alarm, const sp_cuda_event *event) {
+static streampol_status queue_wait(cuda_alarm *alarm, const sp_cuda_event *event) {
     CUstream *side = &alarm->side_streams[event->gpu->id];
     if (!*side) {
         CUstream made;
@@ -32,10 +37,26 @@ static streampol_status queue_callback(cuda_alarm *alarm, const sp_cuda_event *e
         *side = made;
     }
     SP_TRY(SP_CU(StreamWaitEvent, *side, event->handle, 0));
-    return SP_CU(StreamAddCallback, *side, go_off, alarm, 0);
+    alarm->gpu = event->gpu;
+    alarm->place = event->place;
+    atomic_store(&alarm->is_set, true);
+    unfinished = alarm;
+    return STREAMPOL_OK;
+}
+
+static bool finish_alarm(void) {
+    sp_visit visit;
+    if (!unfinished || sp_gpu_enter(unfinished->gpu, &visit) != STREAMPOL_OK)
+        return !unfinished;
+    CUstream side = unfinished->side_streams[unfinished->gpu->id];
+    if (sp_gpu_leave(&visit, SP_CU(StreamAddCallback, side, go_off, unfinished, 0)) == STREAMPOL_OK)
+        unfinished = NULL;
+    return !unfinished;
 }
 
 bool sp_cuda_alarm_set(const sp_cuda_event *event, void (*ring)(void)) {
+    if (!finish_alarm())
+        return false;
     cuda_alarm *unset = NULL;
     for (cuda_alarm *alarm = alarms; alarm < alarms + MOST_ALARMS; alarm++) {
         if (!atomic_load(&alarm->is_set))
@@ -46,11 +67,6 @@ bool sp_cuda_alarm_set(const sp_cuda_event *event, void (*ring)(void)) {
     sp_visit visit;
     if (!unset || sp_gpu_enter(event->gpu, &visit) != STREAMPOL_OK)
         return false;
-    unset->place = event->place;
     unset->ring = ring;
-    atomic_store(&unset->is_set, true);
-    if (sp_gpu_leave(&visit, queue_callback(unset, event)) == STREAMPOL_OK)
-        return true;
-    atomic_store(&unset->is_set, false);
-    return false;
+    return sp_gpu_leave(&visit, queue_wait(unset, event)) == STREAMPOL_OK && finish_alarm();
 }

@@ -7,6 +7,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <time.h>
 
 #include "backend/device.h"
 
@@ -103,8 +104,12 @@ void sp_driver_allow_exit(void) {
 
 static void note_exit(void) {
     atomic_store(&state, EXITING);
-    pthread_mutex_lock(&exit_lock);
-    pthread_mutex_unlock(&exit_lock);
+    /* A call that takes longer is one that the driver holds up until a kernel ends, which may be never. */
+    struct timespec deadline;
+    clock_gettime(CLOCK_REALTIME, &deadline);
+    deadline.tv_sec += 2;
+    if (pthread_mutex_timedlock(&exit_lock, &deadline) == 0)
+        pthread_mutex_unlock(&exit_lock);
 }
 
 static void note_fork_in_child(void) {

@@ -64,9 +64,9 @@ static streampol_status record(streampol_stream *stream, streampol_event **event
     SP_TRY(obtain(sp_gpu_of(stream), &made));
     sp_event_init(&made->base, stream->backend);
     made->is_captured = is_capturing;
-    made->place =
-        (sp_cuda_place){stream_id, atomic_fetch_add_explicit(&events_recorded, 1, memory_order_relaxed)};
+    const uint64_t began = atomic_fetch_add(&events_recorded, 1);
     streampol_status status = SP_CU(EventRecord, made->handle, stream->handle);
+    made->place = (sp_cuda_place){stream_id, began, atomic_load(&events_recorded)};
     if (status == STREAMPOL_OK)
         *event = &made->base;
     else

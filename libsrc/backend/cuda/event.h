@@ -7,13 +7,14 @@
 
 /* Where an event was recorded. */
 typedef struct sp_cuda_place {
-    uint64_t stream_id; /* the driver's: a handle may be reused while the old stream's work still runs */
-    uint64_t serial;
+    uint64_t stream_id;    /* the driver's: a handle may be reused while the old stream's work still runs */
+    uint64_t began, ended; /* on a count of all records, which threads may make at the same time */
 } sp_cuda_place;
 
-/* Whether `first` is done no later than `second`. */
+/* Whether `first` is sure to be done no later than `second`. */
 static inline bool sp_cuda_is_reached_by(sp_cuda_place first, sp_cuda_place second) {
-    return first.stream_id == second.stream_id && first.serial <= second.serial;
+    return first.stream_id == second.stream_id &&
+           (first.began == second.began || first.ended <= second.began);
 }
 
 typedef struct sp_cuda_event {

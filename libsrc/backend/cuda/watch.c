@@ -58,51 +58,74 @@ static watch *sleep_for(long nanoseconds) {
     return taken;
 }
 
-static void join_a_line(watch **line, watch *newcomer) {
-    while (*line && !sp_cuda_is_reached_by((*line)->last->event->place, newcomer->event->place))
-        line = &(*line)->next_line;
-    if (*line)
-        (*line)->last->behind = newcomer;
-    else
-        *line = newcomer;
-    (*line)->last = newcomer;
-    newcomer->behind = NULL;
+static bool is_before(const watch *first, const watch *second) {
+    return sp_cuda_is_reached_by(first->event->place, second->event->place);
 }
 
-/* A GPU that has failed refuses every query. One refusal may pass, and must not wake a watch early. */
-static bool is_over(sp_cuda_event *event) {
-    int done;
-    for (int attempt = 0; attempt < 2; attempt++)
-        if (sp_cuda_event_query(&event->base, &done) == STREAMPOL_OK)
-            return done;
+/* Fails for another stream's line, or if the order with some watch in it is not known. */
+static bool try_to_join(watch **line, watch *newcomer) {
+    watch *first = *line;
+    if (first->event->place.stream_id != newcomer->event->place.stream_id)
+        return false;
+    watch **spot = is_before(first->last, newcomer) ? &first->last->behind : line;
+    while (*spot && is_before(*spot, newcomer))
+        spot = &(*spot)->behind;
+    if (*spot && !is_before(newcomer, *spot))
+        return false;
+    newcomer->behind = *spot;
+    *spot = newcomer;
+    (*line)->next_line = first->next_line;
+    (*line)->last = newcomer->behind ? first->last : newcomer;
     return true;
 }
 
-static void wake_first(watch **line) {
-    watch *first = *line;
-    if (first->behind) {
-        first->behind->next_line = first->next_line;
-        first->behind->last = first->last;
+static void join_a_line(watch **line, watch *newcomer) {
+    for (; *line; line = &(*line)->next_line)
+        if (try_to_join(line, newcomer))
+            return;
+    newcomer->behind = NULL;
+    *line = newcomer->last = newcomer;
+}
+
+/* A GPU that has failed refuses every query. One refusal may pass, and must not wake a watch early. */
+static bool is_over(const watch *self) {
+    int done;
+    if (sp_cuda_event_query(&self->event->base, &done) == STREAMPOL_OK)
+        return done;
+    nanosleep(&(struct timespec){.tv_nsec = SHORT_SLEEP}, NULL);
+    return sp_cuda_event_query(&self->event->base, &done) != STREAMPOL_OK || done;
+}
+
+/* Wakes the watches of a line, from its first to `last`. */
+static void wake_up_to(watch **line, const watch *last) {
+    watch *first = *line, *rest = last->behind;
+    if (rest) {
+        rest->next_line = first->next_line;
+        rest->last = first->last;
     }
-    *line = first->behind ? first->behind : first->next_line;
-    streampol_event_release(&first->event->base);
-    first->wake(first->data);
-    free(first);
+    *line = rest ? rest : first->next_line;
+    for (watch *each = first, *next; each != rest; each = next) {
+        next = each->behind;
+        streampol_event_release(&each->event->base);
+        each->wake(each->data);
+        free(each);
+    }
 }
 
 /* Returns how long the lines that are left can do without another look. */
 static long look_at(watch **line) {
     long nanoseconds = UNTIL_ROUSED;
     while (*line) {
-        if (is_over((*line)->event)) {
-            wake_first(line);
+        watch *first = *line;
+        if (is_over(first)) {
+            wake_up_to(line, first->behind && is_over(first->last) ? first->last : first);
             continue;
         }
-        if (!sp_cuda_alarm_set((*line)->event, rouse))
+        if (!sp_cuda_alarm_set(first->event, rouse))
             nanoseconds = SHORT_SLEEP;
         else if (nanoseconds == UNTIL_ROUSED)
             nanoseconds = LONG_SLEEP;
-        line = &(*line)->next_line;
+        line = &first->next_line;
     }
     return nanoseconds;
 }

@@ -1,8 +1,7 @@
 /* Wakes the host when a CUDA event is done.
  *
  * One thread, started by the first watch, serves them all, so that the driver never holds up a caller. It
- * sleeps until an alarm rings for the first watch of some stream. It polls only while more streams are
- * watched than there are alarms. */
+ * sleeps until an alarm rings for the first watch of some stream. It polls only while no alarm is free. */
 #ifndef SP_BACKEND_CUDA_WATCH_H
 #define SP_BACKEND_CUDA_WATCH_H
 
