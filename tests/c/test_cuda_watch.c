@@ -5,6 +5,13 @@ enum { MANY_STREAMS = 200 };
 
 static streampol_notifier *notifier;
 
+/* A watch that ends during exit leaves its event's handle to the driver, and many here do. */
+/* NOLINTNEXTLINE(misc-use-internal-linkage): LeakSanitizer looks it up by name */
+__attribute__((visibility("default"))) const char *__lsan_default_suppressions(void);
+const char *__lsan_default_suppressions(void) {
+    return "leak:cuEventCreate";
+}
+
 static void watch(streampol_event *event, uint64_t token) {
     if (!notifier)
         CHECK_OK(streampol_notifier_create(&notifier));
