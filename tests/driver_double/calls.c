@@ -53,7 +53,8 @@ static struct tally *tally_of(const char *symbol) {
     struct tally *tally = tallies;
     while (tally->name[0] && (strncmp(tally->name, symbol, length) != 0 || tally->name[length]))
         tally++;
-    snprintf(tally->name, NAME_BYTES, "%.*s", length, symbol);
+    if (!tally->name[0]) /* only once: tests read it with no lock */
+        snprintf(tally->name, NAME_BYTES, "%.*s", length, symbol);
     return tally;
 }
 
