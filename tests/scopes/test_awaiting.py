@@ -12,8 +12,6 @@ from streampol.testing import delay
 
 from support.races import PATIENCE
 
-SHARED_THREADS = 2  # The first wait on a GPU starts one of the library's and one of the driver's.
-
 
 def held_event(race):
     stream = sp.Stream()
@@ -65,11 +63,13 @@ def test_a_late_stream_does_not_hold_up_the_waiters_of_another(run, race):
 def test_many_waits_need_no_threads_and_do_not_block_the_loop(run, race):
     async def main():
         stream = sp.Stream()
+        delay(stream, 0.2)
+        await stream.record()  # The first wait on a GPU starts the threads that all waits share.
         race.write(stream)
         before = len(os.listdir("/proc/self/task"))
         waiters = asyncio.gather(*(stream.record() for _ in range(1000)))
         await asyncio.sleep(0.01)
-        assert len(os.listdir("/proc/self/task")) <= before + SHARED_THREADS
+        assert len(os.listdir("/proc/self/task")) <= before
         assert race.is_held()
         race.release()
         await asyncio.wait_for(waiters, PATIENCE)

@@ -16,8 +16,7 @@ typedef struct cuda_alarm {
 
 static cuda_alarm alarms[MOST_ALARMS];
 
-/* Its wait is queued and its callback is not. The wait cannot be taken back, so the callback is tried again.
- */
+/* Its wait is queued and cannot be taken back, so its callback is tried until the driver accepts it. */
 static cuda_alarm *unfinished;
 
 static void CUDA_CB go_off(CUstream stream, CUresult result, void *data) {
@@ -29,7 +28,13 @@ static void CUDA_CB go_off(CUstream stream, CUresult result, void *data) {
     ring();
 }
 
-static streampol_status queue_wait(cuda_alarm *alarm, const sp_cuda_event *event) {
+static streampol_status queue_callback(void) {
+    SP_TRY(SP_CU(StreamAddCallback, unfinished->side_streams[unfinished->gpu->id], go_off, unfinished, 0));
+    unfinished = NULL;
+    return STREAMPOL_OK;
+}
+
+static streampol_status queue_alarm(cuda_alarm *alarm, const sp_cuda_event *event) {
     CUstream *side = &alarm->side_streams[event->gpu->id];
     if (!*side) {
         CUstream made;
@@ -41,21 +46,17 @@ static streampol_status queue_wait(cuda_alarm *alarm, const sp_cuda_event *event
     alarm->place = event->place;
     atomic_store(&alarm->is_set, true);
     unfinished = alarm;
-    return STREAMPOL_OK;
+    return queue_callback();
 }
 
-static bool finish_alarm(void) {
+static streampol_status retry_callback(void) {
     sp_visit visit;
-    if (!unfinished || sp_gpu_enter(unfinished->gpu, &visit) != STREAMPOL_OK)
-        return !unfinished;
-    CUstream side = unfinished->side_streams[unfinished->gpu->id];
-    if (sp_gpu_leave(&visit, SP_CU(StreamAddCallback, side, go_off, unfinished, 0)) == STREAMPOL_OK)
-        unfinished = NULL;
-    return !unfinished;
+    SP_TRY(sp_gpu_enter(unfinished->gpu, &visit));
+    return sp_gpu_leave(&visit, queue_callback());
 }
 
 bool sp_cuda_alarm_set(const sp_cuda_event *event, void (*ring)(void)) {
-    if (!finish_alarm())
+    if (unfinished && retry_callback() != STREAMPOL_OK)
         return false;
     cuda_alarm *unset = NULL;
     for (cuda_alarm *alarm = alarms; alarm < alarms + MOST_ALARMS; alarm++) {
@@ -68,5 +69,5 @@ bool sp_cuda_alarm_set(const sp_cuda_event *event, void (*ring)(void)) {
     if (!unset || sp_gpu_enter(event->gpu, &visit) != STREAMPOL_OK)
         return false;
     unset->ring = ring;
-    return sp_gpu_leave(&visit, queue_wait(unset, event)) == STREAMPOL_OK && finish_alarm();
+    return sp_gpu_leave(&visit, queue_alarm(unset, event)) == STREAMPOL_OK;
 }

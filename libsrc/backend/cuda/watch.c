@@ -175,10 +175,11 @@ streampol_status sp_cuda_event_watch(streampol_event *event, streampol_host_fn w
         streampol_event_retain(event);
         *end_of_arrivals = made;
         end_of_arrivals = &made->behind;
+        is_roused = true;
     }
     pthread_mutex_unlock(&lock);
     if (status == STREAMPOL_OK)
-        rouse();
+        pthread_cond_signal(&roused);
     else
         free(made);
     return status;
