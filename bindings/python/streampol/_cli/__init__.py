@@ -1,6 +1,8 @@
 """The `streampol` command."""
 
 import argparse
+import os
+import signal
 import sys
 from collections.abc import Sequence
 
@@ -28,8 +30,7 @@ def _parser() -> argparse.ArgumentParser:
     return parser
 
 
-def main(argv: Sequence[str] | None = None) -> int:
-    """Runs the command, and returns its exit status."""
+def _run(argv: Sequence[str] | None) -> int:
     parser = _parser()
     arguments = parser.parse_args(argv)
     try:
@@ -44,3 +45,15 @@ def main(argv: Sequence[str] | None = None) -> int:
     except (ValueError, CudaError, MemoryError) as error:
         print(f"streampol: {str(error) or 'out of memory'}", file=sys.stderr)
         return 1
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    """Runs the command, and returns its exit status."""
+    try:
+        try:
+            return _run(argv)
+        finally:
+            print(end="", flush=True)
+    except BrokenPipeError:  # The reader has had enough, as `head` does.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # Python flushes again at exit.
+        return 128 + signal.SIGPIPE
