@@ -328,6 +328,7 @@ def test_explain_tells_the_rules_apart(library):
 
 def test_frameworks_imported_inside_a_scope_and_a_fault_under_a_waiter():
     """Each needs a process of its own, and PyTorch is slow to import."""
+    seconds = 6 * PATIENCE  # On a shared GPU the driver is slow to report a fault: see docs/compatibility.md.
     output = run_python(f"""
         import asyncio, warnings, streampol as sp
         handles = lambda: [cupy.cuda.get_current_stream().ptr, torch.cuda.current_stream().cuda_stream]
@@ -347,7 +348,7 @@ def test_frameworks_imported_inside_a_scope_and_a_fault_under_a_waiter():
                 delay(stream, 0.2)
                 trap((1,), (1,), ())
                 waiters = asyncio.gather(stream.record(), stream.record(), return_exceptions=True)
-                print(*(type(error).__name__ for error in await asyncio.wait_for(waiters, {PATIENCE})))
+                print(*(type(error).__name__ for error in await asyncio.wait_for(waiters, {seconds})))
 
         sp.run(main())
     """)
