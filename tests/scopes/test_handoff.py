@@ -2,7 +2,9 @@
 
 import asyncio
 import contextlib
+import threading
 
+import numpy as np
 import pytest
 import streampol as sp
 
@@ -114,3 +116,21 @@ def test_the_value_lives_until_the_blocks_work_is_done(race, scope, fails):
     assert not freed.wait(HEAD_START)
     race.release()
     assert freed.wait(PATIENCE)
+
+
+def test_an_error_of_queued_work_stays_with_its_stream_and_the_value_lives_on():
+    stream, may_fail, may_end = sp.Stream("cpu"), threading.Event(), threading.Event()
+    with sp.scope(stream), sp.handoff(Payload()) as value:
+        freed = value.freed
+        del value
+        stream.submit(lambda: may_fail.wait(PATIENCE))
+        sp.reduce_into(np.ones(2), np.empty(1), keys=np.array([0, 7]), stream=stream)
+        failed = stream.record()
+        stream.submit(lambda: may_end.wait(PATIENCE))
+        may_fail.set()
+        failed.synchronize()
+    assert not freed.wait(HEAD_START)
+    may_end.set()
+    assert freed.wait(PATIENCE)
+    with pytest.raises(sp.DeferredError, match="key"):
+        stream.synchronize()

@@ -68,7 +68,8 @@ class Handoff(Generic[Value]):
     def __exit__(self, *_: object) -> None:
         for stream in self._close_block():
             # A graph runs at times that only its owner knows, who must therefore keep its arrays alive.
-            if not (stream.query() if stream._device == HOST else stream._is_capturing()):
+            # An event is asked, since the stream itself would raise an error of its queued work.
+            if not (stream.record().query() if stream._device == HOST else stream._is_capturing()):
                 hold(stream._native, self._value)
 
     def _close_block(self) -> set[Stream]:
