@@ -48,6 +48,13 @@ def test_a_reader_that_has_gone_ends_the_command_quietly(unbuffered):
     assert (done.returncode, done.stderr) == (141, "")
 
 
+@pytest.mark.parametrize("unbuffered", ["", "1"])
+def test_a_full_disk_gives_one_line(unbuffered):
+    with open("/dev/full", "w") as full:
+        done = command("info", stdout=full, PYTHONUNBUFFERED=unbuffered)
+    assert (done.returncode, done.stderr) == (1, "streampol: [Errno 28] No space left on device\n")
+
+
 def test_info_says_where_settings_came_from():
     report = json.loads(command("info", "--json", STREAMPOL_MAX_STREAMS="5").stdout)
     assert report["version"] == sp.__version__

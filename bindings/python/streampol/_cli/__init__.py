@@ -54,6 +54,9 @@ def main(argv: Sequence[str] | None = None) -> int:
             return _run(argv)
         finally:
             print(end="", flush=True)
-    except BrokenPipeError:  # The reader has had enough, as `head` does.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # Python flushes again at exit.
-        return 128 + signal.SIGPIPE
+    except OSError as error:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), 1)  # Python flushes again at exit.
+        if isinstance(error, BrokenPipeError):  # The reader has had enough, as `head` does.
+            return 128 + signal.SIGPIPE
+        print(f"streampol: {error}", file=sys.stderr)
+        return 1
