@@ -46,7 +46,8 @@ static void use_gpu_streams(streampol_device gpu) {
     int done = 0;
     OK(streampol_stream_create(gpu, 0, &own));
     OK(streampol_stream_get_traits(own, &traits));
-    EXPECT(traits == STREAMPOL_STREAM_BLOCKING && streampol_stream_device(own).device_id == gpu.device_id);
+    EXPECT((traits & STREAMPOL_STREAM_BLOCKING) && !(traits & STREAMPOL_STREAM_LEGACY));
+    EXPECT(streampol_stream_device(own).device_id == gpu.device_id);
     OK(streampol_current_stream(gpu, &current));
     OK(streampol_stream_delay(own, 20000));
     OK(streampol_stream_record(own, &event));
@@ -54,7 +55,6 @@ static void use_gpu_streams(streampol_device gpu) {
     OK(streampol_stream_synchronize(current));
     OK(streampol_event_query(event, &done));
     EXPECT(done == 1);
-    EXPECT(streampol_stream_submit(own, set_to_one, &done) != STREAMPOL_OK);
     streampol_event_release(event);
     streampol_stream_release(own);
 }

@@ -58,7 +58,10 @@ def use_settings():
     command = [sys.executable, "-m", "streampol"]
     info = json.loads(subprocess.check_output([*command, "info", "--json"]))
     assert (info["version"], info["devices"][0]["device"]) == (sp.__version__, "cpu")
-    assert info["settings"]["policy"]["origin"]
+    assert info["python"] and info["library"] and info["host_only"] == (not info["cuda_architectures"])
+    assert (info["cuda_error"] is None, info["config_error"]) == (HAS_GPU, None)
+    assert {"name", "architecture", "memory_bytes", "processors", "driver_version"} <= set(info["devices"][0])
+    assert info["settings"]["policy"]["origin"] and info["settings"]["policy"]["value"] in list(sp.Policy)
     assert subprocess.check_output([*command, "config", "--cflags", "--libs", "--pkgconfigdir", "--cmakedir"])
 
 
