@@ -7,6 +7,10 @@ INTERRUPTED_WAIT = """
     import streampol as sp
     from streampol.testing import delay
 
+    async def awaiting(event):
+        await event
+
+    sp.run(awaiting(sp.Stream().record()))  # So that the signal meets a wait, and not an import.
     signal.signal(signal.SIGINT, signal.default_int_handler)
     stream = sp.Stream()
     if stream.device == "cpu":
@@ -32,7 +36,7 @@ INTERRUPTED_WAIT = """
 """
 
 
-@pytest.mark.parametrize("wait", ["stream.synchronize()", "event.synchronize()"])
+@pytest.mark.parametrize("wait", ["stream.synchronize()", "event.synchronize()", "sp.run(awaiting(event))"])
 def test_ctrl_c_ends_the_wait_and_not_the_work(anywhere, wait):
     assert anywhere(INTERRUPTED_WAIT.format(wait=wait)) == "interrupted False\nfinished True\n"
 
