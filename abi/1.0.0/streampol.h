@@ -460,8 +460,9 @@ typedef struct streampol_reduce_options {
     size_t size;
     uint64_t flags;           /* streampol_reduce_flag bits */
     const int64_t *num_items; /* NULL: all. Else the first items of a 1-D or C-contiguous input */
-    /* NULL, or a host array of one item, read during the call. It is one more item, ahead of the
-     * others: arg ops give -1 where it wins. For count_nonzero it is the count to start from. */
+    /* NULL, or a host array of one item, copied at once: before any wait, so queued work must not be
+     * writing it. It is one more item, ahead of the others: arg ops give -1 where it wins. For
+     * count_nonzero it is the count to start from. */
     const streampol_array *h_init;
     double ddof; /* var and std divide by the number of items less this */
 

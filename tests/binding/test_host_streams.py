@@ -182,3 +182,25 @@ def test_wrong_kinds_of_argument(stream):
             call()
     with pytest.raises(TypeError, match="callable"):
         stream.record().add_done_callback(None)
+
+
+def test_h_init_is_copied_at_the_call_but_a_list_is_read_in_the_streams_order():
+    stream, x, part = sp.Stream("cpu"), np.arange(5.0), np.ones(1)
+    with held(stream):
+        sp.reduce_into(x, part, stream=stream)
+        copied = sp.reduce(x, h_init=part, stream=stream)
+        ordered = sp.reduce([part, x], stream=stream)
+    stream.synchronize()
+    assert (copied, ordered) == (11, 20)
+
+
+def test_a_query_after_an_await_gives_a_task_the_error_of_its_own_work():
+    async def request(key):
+        with sp.scope(device="cpu") as stream:
+            sp.reduce_into(np.ones(1), np.empty(1), keys=np.array([key]), stream=stream)
+            await stream.record()
+            return stream.query()
+
+    with pytest.raises(sp.DeferredError, match="key"):
+        sp.run(request(7))
+    assert sp.run(request(0))

@@ -38,7 +38,8 @@ def reduce_into(
             each op. A refused call leaves it alone.
         op: An `Op` or its string, or a tuple of them, which share one read of the input. Or a `CustomOp`.
         num_items: Take only the first items of a one-dimensional or contiguous input.
-        h_init: A number, or a host array of one item, that joins each result once.
+        h_init: A number, or a host array of one item, that joins each result once. It is copied at
+            once, with no wait for queued work.
         axis: The axis or axes to reduce.
         offsets: An array of the n + 1 boundaries of n segments of axis 0.
         keys: An array with an integer for each row of axis 0: the output's row that it joins. Rows with a
@@ -80,7 +81,7 @@ def reduce(
             else the input's. For a tuple of ops it may be a tuple.
         keepdims: Keep each reduced axis, with an extent of 1.
         num_keys: The number of rows of a result by `keys`. A GPU needs it. On the host it defaults to the
-            largest key plus one.
+            largest key plus one, and finding that waits for the host streams that may write the keys.
 
     The other arguments are those of `reduce_into`.
     """
