@@ -30,7 +30,9 @@ def make_cupy():
 
         @classmethod
         def from_external(cls, other):
-            return cls(ptr=other.__cuda_stream__()[1])
+            external = cls(ptr=other.__cuda_stream__()[1])
+            external.device_id = -1
+            return external
 
         def __cuda_stream__(self):
             return 0, self.ptr
@@ -51,7 +53,8 @@ def make_cupy():
         def __exit__(self, *_):
             gpu = state.pushed_on.pop()
             state.stacks[gpu].pop()
-            state.current[gpu] = state.stacks[gpu][-1]
+            below = state.stacks[gpu][-1]  # One with no GPU goes to the current GPU, not to `gpu`.
+            state.current[get_device() if below.device_id < 0 else below.device_id] = below
 
     Stream.null, Stream.ptds = Stream(null=True), Stream(ptr=2)
     state = State()

@@ -11,6 +11,7 @@ from typing import Any
 import cupy
 
 from .._adapters.cupy import NULL_HANDLE, to_cupy_stream
+from .._devices import is_device_fixed
 from .._operands import PER_THREAD
 from .._streams import Stream
 from .base import Framework
@@ -27,6 +28,19 @@ def _pop_back_to(gpu: int, previous: Any) -> None:
         previous.use()
 
 
+def _pop_from_any_gpu(gpu: int, previous: Any) -> None:
+    """CuPy makes the stream below current on the current GPU, which the scope's body may have changed."""
+    current_gpu = cupy.cuda.runtime.getDevice()
+    if current_gpu == gpu:
+        _pop_back_to(gpu, previous)
+        return
+    cupy.cuda.runtime.setDevice(gpu)
+    try:
+        _pop_back_to(gpu, previous)
+    finally:
+        cupy.cuda.runtime.setDevice(current_gpu)
+
+
 class CupyFramework(Framework):
     get_stream = staticmethod(_current_stream)
 
@@ -34,8 +48,7 @@ class CupyFramework(Framework):
         stream.use()
 
     def convert(self, stream: Stream) -> Any:
-        owner: Any = stream._owner
-        return owner if isinstance(owner, cupy.cuda.Stream) else to_cupy_stream(stream)
+        return to_cupy_stream(stream)
 
     def set_device(self, gpu: int) -> None:
         cupy.cuda.runtime.setDevice(gpu)
@@ -49,7 +62,7 @@ class CupyFramework(Framework):
         return push
 
     def _streampol_exiting(self, gpu: int, previous: Any) -> Callable[[], object]:
-        return partial(_pop_back_to, gpu, previous)
+        return partial(_pop_back_to if is_device_fixed() else _pop_from_any_gpu, gpu, previous)
 
     def _streampol_initial_state(self, stream: Any) -> Any:
         return [stream]
