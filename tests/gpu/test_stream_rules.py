@@ -112,3 +112,14 @@ def test_a_plan_picks_its_stream_at_each_run(gpu):
                 with stream:
                     run()
         assert gpu.read(stream, out) == 1024 * value
+
+
+@pytest.mark.parametrize("make", [cupy.cuda.Stream, sp.Stream], ids=["cupy", "streampol"])
+def test_cupys_async_allocator_frees_a_result_on_the_calls_stream(gpu, make):
+    stream, x = make(), gpu.array(np.ones(1024))
+    gpu.synchronize()
+    with cupy.cuda.using_allocator(cupy.cuda.malloc_async):
+        result = sp.reduce(x, stream=stream)
+    assert result.data.mem.stream_ref().ptr == sp.as_stream(stream).handle
+    stream.synchronize()
+    assert result == 1024

@@ -35,7 +35,19 @@ class Stream:
     queued still runs after the last reference to its stream has gone.
     """
 
-    __slots__ = ("__weakref__", "_address", "_blocking", "_device", "_handle", "_native", "_owner", "_switch")
+    __slots__ = (
+        "__weakref__",
+        "_address",
+        "_blocking",
+        "_device",
+        "_for_cupy",
+        "_handle",
+        "_native",
+        "_owner",
+        "_switch",
+    )
+
+    _for_cupy: Any  # Set by _adapters/cupy.py, at its first need.
 
     def __init__(self, device: DeviceLike = None, priority: int = 0, *, name: str | None = None) -> None:
         priority = operator.index(priority)

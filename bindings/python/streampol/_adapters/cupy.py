@@ -25,6 +25,8 @@ _layouts: Cache[Any, Layout] = Cache(
 
 def to_cupy_stream(stream: Stream) -> Any:
     """CuPy's object for `stream`."""
+    if isinstance(stream._owner, cupy.cuda.Stream):
+        return stream._owner
     if stream._handle == LEGACY == NULL_HANDLE:
         return cupy.cuda.Stream.null
     if stream._handle == PER_THREAD:
@@ -34,6 +36,13 @@ def to_cupy_stream(stream: Stream) -> Any:
     external = cupy.cuda.ExternalStream(stream._handle, stream._device)
     external.streampol_stream = stream  # from_external keeps it alive by itself.
     return external
+
+
+def _lasting_cupy_stream(stream: Stream) -> Any:
+    """One that lives as long as `stream`: `malloc_async` frees on the current stream once its own is gone."""
+    if not hasattr(stream, "_for_cupy"):
+        stream._for_cupy = to_cupy_stream(stream._with_owner(stream._owner))  # A copy makes no cycle.
+    return stream._for_cupy
 
 
 def _current_handle(gpu: int) -> int:
@@ -65,7 +74,7 @@ class CupyAdapter(Adapter):
             return cupy.ndarray(layout.shape, dtype)
         # Not `with`: leaving that would undo a caller's own `use()`.
         previous = _current_stream()
-        to_cupy_stream(stream).use()
+        _lasting_cupy_stream(stream).use()
         try:
             return cupy.ndarray(layout.shape, dtype)
         finally:
