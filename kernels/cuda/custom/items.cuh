@@ -21,9 +21,10 @@ struct alignas(Alignment) Raw {
 
     SP_INLINE static Raw load(const char *at) {
         Vector vectors[Size / Alignment];
+        // Not __ldg, which is for memory that no kernel is writing: an overlapped launch starts too early.
         SP_UNROLL
         for (int i = 0; i < Size / Alignment; i++)
-            vectors[i] = __ldg(reinterpret_cast<const Vector *>(at) + i);
+            vectors[i] = __ldca(reinterpret_cast<const Vector *>(at) + i);
         Raw raw;
         memcpy(&raw, vectors, Size);
         return raw;
