@@ -5,9 +5,12 @@ import time
 import numpy as np
 import pytest
 import streampol as sp
+from streampol.testing import delay
 
 from support import dlpack
+from support.build import run_python
 from support.producers import InterfaceArray, StreamHandle
+from support.races import on_new_thread
 
 pytestmark = pytest.mark.gpu
 
@@ -148,3 +151,30 @@ def test_a_host_stream_waits_for_a_gpu_stream(gpu):
         assert seen == []
     host.synchronize()
     assert seen == ["ran"]
+
+
+@pytest.mark.parametrize("call", [lambda wait: wait(), on_new_thread], ids=["main thread", "another"])
+def test_waiting_for_the_legacy_stream_waits_for_the_policys_too(gpu, call):
+    """The driver's manual does not say that its own call does."""
+    stream, legacy = sp.current_stream(), sp.as_stream(StreamHandle(1))
+    delay(stream, 0.3)
+    event = stream.record()
+    call(legacy.synchronize)
+    assert event.query()
+
+
+def test_a_queued_upload_has_read_its_source_before_that_is_freed():
+    """The driver's manual does not promise it. MALLOC_PERTURB_ overwrites what is freed."""
+    output = run_python(
+        """
+        import cupy, numpy as np, streampol as sp
+        from streampol.testing import delay
+        for count in (1, 1, 100, 10_000):  # The first loads the kernels, which waits for the GPU.
+            sums = sp.Accumulator((count,), "cuda")
+            sums.add(np.ones((3, count)), axis=0)
+            delay(sp.current_stream(), 0.2)
+            print(bool((sums.result() == 3).all()))
+        """,
+        MALLOC_PERTURB_="165",
+    )
+    assert output.split() == ["True"] * 4
