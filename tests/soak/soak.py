@@ -187,8 +187,11 @@ def main():
         for each in zip(*samples, strict=True)
     ]
     print("Growth from the second third to the last: {:.1f} MiB resident, {:.0f} on the GPU".format(*growths))
-    return int(max(growths) > MOST_GROWTH_MIB)
+    if max(growths) > MOST_GROWTH_MIB:
+        sys.exit(
+            f"That is over {MOST_GROWTH_MIB} MiB. The GPU's figure counts every process, so run this alone."
+        )
 
 
 if __name__ == "__main__":
-    sys.exit(main())
+    main()
