@@ -4,7 +4,8 @@ if 'thread' not in get_option('b_sanitize')
     host_tests += 'fork'
 endif
 foreach name : host_tests
-    program = executable('test_' + name, f'test_@name@.c', dependencies: [check_dep, cc.find_library('m')])
+    driver = name == 'device' ? double_if_sanitized : []
+    program = executable('test_' + name, f'test_@name@.c', dependencies: [check_dep, driver, cc.find_library('m')])
     test(name, program, suite: 'host', timeout: 300)
 endforeach
 

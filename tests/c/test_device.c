@@ -1,5 +1,8 @@
 /* The host device, and what a process without CUDA is told. */
 #include "support/objects.h"
+#ifdef WITH_DOUBLE
+#include "support/on_double.h"
+#endif
 
 static streampol_device_info host_info(void) {
     streampol_device_info info = {.size = sizeof info};
@@ -57,7 +60,11 @@ static void without_a_gpu_the_host_is_current_and_cuda_says_why(void) {
     float values[2] = {1, 99};
     streampol_array in = {.data = &values[0], .device = GPU(0), .dtype = DTYPE(FLOAT, 32)};
     streampol_array out = {.data = &values[1], .device = GPU(0), .dtype = DTYPE(FLOAT, 32)};
+#ifdef WITH_DOUBLE
+    double_fail("cuInit", 0, CUDA_ERROR_NO_DEVICE);
+#else
     setenv("CUDA_VISIBLE_DEVICES", "", 1);
+#endif
     CHECK_OK(streampol_current_device(&device));
     CHECK_EQ(device.device_type, STREAMPOL_DEVICE_CPU);
     CHECK_FAILS(streampol_cuda_device_count(&count), unavailable, cause);

@@ -5,7 +5,8 @@ foreach key : ['POLICY', 'MAX_STREAMS', 'PRIORITY', 'ORDERING']
 endforeach
 
 foreach name : ['config', 'fork', 'host_order', 'pool', 'scope', 'task']
-    program = executable('test_' + name, 'test_' + name + '.c', dependencies: check_dep)
+    driver = name == 'scope' ? double_if_sanitized : []
+    program = executable('test_' + name, 'test_' + name + '.c', dependencies: [check_dep, driver])
     test(name, program, suite: 'policy', env: policy_environment, timeout: 180)
 endforeach
 
