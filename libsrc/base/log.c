@@ -10,6 +10,7 @@
 #include <unistd.h>
 
 #include "base/error.h"
+#include "base/fork.h"
 
 static const char *const level_names[] = {"off", "warning", "info", "debug"};
 
@@ -42,10 +43,13 @@ static void reset_lock_in_child(void) {
     handler_lock = (pthread_rwlock_t)PTHREAD_RWLOCK_WRITER_NONRECURSIVE_INITIALIZER_NP;
 }
 
+SP_WATCHES_FOR_FORK static void watch_for_fork(void) {
+    (void)pthread_atfork(NULL, NULL, reset_lock_in_child);
+}
+
 static void start(void) {
     environment_level = parse_level(getenv("STREAMPOL_LOG"));
     atomic_store(&sp_log_threshold, (int)environment_level);
-    (void)pthread_atfork(NULL, NULL, reset_lock_in_child);
 }
 
 void sp_log_write(streampol_log_level level, const char *format, ...) {

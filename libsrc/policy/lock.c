@@ -4,13 +4,13 @@
 #include <stdalign.h>
 #include <stdatomic.h>
 
+#include "base/fork.h"
+
 enum { TASK_LOCKS = 16, ALL_LOCKS = SP_LOCK_FIRST_TASK + TASK_LOCKS, CACHE_LINE = 64 };
 
 static struct {
     alignas(CACHE_LINE) pthread_mutex_t mutex;
 } locks[ALL_LOCKS];
-
-static pthread_once_t started = PTHREAD_ONCE_INIT;
 
 static void lock_all(void) {
     for (int lock = 0; lock < ALL_LOCKS; lock++)
@@ -22,7 +22,7 @@ static void unlock_all(void) {
         pthread_mutex_unlock(&locks[lock].mutex);
 }
 
-static void start(void) {
+SP_WATCHES_FOR_FORK static void watch_for_fork(void) {
     for (int lock = 0; lock < ALL_LOCKS; lock++)
         pthread_mutex_init(&locks[lock].mutex, NULL);
     (void)pthread_atfork(lock_all, unlock_all, unlock_all);
@@ -35,7 +35,6 @@ sp_lock_id sp_lock_for_task(void) {
 }
 
 void sp_lock(sp_lock_id lock) {
-    pthread_once(&started, start);
     pthread_mutex_lock(&locks[lock].mutex);
 }
 

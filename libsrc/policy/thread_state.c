@@ -3,6 +3,7 @@
 #include <pthread.h>
 
 #include "base/error.h"
+#include "base/fork.h"
 #include "policy/host_order.h"
 
 _Thread_local sp_thread_state sp_this_thread;
@@ -36,10 +37,13 @@ static void continue_in_child(void) {
     sp_host_order_forget();
 }
 
+SP_WATCHES_FOR_FORK static void watch_for_fork(void) {
+    start_error = pthread_atfork(NULL, NULL, continue_in_child);
+}
+
 static void start(void) {
-    start_error = pthread_key_create(&exit_key, end_thread);
     if (start_error == 0)
-        start_error = pthread_atfork(NULL, NULL, continue_in_child);
+        start_error = pthread_key_create(&exit_key, end_thread);
 }
 
 streampol_status sp_thread_watch(sp_thread_state *thread) {

@@ -1,4 +1,5 @@
 /* Opening the driver, and the GPUs that it shows. */
+#include "support/forking.h"
 #include "support/on_double.h"
 
 static void host_work_never_touches_the_driver(void) {
@@ -138,9 +139,19 @@ static void use_cuda_in_child(void) {
     CHECK_EQ(double_calls(NULL), 0);
 }
 
-static void a_forked_child_leaves_the_parents_driver_alone(void) {
+static void use_cuda_in_parent(void) {
     inherited = new_stream(GPU(0));
     sum_on(inherited);
+}
+
+static void a_forked_child_leaves_the_parents_driver_alone(void) {
+    use_cuda_in_parent();
+    CHECK(check_in_child(use_cuda_in_child));
+    finish_and_release(inherited);
+}
+
+static void also_when_the_driver_starts_during_the_fork(void) {
+    during_fork(use_cuda_in_parent);
     CHECK(check_in_child(use_cuda_in_child));
     finish_and_release(inherited);
 }
@@ -165,5 +176,5 @@ int main(int argc, char **argv) {
         CASE(the_first_driver_of_this_major_version_is_enough), CASE(a_gpu_that_the_build_has_no_kernels_for),
         CASE(threads_that_start_together_set_up_once), CASE(a_context_that_was_reset),
         CASE(a_context_that_was_reset_and_started_anew), CASE(a_forked_child_leaves_the_parents_driver_alone),
-        CASE(the_driver_is_left_alone_during_exit));
+        CASE(also_when_the_driver_starts_during_the_fork), CASE(the_driver_is_left_alone_during_exit));
 }

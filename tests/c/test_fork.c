@@ -1,6 +1,7 @@
 /* The host back end works in a forked child, whatever the parent's threads were doing. */
 #include <stdatomic.h>
 
+#include "support/forking.h"
 #include "support/objects.h"
 
 enum { LARGE = 1 << 21 };
@@ -28,6 +29,8 @@ static void start(void) {
 /* Skips the leak check: what the parent's other threads held is lost here by nature. */
 static void reduce_in_child(void) {
     check_sum_on(NULL);
+    const thread_count threads = count_threads();
+    CHECK(threads.asleep + threads.awake > 1);
     check_sum_on(stream);
     CHECK_EQ(runs, 0);
     _exit(EXIT_SUCCESS);
@@ -37,6 +40,7 @@ static void after_the_threads_have_started(void) {
     start();
     check_sum_on(NULL);
     check_sum_on(stream);
+    let_threads_settle();
     CHECK(check_in_child(reduce_in_child));
     check_sum_on(stream);
 }
@@ -46,16 +50,32 @@ static void count_run(void *unused) {
     runs++;
 }
 
-static void queued_work_runs_only_in_the_parent(void) {
-    sem_t gate;
+static sem_t gate;
+
+static void start_and_queue_work(void) {
     start();
+    check_sum_on(NULL);
     close_gate(stream, &gate);
     CHECK_OK(streampol_stream_submit(stream, count_run, NULL));
     let_free_work_run();
+    let_threads_settle();
+}
+
+static void fork_with_work_queued(void) {
     CHECK(check_in_child(reduce_in_child));
     open_gate(&gate);
     CHECK_OK(streampol_stream_synchronize(stream));
     CHECK_EQ(runs, 1);
+}
+
+static void queued_work_runs_only_in_the_parent(void) {
+    start_and_queue_work();
+    fork_with_work_queued();
+}
+
+static void when_the_first_use_comes_during_the_fork(void) {
+    during_fork(start_and_queue_work);
+    fork_with_work_queued();
 }
 
 static void *reduce_until(void *stop) {
@@ -71,7 +91,6 @@ static void while_another_thread_reduces(void) {
     pthread_t thread;
     start();
     CHECK_EQ(pthread_create(&thread, NULL, reduce_until, &stop), 0);
-    let_free_work_run();
     for (int i = 0; i < 20; i++)
         CHECK(check_in_child(reduce_in_child));
     atomic_store(&stop, true);
@@ -79,6 +98,13 @@ static void while_another_thread_reduces(void) {
 }
 
 int main(int argc, char **argv) {
-    return RUN_CASES(argc, argv, CASE(after_the_threads_have_started),
-                     CASE(queued_work_runs_only_in_the_parent), CASE(while_another_thread_reduces));
+#define SETTLED_CASES                                                                \
+    CASE(after_the_threads_have_started), CASE(queued_work_runs_only_in_the_parent), \
+        CASE(when_the_first_use_comes_during_the_fork)
+#ifdef __SANITIZE_ADDRESS__ /* see let_threads_settle */
+    (void)while_another_thread_reduces;
+    return RUN_CASES(argc, argv, SETTLED_CASES);
+#else
+    return RUN_CASES(argc, argv, SETTLED_CASES, CASE(while_another_thread_reduces));
+#endif
 }

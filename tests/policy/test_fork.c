@@ -2,6 +2,7 @@
 
 #include "fixtures.h"
 #include "hold.h"
+#include "support/forking.h"
 
 /* Sanitizers cannot follow the child of a process with several threads, so it does less under them. */
 #if defined(__SANITIZE_THREAD__) || defined(__SANITIZE_ADDRESS__)
@@ -27,15 +28,30 @@ static void lease_in_child(void) {
     _exit(EXIT_SUCCESS);
 }
 
-static void the_child_keeps_its_lease_and_frees_those_of_other_threads(void) {
+static pthread_t bystander;
+
+static void lease_in_two_threads(void) {
     CHECK_OK(streampol_set_policy(STREAMPOL_POLICY_PER_TASK));
     parents_stream = current_stream(HOST);
     pthread_barrier_init(&together, NULL, 2);
-    pthread_t bystander = start_thread(hold_a_lease, NULL);
+    bystander = start_thread(hold_a_lease, NULL);
     pthread_barrier_wait(&together);
+}
+
+static void fork_with_two_leases(void) {
     CHECK(check_in_child(lease_in_child));
     pthread_barrier_wait(&together);
     join_thread(bystander);
+}
+
+static void the_child_keeps_its_lease_and_frees_those_of_other_threads(void) {
+    lease_in_two_threads();
+    fork_with_two_leases();
+}
+
+static void also_when_the_first_lease_is_taken_during_the_fork(void) {
+    during_fork(lease_in_two_threads);
+    fork_with_two_leases();
 }
 
 static void run_scope_in_child(void) {
@@ -55,6 +71,7 @@ static void the_childs_scopes_do_not_wait_for_the_parents_work(void) {
     streampol_scope *scope = enter(OPTIONS(.device = HOST));
     hold_stream(&hold, parents_stream = current_stream(HOST));
     CHECK_OK(streampol_scope_exit(scope));
+    let_threads_settle();
     CHECK(check_in_child(run_scope_in_child));
     let_go(&hold);
 }
@@ -96,6 +113,7 @@ static void no_lock_is_left_held_in_the_child(void) {
 
 int main(int argc, char **argv) {
     return RUN_CASES(argc, argv, CASE(the_child_keeps_its_lease_and_frees_those_of_other_threads),
+                     CASE(also_when_the_first_lease_is_taken_during_the_fork),
                      CASE(the_childs_scopes_do_not_wait_for_the_parents_work),
                      CASE(no_lock_is_left_held_in_the_child));
 }

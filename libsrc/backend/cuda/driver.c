@@ -10,6 +10,7 @@
 #include <time.h>
 
 #include "backend/device.h"
+#include "base/fork.h"
 
 typedef enum driver_state {
     CLOSED, /* not tried yet, or it failed in a way that may pass */
@@ -114,13 +115,16 @@ static void note_exit(void) {
 
 static void note_fork_in_child(void) {
     bool was_opening = pthread_mutex_trylock(&open_lock) != 0;
-    open_lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
+    if (was_opening)
+        open_lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
+    else
+        pthread_mutex_unlock(&open_lock);
     exit_lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
     if (was_opening || atomic_load(&state) == OPEN)
         atomic_store(&state, FORKED);
 }
 
-static void watch_for_fork(void) {
+SP_WATCHES_FOR_FORK static void watch_for_fork(void) {
     (void)pthread_atfork(NULL, NULL, note_fork_in_child);
 }
 
@@ -140,8 +144,6 @@ static driver_state load(void) {
 }
 
 static driver_state open_once(bool report) {
-    static pthread_once_t once = PTHREAD_ONCE_INIT;
-    pthread_once(&once, watch_for_fork);
     pthread_mutex_lock(&open_lock);
     if (atomic_load(&state) == CLOSED)
         atomic_store(&state, load());

@@ -9,6 +9,7 @@
 #include <time.h>
 
 #include "base/error.h"
+#include "base/fork.h"
 #include "base/refcount.h"
 #include "base/thread.h"
 
@@ -181,13 +182,11 @@ static void reset_in_child(void) {
     pthread_mutex_unlock(&shared.lock);
 }
 
-static void watch_for_fork(void) {
+SP_WATCHES_FOR_FORK static void watch_for_fork(void) {
     (void)pthread_atfork(lock_for_fork, unlock_in_parent, reset_in_child);
 }
 
 streampol_status sp_queue_create(sp_queue **queue) {
-    static pthread_once_t once = PTHREAD_ONCE_INIT;
-    pthread_once(&once, watch_for_fork);
     sp_queue *made = malloc(sizeof *made);
     if (!made)
         return SP_FAIL_MEMORY("a stream");

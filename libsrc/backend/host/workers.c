@@ -4,6 +4,7 @@
 #include <stdbool.h>
 #include <stddef.h>
 
+#include "base/fork.h"
 #include "base/thread.h"
 
 /* Lives on its caller's stack. */
@@ -36,7 +37,7 @@ static void reset_in_child(void) {
     pool.workers = 0;
 }
 
-static void watch_for_forks(void) {
+SP_WATCHES_FOR_FORK static void watch_for_fork(void) {
     pool.survives_fork = pthread_atfork(NULL, NULL, reset_in_child) == 0;
 }
 
@@ -90,8 +91,6 @@ static void withdraw(job *ours) {
 }
 
 void sp_workers_share(void (*work)(void *), void *argument, int helpers) {
-    static pthread_once_t once = PTHREAD_ONCE_INIT;
-    pthread_once(&once, watch_for_forks);
     if (!pool.survives_fork) {
         work(argument);
         return;
