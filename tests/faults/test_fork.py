@@ -42,3 +42,34 @@ def test_after_it_the_child_has_the_host_and_a_clear_error(with_cuda):
         print(status)
     """)
     assert output.splitlines() == ["cpu 195", *["True"] * 4, "0"]
+
+
+def test_a_fork_while_another_thread_registers_a_framework(anywhere):
+    output = anywhere("""
+        import os, signal, threading
+        import streampol as sp
+
+        inside, forked = threading.Event(), threading.Event()
+
+        class Library(sp.Framework):
+            get_stream = set_stream = None
+
+        class SlowToCompare(Library):
+            def __eq__(self, other):
+                if threading.current_thread() is registrar:
+                    inside.set()
+                    forked.wait()
+                return False
+
+        registrar = threading.Thread(target=sp.register_framework, args=[SlowToCompare()])
+        sp.register_framework(Library())
+        registrar.start()
+        inside.wait()
+        if os.fork() == 0:
+            signal.alarm(20)
+            sp.register_framework(Library())
+            os._exit(0)
+        forked.set()
+        print(os.wait()[1])
+    """)
+    assert output == "0\n"

@@ -1,6 +1,7 @@
 """The libraries whose current stream a scope sets. Each is one adapter, which is never imported first."""
 
 import importlib
+import os
 import sys
 import threading
 from collections.abc import Callable
@@ -15,6 +16,14 @@ _awaited: tuple[str, ...] = ("cupy", "torch")
 # Replaced, never changed, so that its identity tells whether a library has arrived.
 _loaded: tuple[Framework, ...] = ()
 _registering = threading.RLock()
+
+
+def _unlock_after_fork() -> None:
+    global _registering
+    _registering = threading.RLock()
+
+
+os.register_at_fork(after_in_child=_unlock_after_fork)
 
 
 def register_framework(framework: Framework) -> None:
