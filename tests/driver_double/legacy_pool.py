@@ -2,6 +2,7 @@
 
 import contextlib
 import logging
+import os
 import queue
 import sys
 import time
@@ -67,6 +68,18 @@ def test_a_mark_made_just_before_a_launch_does_not_stand_for_it(options, monkeyp
     sp.reduce_into(CupyArray(), CupyArray(), **options)
     sp.disable_logging()
     assert marks and _legacy_pool.unheld
+
+
+@pytest.mark.filterwarnings("ignore::DeprecationWarning")
+def test_a_forked_childs_scope_leaves_the_parents_calls_alone():
+    reduce_and_drop()
+    if (child := os.fork()) == 0:
+        try:
+            with sp.scope():
+                os._exit(int(sp.reduce(b"ab")))
+        finally:
+            os._exit(1)
+    assert os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]) == sum(b"ab")
 
 
 def test_a_second_thread_waits_for_the_calls_that_held_nothing():

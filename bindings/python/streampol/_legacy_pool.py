@@ -6,6 +6,7 @@ one, such calls keep their arrays alive until they are done. Until then nothing 
 they hold nothing.
 """
 
+import os
 import threading
 
 from ._completion import after_a_pause, expect_gpu_memory, hold, is_draining, when_done
@@ -19,6 +20,7 @@ from ._streams import Stream
 contended: list[bool] = []
 # Those whose streams have taken calls without holding their arrays, since the events below were recorded.
 unheld: set["Keeper"] = set()
+os.register_at_fork(after_in_child=unheld.clear)  # A child cannot record on its parent's streams.
 
 _marks: dict[Stream, Event] = {}
 _gpus_with_a_stream: set[int] = set()
