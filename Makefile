@@ -31,8 +31,6 @@ PY := "$(PYTHON)"
 MESON := $(PY) -m mesonbuild.mesonmain
 BUILD_PATH := $(shell realpath -m "$(BUILD)")
 IN_BUILD := STREAMPOL_BUILD_DIR="$(BUILD_PATH)" PYTHONPATH="$(BUILD_PATH)/bindings/python$${PYTHONPATH:+:$$PYTHONPATH}"
-# These must come before a real driver or an installed streampol in the user's LD_LIBRARY_PATH.
-TSAN_LIBRARIES := $(BUILD_PATH)-tsan/tests/driver_double:$(BUILD_PATH)-tsan/libsrc
 
 # $(call configure,TESTS,BENCHMARKS)
 configure = $(MESON) setup --reconfigure "$(BUILD)" -Dpython=true -Dtests=$(1) -Dbenchmarks=$(2) \
@@ -94,7 +92,7 @@ soak: $(call needs,build $(GPU_GROUP)) ## Mix every feature in 32 threads and 10
 	$(compile)
 	$(IN_BUILD) $(PY) tests/soak/soak.py --seconds $(SOAK_SECONDS)
 	$(call build_sanitized,tsan,thread)
-	LD_LIBRARY_PATH="$(TSAN_LIBRARIES)$${LD_LIBRARY_PATH:+:$$LD_LIBRARY_PATH}" "$(BUILD)-tsan/tests/soak/soak" 30
+	"$(BUILD)-tsan/tests/soak/soak" 30
 
 bench: $(call needs,bench $(GPU_GROUP)) ## Compare with CUB, PyTorch and CuPy, or with NumPy on the host (BENCH="name ...")
 	$(call configure,false,true)
