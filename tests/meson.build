@@ -9,10 +9,9 @@ if cuda_enabled
     double_if_any = driver_double_dep
     double_args = '-DWITH_DOUBLE'
 endif
-# NVIDIA's cuInit leaks, so under a sanitizer the tests that would load the machine's driver get the double.
-double_if_sanitized = declare_dependency()
+# NVIDIA's cuInit leaks, so under a sanitizer every test gets the double in place of the machine's driver.
 if 'address' in get_option('b_sanitize') or 'thread' in get_option('b_sanitize')
-    double_if_sanitized = declare_dependency(dependencies: double_if_any, compile_args: double_args)
+    check_dep = declare_dependency(dependencies: [check_dep, double_if_any], compile_args: double_args)
 endif
 subdir('c')
 subdir('faults')

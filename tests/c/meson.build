@@ -4,8 +4,7 @@ if 'thread' not in get_option('b_sanitize')
     host_tests += 'fork'
 endif
 foreach name : host_tests
-    driver = name == 'device' ? double_if_sanitized : []
-    program = executable('test_' + name, f'test_@name@.c', dependencies: [check_dep, driver, cc.find_library('m')])
+    program = executable('test_' + name, f'test_@name@.c', dependencies: [check_dep, cc.find_library('m')])
     test(name, program, suite: 'host', timeout: 300)
 endforeach
 

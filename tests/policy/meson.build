@@ -5,8 +5,7 @@ foreach key : ['POLICY', 'MAX_STREAMS', 'PRIORITY', 'ORDERING']
 endforeach
 
 foreach name : ['config', 'fork', 'host_order', 'pool', 'scope', 'task']
-    driver = name == 'scope' ? double_if_sanitized : []
-    program = executable('test_' + name, 'test_' + name + '.c', dependencies: [check_dep, driver])
+    program = executable('test_' + name, 'test_' + name + '.c', dependencies: check_dep)
     test(name, program, suite: 'policy', env: policy_environment, timeout: 180)
 endforeach
 
