@@ -1,5 +1,7 @@
 """Other libraries' host arrays. Each test is skipped where its library is not installed."""
 
+import mmap
+import platform
 import time
 
 import numpy as np
@@ -66,6 +68,39 @@ def test_tensors_whose_memory_is_not_their_values(torch, make, error, words):
         sp.reduce(x)
     with pytest.raises(error, match=words):
         sp.reduce_into(x, torch.zeros(1, dtype=torch.complex64))
+
+
+@pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=pytest.mark.gpu)])
+@pytest.mark.parametrize("start", [0, 8])
+def test_a_view_of_a_storage_that_was_freed_and_then_refilled(torch, device, start):
+    """FSDP does this to parameters between uses."""
+    whole, out = torch.ones(100, device=device), torch.zeros(1, device=device)
+    view, item = whole[start:], whole[start]
+    run = sp.prepare(view, out)
+    run()
+    assert out.item() == 100 - start
+    whole.untyped_storage().resize_(0)
+    for call in (
+        run,
+        lambda: sp.reduce(view),
+        lambda: sp.reduce_into(view, out),
+        lambda: sp.reduce_into(out, item),
+    ):
+        with pytest.raises(TypeError, match="storage"):
+            call()
+    whole.untyped_storage().resize_(400)
+    whole.fill_(2)
+    run()
+    assert out.item() == 2 * (100 - start)
+
+
+@pytest.mark.skipif(platform.machine() != "x86_64", reason="needs MAP_32BIT")
+def test_a_tensor_at_a_low_address_is_not_taken_for_a_freed_one(torch):
+    map_32bit = 0x40
+    memory = mmap.mmap(-1, 400, mmap.MAP_PRIVATE | map_32bit)
+    view = torch.frombuffer(memory, dtype=torch.float32).fill_(1)[8:]
+    assert view.data_ptr() < 2**32
+    assert [sp.reduce(view).item(), sp.reduce(view).item(), sp.reduce(view, dtype="f8").item()] == [92] * 3
 
 
 def test_a_plan_follows_a_tensor_that_changes_in_place(torch):

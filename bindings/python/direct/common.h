@@ -16,7 +16,8 @@
 #define SP_NAMES(X) \
     X(_address) X(_device) X(_planned) X(_run) X(_watch_early) X(_watch_next) \
     X(data) X(device_id) X(dtype) X(guest) \
-    X(is_conj) X(is_neg) X(keep) X(ptr) X(requires_grad) X(shape) X(strand) X(strides) \
+    X(is_conj) X(is_neg) X(keep) X(ptr) X(requires_grad) X(shape) \
+    X(storage_offset) X(strand) X(strides) \
     X(axis) X(stream) X(op) X(offsets) X(keys) X(h_init) X(num_items) X(exact) X(skip_nan) X(ddof)
 /* clang-format on */
 

@@ -23,7 +23,7 @@ typedef struct dlpack_exchange {
     int (*borrow)(void *array, streampol_array *view); /* the view is valid until Python runs again */
 } dlpack_exchange;
 
-enum { NUMPY_WRITEABLE = 0x400, DLPACK_MAJOR = 1, MOST_READERS = 8 };
+enum { NUMPY_WRITEABLE = 0x400, DLPACK_MAJOR = 1, MOST_READERS = 8, OFFSET_BITS = 44 };
 
 typedef struct reader {
     PyObject *type;
@@ -114,6 +114,19 @@ static bool answers_no(PyObject *array, PyObject *method) {
     return sp_turns_out(PyObject_CallMethodObjArgs(array, method, NULL), Py_False);
 }
 
+/* Once a storage is freed, as FSDP does by resizing it to 0, a view's address is its offset alone.
+ * No offset comes near the address of a mapping, so most tensors need not be asked. */
+static bool has_storage(PyObject *array, const sp_record *record) {
+    const uint64_t address = (uintptr_t)record->data;
+    if (address >> OFFSET_BITS)
+        return true;
+    int64_t offset;
+    PyObject *answer = PyObject_CallMethodObjArgs(array, sp_names.storage_offset, NULL);
+    const bool is_read = answer && sp_read_int(answer, &offset);
+    Py_XDECREF(answer);
+    return is_read && address != (uint64_t)offset * (record->dtype.bits / 8);
+}
+
 static bool read_torch(const reader *self, PyObject *array, bool writable, sp_record *record) {
     streampol_array view;
     /* DLPack has no words for these, and calls PyTorch's narrowest integers bytes. */
@@ -131,8 +144,9 @@ static bool read_torch(const reader *self, PyObject *array, bool writable, sp_re
         record->numbers[axis] = view.shape[axis];
         record->numbers[view.ndim + axis] = view.strides[axis];
     }
-    return view.device.device_type == STREAMPOL_DEVICE_CPU ||
-           view.device.device_type == STREAMPOL_DEVICE_CUDA;
+    return (view.device.device_type == STREAMPOL_DEVICE_CPU ||
+            view.device.device_type == STREAMPOL_DEVICE_CUDA) &&
+           has_storage(array, record);
 }
 
 PyObject *sp_read_array(PyObject *array, bool writable, sp_record *record) {

@@ -76,7 +76,8 @@ class TorchAdapter(Adapter):
                 "the tensor is lazily negated or conjugated, so its memory does not hold its values; "
                 "call resolve_neg() and resolve_conj() first"
             )
-        if not address and layout.size:
+        # Once a storage is freed, as FSDP does by resizing it to 0, a view's address is its offset alone.
+        if layout.size and address in (0, array.storage_offset() * layout.dtype.itemsize):
             raise TypeError("only dense tensors with storage are supported, and this one has none of its own")
         if writable and array.requires_grad and torch.is_grad_enabled():
             raise ValueError("the output requires grad, and autograd would not see the write; detach() it")
