@@ -136,7 +136,8 @@ def test_tensors():
     if not hasattr(torch.Tensor, "__dlpack_c_exchange_api__"):
         pytest.skip("this PyTorch has no C exchange API")
     x, out = torch.arange(12.0).view(3, 4)[1:, ::2], torch.zeros(2)
-    sp.reduce_into(x, out, axis=0)
+    for _ in range(2):  # The first call imports the adapter, and the second learns the type.
+        sp.reduce_into(x, out, axis=0)
     assert python_frames(sp.reduce_into, torch.nn.Parameter(x), out, axis=1) == []
     assert out.tolist() == [10, 18]
     plan = sp.prepare(x, out, axis=0)
