@@ -5,7 +5,7 @@ from typing import Any, SupportsIndex
 
 from . import _dtypes
 from ._adapters.generic import allocate_in_any_library
-from ._call import Call
+from ._call import Call, labels_of
 from ._choice import parse_request, stream_on
 from ._devices import HOST, DeviceLike, device_name, parse_device, require_gpu
 from ._errors import check, type_name
@@ -69,9 +69,8 @@ class Accumulator:
             "sum", axis=axis, has_offsets=offsets is not None, has_keys=keys is not None, skip_nan=skip_nan
         )
         call = Call(x, stream)
-        for labels in (offsets, keys):
-            if labels is not None:
-                call.add(labels)
+        for labels in labels_of(offsets, keys):
+            call.add(labels)
         call.launch(lib.sp_recipe_accumulate, recipe.native, self._native, call.arrays(), len(call.operands))
 
     def merge(self, other: "Accumulator", *, stream: StreamLike | None = None) -> None:

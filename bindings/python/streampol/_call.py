@@ -80,12 +80,19 @@ def inputs_of(recipe: Recipe, d_in: object) -> Sequence[object]:
     return d_in
 
 
+def labels_of(offsets: object, keys: object) -> list[object]:
+    """Those of the two that were given."""
+    for name, labels in (("offsets", offsets), ("keys", keys)):
+        if isinstance(labels, (list, tuple, range)):
+            raise TypeError(f"{name} must be an array on the input's device, not {type_name(labels)}")
+    return [labels for labels in (offsets, keys) if labels is not None]
+
+
 def arrays_of(
     recipe: Recipe, d_in: object, offsets: object, keys: object, d_out: object
 ) -> tuple[object, ...]:
     """A call's arrays, in the order of `sp_recipe_run`."""
-    labels = [array for array in (offsets, keys) if array is not None]
-    return (*inputs_of(recipe, d_in), *labels, *_outputs_of(recipe, d_out))
+    return (*inputs_of(recipe, d_in), *labels_of(offsets, keys), *_outputs_of(recipe, d_out))
 
 
 def read_call(recipe: Recipe, arrays: tuple[object, ...], stream: StreamLike | None) -> Call:

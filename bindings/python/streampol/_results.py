@@ -10,7 +10,7 @@ from typing import Any, SupportsIndex
 
 from . import _dtypes
 from ._adapters import adapters
-from ._call import Call
+from ._call import Call, labels_of
 from ._devices import HOST
 from ._dtypes import DType
 from ._errors import check
@@ -43,11 +43,12 @@ def read_inputs(
         recipe.check_result(each)
 
     shape = (0,) if len(inputs) > 1 else call.operands[0].layout.shape
+    labels = [call.add(array) for array in labels_of(offsets, keys)]
     if offsets is not None:
-        shape = (_count_segments(call.add(offsets).layout), *shape[1:])
+        shape = (_count_segments(labels[0].layout), *shape[1:])
     if keys is not None:
-        shape = (_count_keys(call, call.add(keys), num_keys), *shape[1:])
-    if offsets is None and keys is None:
+        shape = (_count_keys(call, labels[-1], num_keys), *shape[1:])
+    if not labels:
         shape = _shape_without(shape, recipe.axes, keepdims)
     return [layouts[shape, None, each, call.device] for each in dtypes]
 
