@@ -1,4 +1,5 @@
 /* A program that uses every function of 1.0.0. It is frozen: each later library must run it as it is. */
+#include <dlfcn.h>
 #include <poll.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -348,7 +349,51 @@ static void use_accumulators(void) {
     streampol_accumulator_destroy(loaded);
 }
 
-int main(void) {
+static void *from_driver(const char *name) {
+    void *driver = dlopen("libcuda.so.1", RTLD_NOW);
+    void *function = driver ? dlsym(driver, name) : NULL;
+    EXPECT(function != NULL);
+    return function;
+}
+
+/* Memory that both the host and GPU 0 can use, had without the CUDA toolkit. */
+static void *allocate_managed(size_t size) {
+    int (*retain)(void **, int) = (int (*)(void **, int))from_driver("cuDevicePrimaryCtxRetain");
+    int (*set_current)(void *) = (int (*)(void *))from_driver("cuCtxSetCurrent");
+    int (*allocate)(void **, size_t, unsigned) =
+        (int (*)(void **, size_t, unsigned))from_driver("cuMemAllocManaged");
+    const unsigned attach_global = 1;
+    void *context = NULL;
+    void *memory = NULL;
+    EXPECT(retain(&context, 0) == 0 && set_current(context) == 0);
+    EXPECT(allocate(&memory, size, attach_global) == 0);
+    return memory;
+}
+
+static void use_gpu_reductions(void) {
+    const streampol_device gpu = {STREAMPOL_DEVICE_CUDA, 0};
+    const int64_t count = 1000000;
+    int32_t *numbers = allocate_managed((size_t)count * sizeof *numbers);
+    int64_t *result = allocate_managed(sizeof *result);
+    const streampol_array in = {numbers, gpu, 1, int32, &count, NULL, 0};
+    const streampol_array out = {result, gpu, 0, int64, NULL, NULL, 0};
+    streampol_stream *stream = NULL;
+    streampol_plan *plan = NULL;
+    for (int32_t i = 0; i < count; i++)
+        numbers[i] = i;
+    OK(streampol_current_stream(gpu, &stream));
+    OK(streampol_reduce_into(&in, &out, STREAMPOL_OP_SUM, NULL, NULL));
+    OK(streampol_stream_synchronize(stream));
+    EXPECT(*result == count * (count - 1) / 2);
+    OK(streampol_plan_create(&in, &out, STREAMPOL_OP_ARGMAX, NULL, &plan));
+    OK(streampol_plan_run(plan, stream));
+    OK(streampol_stream_synchronize(stream));
+    EXPECT(*result == count - 1);
+    streampol_plan_destroy(plan);
+}
+
+/* The argument "gpu" says that the driver is a real one, which runs kernels. */
+int main(int argc, char **argv) {
     int messages = 0;
     OK(streampol_set_log_handler(STREAMPOL_LOG_DEBUG, count_message, &messages));
     use_settings();
@@ -360,6 +405,8 @@ int main(void) {
     use_plans_and_lists();
     use_custom_ops();
     use_accumulators();
+    if (argc > 1 && strcmp(argv[1], "gpu") == 0)
+        use_gpu_reductions();
     OK(streampol_set_log_handler(STREAMPOL_LOG_OFF, NULL, NULL));
     EXPECT(messages > 0);
     return puts("passed") < 0;

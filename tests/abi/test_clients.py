@@ -41,10 +41,10 @@ def test_the_c_client_needs_no_rebuild(release, device, tmp_path):
     script, client = release / "streampol.map", tmp_path / "client"
     released = build_stub(Header(release / "streampol.h"), script, tmp_path / "released")
     flags = ["-std=c99", "-Wall", "-Wextra", "-Werror", "-Wl,-z,now"]
-    run("cc", *flags, f"-I{release}", release / "client.c", released, "-o", client)
+    run("cc", *flags, f"-I{release}", release / "client.c", released, "-ldl", "-o", client)
     used = re.findall(r"U (streampol_\w+)@(\S+)", run("nm", "--dynamic", "--with-symbol-versions", client))
     assert dict(used) == read_version_script(script)
-    run_client([client], tmp_path, device, [BUILD / "libsrc"])
+    run_client([client, device], tmp_path, device, [BUILD / "libsrc"])
 
 
 @pytest.mark.parametrize("device", ["host", ON_GPU])
