@@ -44,7 +44,7 @@ static void reset_lock_in_child(void) {
 }
 
 SP_WATCHES_FOR_FORK static void watch_for_fork(void) {
-    (void)pthread_atfork(NULL, NULL, reset_lock_in_child);
+    (void)sp_on_fork(NULL, NULL, reset_lock_in_child);
 }
 
 static void start(void) {

@@ -25,7 +25,7 @@ static void unlock_all(void) {
 SP_WATCHES_FOR_FORK static void watch_for_fork(void) {
     for (int lock = 0; lock < ALL_LOCKS; lock++)
         pthread_mutex_init(&locks[lock].mutex, NULL);
-    (void)pthread_atfork(lock_all, unlock_all, unlock_all);
+    (void)sp_on_fork(lock_all, unlock_all, unlock_all);
 }
 
 sp_lock_id sp_lock_for_task(void) {

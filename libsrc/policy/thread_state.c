@@ -38,7 +38,7 @@ static void continue_in_child(void) {
 }
 
 SP_WATCHES_FOR_FORK static void watch_for_fork(void) {
-    start_error = pthread_atfork(NULL, NULL, continue_in_child);
+    start_error = sp_on_fork(NULL, NULL, continue_in_child);
 }
 
 static void start(void) {

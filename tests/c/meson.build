@@ -3,6 +3,10 @@ host_tests = ['accumulator', 'cache', 'custom', 'device', 'event', 'log', 'notif
 if 'thread' not in get_option('b_sanitize')
     host_tests += 'fork'
 endif
+# It replaces malloc, as these sanitizers do.
+if 'thread' not in get_option('b_sanitize') and 'address' not in get_option('b_sanitize')
+    host_tests += 'fork_allocator'
+endif
 foreach name : host_tests
     program = executable('test_' + name, f'test_@name@.c', dependencies: [check_dep, cc.find_library('m')])
     test(name, program, suite: 'host', timeout: 300)

@@ -125,7 +125,7 @@ static void note_fork_in_child(void) {
 }
 
 SP_WATCHES_FOR_FORK static void watch_for_fork(void) {
-    (void)pthread_atfork(NULL, NULL, note_fork_in_child);
+    (void)sp_on_fork(NULL, NULL, note_fork_in_child);
 }
 
 static driver_state load(void) {

@@ -183,7 +183,7 @@ static void reset_in_child(void) {
 }
 
 SP_WATCHES_FOR_FORK static void watch_for_fork(void) {
-    (void)pthread_atfork(lock_for_fork, unlock_in_parent, reset_in_child);
+    (void)sp_on_fork(lock_for_fork, unlock_in_parent, reset_in_child);
 }
 
 streampol_status sp_queue_create(sp_queue **queue) {

@@ -38,7 +38,7 @@ static void reset_in_child(void) {
 }
 
 SP_WATCHES_FOR_FORK static void watch_for_fork(void) {
-    pool.survives_fork = pthread_atfork(NULL, NULL, reset_in_child) == 0;
+    pool.survives_fork = sp_on_fork(NULL, NULL, reset_in_child) == 0;
 }
 
 static void *run_worker(void *unused) {

@@ -1,0 +1,62 @@
+/* This program's allocator acts as a statically linked jemalloc does: its first call registers fork
+ * handlers, and it is locked between them. Where jemalloc would hang, it fails. */
+#include <pthread.h>
+
+#include "support/check.h"
+
+void *__libc_malloc(size_t size);
+void __libc_free(void *memory);
+
+static _Thread_local bool is_locked;
+
+static void lock(void) {
+    is_locked = true;
+}
+
+static void unlock(void) {
+    is_locked = false;
+}
+
+static void enter_allocator(void) {
+    static bool has_started;
+    if (!has_started) {
+        has_started = true;
+        CHECK_EQ(pthread_atfork(lock, unlock, unlock), 0);
+    }
+    if (is_locked)
+        abort();
+}
+
+/* NOLINTBEGIN(readability-inconsistent-declaration-parameter-name) */
+__attribute__((visibility("default"))) void *malloc(size_t size) {
+    enter_allocator();
+    return __libc_malloc(size);
+}
+
+__attribute__((visibility("default"))) void free(void *memory) {
+    enter_allocator();
+    __libc_free(memory);
+}
+/* NOLINTEND(readability-inconsistent-declaration-parameter-name) */
+
+static void do_nothing(void *unused) {
+    (void)unused;
+}
+
+static void a_child_frees_its_parents_jobs_once_the_allocator_is_unlocked(void) {
+    streampol_stream *stream = NULL;
+    CHECK_OK(streampol_stream_create((streampol_device){STREAMPOL_DEVICE_CPU, 0}, 0, &stream));
+    CHECK_OK(streampol_stream_delay(stream, 30 * 1000 * 1000));
+    for (int job = 0; job < 1000; job++)
+        CHECK_OK(streampol_stream_submit(stream, do_nothing, NULL));
+    const pid_t child = fork();
+    if (child == 0)
+        _exit(EXIT_SUCCESS);
+    int status = -1;
+    CHECK_EQ(waitpid(child, &status, 0), child);
+    CHECK_EQ(status, 0);
+}
+
+int main(int argc, char **argv) {
+    return RUN_CASES(argc, argv, CASE(a_child_frees_its_parents_jobs_once_the_allocator_is_unlocked));
+}
