@@ -46,7 +46,7 @@ static void do_nothing(void *unused) {
 static void a_child_frees_its_parents_jobs_once_the_allocator_is_unlocked(void) {
     streampol_stream *stream = NULL;
     CHECK_OK(streampol_stream_create((streampol_device){STREAMPOL_DEVICE_CPU, 0}, 0, &stream));
-    CHECK_OK(streampol_stream_delay(stream, 30 * 1000 * 1000));
+    CHECK_OK(streampol_stream_delay(stream, 30000000));
     for (int job = 0; job < 1000; job++)
         CHECK_OK(streampol_stream_submit(stream, do_nothing, NULL));
     const pid_t child = fork();

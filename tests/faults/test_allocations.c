@@ -12,8 +12,8 @@
 #include "support/on_double.h"
 #endif
 
-static atomic_long requests_left;
-static bool *has_failed; /* shared with the children */
+static atomic_long requests_left = -1; /* none fails until a scenario starts */
+static bool *has_failed;               /* shared with the children */
 
 static bool fails(void) {
     if (atomic_fetch_sub(&requests_left, 1) != 0)
