@@ -10,6 +10,7 @@ from ._choice import parse_request, stream_on
 from ._devices import HOST, DeviceLike, device_name, parse_device, require_gpu
 from ._errors import check, type_name
 from ._ffi import ffi, lib
+from ._handles import owning
 from ._operands import layouts
 from ._ops import Op, op_code
 from ._options import Axes, Recipe, parse_count
@@ -42,7 +43,7 @@ class Accumulator:
             require_gpu(self._device)
         made, shape, ndim = ffi.new("streampol_accumulator **"), ffi.new("int64_t **"), ffi.new("size_t *")
         check(make(*arguments, made))
-        self._native = ffi.gc(made[0], lib.streampol_accumulator_destroy)
+        self._native = owning(made[0], lib.streampol_accumulator_destroy)
         check(lib.streampol_accumulator_get_shape(self._native, shape, ndim))
         self._shape: tuple[int, ...] = tuple(shape[0][axis] for axis in range(ndim[0]))
 

@@ -13,6 +13,7 @@ from typing import Any
 from ._dtypes import parse_dtype
 from ._errors import check, type_name
 from ._ffi import ffi, lib
+from ._handles import owning
 
 
 class CustomOp:
@@ -109,7 +110,7 @@ class CustomOp:
             _load_from_wheels("libnvJitLink")
         made = ffi.new("streampol_custom_op **")
         check(lib.streampol_custom_op_create(native, made))
-        self._native = ffi.gc(made[0], lib.streampol_custom_op_destroy)
+        self._native = owning(made[0], lib.streampol_custom_op_destroy)
         self._dtype = dtypes.get("value_type")
         self._name = texts["combine"]
         self._host_functions = host

@@ -7,6 +7,7 @@ from typing import Any
 from ._completion import when_done
 from ._errors import check, type_name
 from ._ffi import ffi, lib
+from ._handles import owning
 from ._waiting import wait_for_event
 
 
@@ -24,7 +25,7 @@ class Event:
     def _adopt(cls, native: Any) -> "Event":
         """Takes over a reference to a `streampol_event`."""
         event = cls.__new__(cls)
-        event._native = ffi.gc(native, lib.streampol_event_release)
+        event._native = owning(native, lib.streampol_event_release)
         return event
 
     def query(self) -> bool:

@@ -5,6 +5,7 @@ from typing import Any, Generic, TypeVar
 
 from ._errors import check
 from ._ffi import ffi, lib
+from ._handles import owning
 
 Item = TypeVar("Item")
 
@@ -17,7 +18,7 @@ class Notifier(Generic[Item]):
     def __init__(self) -> None:
         created = ffi.new("streampol_notifier **")
         check(lib.streampol_notifier_create(created))
-        self._native = ffi.gc(created[0], lib.streampol_notifier_destroy)
+        self._native = owning(created[0], lib.streampol_notifier_destroy)
         self._tokens = itertools.count()
         self._taken, self._count = ffi.new("uint64_t[]", _TOKENS_AT_ONCE), ffi.new("size_t *")
         self.descriptor: int = lib.streampol_notifier_fd(self._native)

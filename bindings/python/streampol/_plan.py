@@ -7,6 +7,7 @@ from . import _direct
 from ._call import Call, read_call
 from ._errors import check, text_from
 from ._ffi import ffi, lib
+from ._handles import owning
 from ._operands import Layout, Operand
 from ._options import Recipe
 from ._streams import StreamLike
@@ -81,7 +82,7 @@ def _places(call: Call) -> list[tuple[int, Layout]]:
 def _create(recipe: Recipe, call: Call) -> Any:
     plan = ffi.new("streampol_plan **")
     check(lib.sp_recipe_plan(recipe.native, call.arrays(), len(call.operands), plan))
-    return ffi.gc(plan[0], lib.streampol_plan_destroy)
+    return owning(plan[0], lib.streampol_plan_destroy)
 
 
 def _describe(plan: Any) -> str:

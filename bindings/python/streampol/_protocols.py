@@ -9,6 +9,7 @@ from . import _devices, _dtypes
 from ._devices import HOST
 from ._errors import check, type_name
 from ._ffi import ffi, lib
+from ._handles import owning
 from ._operands import LEGACY, NO_STREAM, Operand, byte_layouts, layouts, read_only_output
 
 _ADDRESS_LIMIT = 2**64
@@ -101,7 +102,7 @@ def _consume(capsule: object) -> Any:
         if _capsule_is_valid(capsule, name):
             tensor = ffi.cast(pointer_type, _capsule_pointer(capsule, name))
             _capsule_rename(capsule, _address_of(used_name))
-            return ffi.gc(tensor, _call_deleter)
+            return owning(tensor, _call_deleter)
     raise TypeError(f"__dlpack__ must give an unused DLPack capsule, not {capsule!r}")
 
 

@@ -11,6 +11,7 @@ from ._devices import HOST, DeviceLike
 from ._errors import check, type_name
 from ._events import Event
 from ._ffi import ffi, lib
+from ._handles import owning
 from ._operands import PER_THREAD, Cache
 from ._protocols import read_stream_handle
 from ._waiting import wait_for_stream
@@ -69,7 +70,7 @@ class Stream:
         return stream
 
     def _bind(self, native: Any, blocking: bool) -> None:
-        self._native = ffi.gc(native, lib.streampol_stream_release)
+        self._native = owning(native, lib.streampol_stream_release)
         self._address = int(ffi.cast("uintptr_t", native))  # For the C code of _direct.
         device = lib.streampol_stream_device(native)
         self._device = _devices.from_dlpack(device.device_type, device.device_id)

@@ -58,6 +58,7 @@ foreach name : [
     '_errors.py',
     '_events.py',
     '_explain.py',
+    '_handles.py',
     '_ffi.pyi',
     '_legacy_pool.py',
     '_library.py',

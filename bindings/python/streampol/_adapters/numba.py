@@ -1,6 +1,5 @@
 """Numba's device arrays."""
 
-import weakref
 from typing import Any
 
 from numba import cuda
@@ -17,7 +16,7 @@ def to_numba_stream(stream: Stream) -> Any:
     """Numba's object for `stream`, which it keeps alive."""
     with cuda.gpus[stream._device]:
         external = cuda.external_stream(stream._handle)
-    weakref.finalize(external, lambda _kept_alive: None, stream)
+    external.streampol_stream = stream
     return external
 
 

@@ -6,6 +6,7 @@ from typing import Any, TypeVar
 from .._errors import check
 from .._ffi import ffi, lib
 from .._frameworks.layer import Layer
+from .._handles import owning
 from .guests import evict_if_waiting
 from .strands import Strand, running, running_loop, tasks_seen, working_for
 
@@ -63,7 +64,7 @@ class Task(Strand):
     def _begin(self, outer: Strand) -> None:
         created = ffi.new("streampol_task **")
         check(lib.streampol_task_create(created))
-        self.task = ffi.gc(created[0], lib.streampol_task_release)
+        self.task = owning(created[0], lib.streampol_task_release)
         self.layers.append(Layer())
         if not self._inherits and outer.task is not None and outer.loop is self.loop:
             self.layers[0].start_beside(outer.layers[0])  # An eager task starts inside its parent's step.
