@@ -24,7 +24,7 @@ void sp_raise(streampol_status status) {
     Py_XDECREF(errors);
 }
 
-static bool take_int(PyObject *value, int64_t *number) {
+bool sp_take_int(PyObject *value, int64_t *number) {
     const bool is_read = value && sp_read_int(value, number);
     Py_XDECREF(value);
     return is_read;
@@ -34,9 +34,9 @@ bool sp_look_up(PyObject *table, PyObject *key, int64_t *number) {
     PyObject *known = PyDict_GetItemWithError(table, key);
     if (known)
         return sp_read_int(known, number);
-    return !PyErr_Occurred() && take_int(PyObject_GetItem(table, key), number);
+    return !PyErr_Occurred() && sp_take_int(PyObject_GetItem(table, key), number);
 }
 
 bool sp_read_int_attribute(PyObject *object, PyObject *name, int64_t *number) {
-    return take_int(PyObject_GetAttr(object, name), number);
+    return sp_take_int(PyObject_GetAttr(object, name), number);
 }

@@ -44,6 +44,9 @@ static inline bool sp_read_int(PyObject *value, int64_t *number) {
     return !overflow;
 }
 
+/* The same for a new reference, which may be NULL. Drops the reference. */
+bool sp_take_int(PyObject *value, int64_t *number);
+
 /* A borrowed tuple's or list's items as a new tuple, which no other thread can change. */
 static inline PyObject *sp_items_of(PyObject *value) {
     return PyTuple_CheckExact(value) || PyList_CheckExact(value) ? PySequence_Tuple(value) : NULL;

@@ -121,10 +121,8 @@ static bool has_storage(PyObject *array, const sp_record *record) {
     if (address >> OFFSET_BITS)
         return true;
     int64_t offset;
-    PyObject *answer = PyObject_CallMethodObjArgs(array, sp_names.storage_offset, NULL);
-    const bool is_read = answer && sp_read_int(answer, &offset);
-    Py_XDECREF(answer);
-    return is_read && address != (uint64_t)offset * (record->dtype.bits / 8);
+    return sp_take_int(PyObject_CallMethodObjArgs(array, sp_names.storage_offset, NULL), &offset) &&
+           address != (uint64_t)offset * (record->dtype.bits / 8);
 }
 
 static bool read_torch(const reader *self, PyObject *array, bool writable, sp_record *record) {
