@@ -1,8 +1,6 @@
 /* This program's allocator acts as a statically linked jemalloc does: its first call registers fork
  * handlers, and it is locked between them. Where jemalloc would hang, it fails. */
-#include <pthread.h>
-
-#include "support/check.h"
+#include "support/objects.h"
 
 void *__libc_malloc(size_t size);
 void __libc_free(void *memory);
@@ -43,18 +41,19 @@ static void do_nothing(void *unused) {
     (void)unused;
 }
 
+static void end_at_once(void) {
+    _exit(EXIT_SUCCESS);
+}
+
 static void a_child_frees_its_parents_jobs_once_the_allocator_is_unlocked(void) {
-    streampol_stream *stream = NULL;
-    CHECK_OK(streampol_stream_create((streampol_device){STREAMPOL_DEVICE_CPU, 0}, 0, &stream));
-    CHECK_OK(streampol_stream_delay(stream, 30000000));
+    streampol_stream *stream = new_stream(HOST);
+    sem_t gate;
+    close_gate(stream, &gate);
     for (int job = 0; job < 1000; job++)
         CHECK_OK(streampol_stream_submit(stream, do_nothing, NULL));
-    const pid_t child = fork();
-    if (child == 0)
-        _exit(EXIT_SUCCESS);
-    int status = -1;
-    CHECK_EQ(waitpid(child, &status, 0), child);
-    CHECK_EQ(status, 0);
+    CHECK(check_in_child(end_at_once));
+    open_gate(&gate);
+    finish_and_release(stream);
 }
 
 int main(int argc, char **argv) {
