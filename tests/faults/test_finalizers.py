@@ -59,6 +59,33 @@ def test_in_a_global_at_exit(anywhere):
     assert output == "True\n"
 
 
+def test_at_exit_while_the_modules_are_held(anywhere):
+    """Python then wipes each module's globals, ours too, before its last collection."""
+    output = anywhere(
+        """
+        import os, sys
+        import numpy as np
+        import streampol as sp
+
+        class Service:
+            def __del__(self, write=os.write):
+                self.plan()
+                write(1, b"%r" % self.out.item())
+
+        service = Service()
+        out = np.zeros(1)
+        plan = sp.prepare(np.ones(10), out)
+        plan()
+        out[0] = 0
+        service.plan, service.out, service.cycle = plan, out, service
+        service = [[[service]]]  # Found later, and so finalized later.
+        os.modules_before = dict(sys.modules)
+        """,
+        **SPOIL,
+    )
+    assert output == "10.0"
+
+
 def test_an_abandoned_generator_ends_cleanly(anywhere):
     output = anywhere(
         """

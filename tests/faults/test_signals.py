@@ -58,3 +58,22 @@ def test_a_wait_needs_no_free_descriptor(anywhere):
         print(stream.query())
     """)
     assert output == "True\n"
+
+
+def test_ctrl_c_while_a_dlpack_tensor_is_deleted_is_not_lost(anywhere):
+    output = anywhere("""
+        import ctypes, signal, time
+        import numpy as np
+        import streampol as sp
+        from support import dlpack
+
+        signal.signal(signal.SIGINT, signal.default_int_handler)
+        dlpack.forget = ctypes.cast(ctypes.pythonapi.PyErr_SetInterrupt, dlpack.Deleter)
+        x = np.ones(3)
+        try:
+            sp.reduce(dlpack.DLPackArray(x.ctypes.data, x, (dlpack.CPU, 0)))
+            time.sleep(0.01)
+        except KeyboardInterrupt:
+            print("interrupted")
+    """)
+    assert output == "interrupted\n"

@@ -5,6 +5,7 @@ user's `__del__` or `finally` could meet a freed object. A plain cdata is hidden
 only after all those finalizers. So each `ffi.gc` stays here, until the plain copy that was given out dies.
 """
 
+import ctypes
 import weakref
 from collections.abc import Callable
 from typing import Any
@@ -21,11 +22,16 @@ class _Claim(weakref.ref[Any]):
 
 
 _owned: dict[_Claim, Any] = {}
+# At exit Python may wipe this module's globals. Without this reference the dict would then be garbage too.
+ctypes.pythonapi["Py_IncRef"](ctypes.py_object(_owned))
 
 
 def owning(pointer: Any, release: Callable[[Any], object]) -> Any:
-    """A copy of `pointer`, whose end calls `release(pointer)`."""
+    """A copy of `pointer`, whose end calls `release(pointer)`.
+
+    `release` is a C function, as the claim's callback is: a KeyboardInterrupt would be lost in Python code.
+    """
+    owner = ffi.gc(pointer, release)
     handle = ffi.cast(ffi.typeof(pointer), pointer)
-    # The callback runs no Python code, in which a KeyboardInterrupt would be lost.
-    _owned[_Claim(handle, _owned.pop)] = ffi.gc(pointer, release)
+    _owned[_Claim(handle, _owned.pop)] = owner
     return handle

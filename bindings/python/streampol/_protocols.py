@@ -91,18 +91,13 @@ def _address_of(pointer: Any) -> int:
     return int(ffi.cast("uintptr_t", pointer))
 
 
-def _call_deleter(tensor: Any) -> None:
-    if tensor.deleter:
-        tensor.deleter(tensor)
-
-
 def _consume(capsule: object) -> Any:
     """Takes the tensor out of a capsule. Its deleter runs when the result is dropped."""
     for name, used_name, pointer_type in _CAPSULE_KINDS:
         if _capsule_is_valid(capsule, name):
             tensor = ffi.cast(pointer_type, _capsule_pointer(capsule, name))
             _capsule_rename(capsule, _address_of(used_name))
-            return owning(tensor, _call_deleter)
+            return owning(tensor, tensor.deleter) if tensor.deleter else tensor
     raise TypeError(f"__dlpack__ must give an unused DLPack capsule, not {capsule!r}")
 
 
