@@ -2,8 +2,10 @@
 
 import asyncio
 import contextlib
+import gc
 import threading
 import time
+import weakref
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -316,6 +318,20 @@ def test_numba_takes_the_scopes_stream(gpu, kind):
             assert on_host[0] == -1
         stream.synchronize()
     assert on_host[0] == 1
+
+
+@pytest.mark.filterwarnings("ignore:::numba")
+def test_numbas_stream_keeps_ours_alive():
+    pytest.importorskip("numba.cuda")
+    stream = sp.Stream()
+    ours, theirs = weakref.ref(stream), stream.to_numba()
+    del stream
+    gc.collect()
+    assert ours() is not None
+    theirs.synchronize()
+    del theirs
+    gc.collect()
+    assert ours() is None
 
 
 def test_explain_tells_the_rules_apart(library):
