@@ -128,12 +128,29 @@ CUresult cuMemcpyDtoDAsync(CUdeviceptr dstDevice, CUdeviceptr srcDevice, size_t 
     return CUDA_SUCCESS;
 }
 
-/* The source is pageable, so it is read before the call returns. */
+typedef struct upload {
+    const void *source;
+    unsigned char as_given[];
+} upload;
+
+/* Freeing a block writes to its start, so this notices that too. */
+static void run_upload(const work *self) {
+    const upload *given = self->source;
+    if (memcmp(given->source, given->as_given, self->amount) != 0)
+        broken_rule("the source of a copy was changed or freed before the copy ran");
+    memcpy(self->target, given->source, self->amount);
+    free((void *)given);
+}
+
+/* No driver promises to have read the source on return, even if it is pageable. */
 CUresult cuMemcpyHtoDAsync(CUdeviceptr dstDevice, const void *srcHost, size_t ByteCount, CUstream hStream) {
     ENTER(NEEDS_CONTEXT);
     require_device_memory(dstDevice, ByteCount);
-    memcpy((void *)dstDevice, srcHost, ByteCount);
-    queue_add(queue_of(hStream), (work){0});
+    upload *given = allocate_zeroed(sizeof *given + ByteCount);
+    given->source = srcHost;
+    memcpy(given->as_given, srcHost, ByteCount);
+    queue_add(queue_of(hStream),
+              (work){.run = run_upload, .target = (void *)dstDevice, .source = given, .amount = ByteCount});
     return CUDA_SUCCESS;
 }
 

@@ -78,14 +78,23 @@ static streampol_status merge(streampol_stream *stream, int64_t *into, const int
     return launch(stream, SP_KERNEL_states_merge, count, (void *[]){(void *)&into, (void *)&from, &count});
 }
 
-/* A copy from pageable memory has read it when it returns. */
+/* A copy may read `from` at any time until it is done. On a side stream, the wait for that is short. */
+static streampol_status upload(const sp_gpu *gpu, const int64_t *from, int64_t count, CUdeviceptr *uploaded) {
+    CUstream stream;
+    SP_TRY(side_stream(gpu, false, &stream));
+    SP_TRY(sp_pool_allocate(gpu, stream, bytes_of(count), uploaded));
+    streampol_status status = SP_CU(MemcpyHtoDAsync, *uploaded, from, bytes_of(count), stream);
+    if (status == STREAMPOL_OK)
+        status = SP_CU(StreamSynchronize, stream);
+    return status == STREAMPOL_OK ? status : sp_pool_free(stream, *uploaded, status);
+}
+
 static streampol_status upload_and_merge(streampol_stream *stream, int64_t *into, const int64_t *from,
                                          int64_t count) {
     CUdeviceptr uploaded;
-    SP_TRY(sp_pool_allocate(sp_gpu_of(stream), stream->handle, bytes_of(count), &uploaded));
-    streampol_status status = SP_CU(MemcpyHtoDAsync, uploaded, from, bytes_of(count), stream->handle);
-    if (status == STREAMPOL_OK)
-        status = launch(stream, SP_KERNEL_states_merge, count, (void *[]){(void *)&into, &uploaded, &count});
+    SP_TRY(upload(sp_gpu_of(stream), from, count, &uploaded));
+    const streampol_status status =
+        launch(stream, SP_KERNEL_states_merge, count, (void *[]){(void *)&into, &uploaded, &count});
     /* Once the merge is queued, a failure would make the caller add these states a second time. */
     (void)sp_cu.MemFreeAsync(uploaded, stream->handle);
     return status;
