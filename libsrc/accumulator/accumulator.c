@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "accumulator/forks.h"
 #include "accumulator/shards.h"
 #include "base/error.h"
 #include "base/sized.h"
@@ -41,6 +42,7 @@ streampol_status streampol_accumulator_create(const int64_t *shape, size_t ndim,
         made->shape[axis] = shape[axis];
     made->count = count;
     pthread_mutex_init(&made->lock, NULL);
+    sp_accumulator_list(made);
     *accumulator = made;
     return STREAMPOL_OK;
 }
@@ -48,6 +50,7 @@ streampol_status streampol_accumulator_create(const int64_t *shape, size_t ndim,
 void streampol_accumulator_destroy(streampol_accumulator *accumulator) {
     if (!accumulator)
         return;
+    sp_accumulator_unlist(accumulator);
     for (int i = 0; i < SP_SHARDS; i++)
         sp_shard_drop(&accumulator->shards[i]);
     pthread_mutex_destroy(&accumulator->lock);

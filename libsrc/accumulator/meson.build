@@ -1,1 +1,1 @@
-library_sources += files('accumulator.c', 'bytes.c', 'shards.c')
+library_sources += files('accumulator.c', 'bytes.c', 'forks.c', 'shards.c')

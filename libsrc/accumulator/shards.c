@@ -1,5 +1,6 @@
 #include "accumulator/shards.h"
 
+#include <stdio.h>
 #include <stdlib.h>
 
 #include "backend/host/host.h"
@@ -22,9 +23,18 @@ streampol_status sp_site_choose(streampol_device device, streampol_stream *strea
     return STREAMPOL_OK;
 }
 
+/* A shard lets go of a thing before that is freed, so that a child forked in between can destroy it. */
 static void forget_last_use(sp_shard *shard) {
-    streampol_event_release(shard->last_use);
+    streampol_event *last_use = shard->last_use;
     shard->last_use = NULL;
+    streampol_event_release(last_use);
+}
+
+void sp_accumulator_refuse(streampol_accumulator *self, streampol_status status, const char *reason) {
+    if (self->refusal.status != STREAMPOL_OK)
+        return;
+    (void)snprintf(self->refusal.reason, sizeof self->refusal.reason, "%s", reason);
+    self->refusal.status = status;
 }
 
 streampol_status sp_accumulator_lock(streampol_accumulator *self, bool needs_idle_host) {
@@ -43,7 +53,10 @@ streampol_status sp_accumulator_lock(streampol_accumulator *self, bool needs_idl
         streampol_event_release(pending);
         SP_TRY(status);
     }
-    return STREAMPOL_OK;
+    if (self->refusal.status == STREAMPOL_OK)
+        return STREAMPOL_OK;
+    pthread_mutex_unlock(&self->lock);
+    return SP_FAIL(self->refusal.status, "the accumulator cannot be used, because %s", self->refusal.reason);
 }
 
 static streampol_status wait_for(sp_shard *shard) {
@@ -106,8 +119,9 @@ streampol_status sp_shards_gather(streampol_accumulator *self, sp_shard *into, s
 }
 
 void sp_shard_drop(sp_shard *shard) {
-    if (shard->states)
-        shard->backend->destroy(shard->device.device_id, shard->states, shard->last_use);
+    int64_t *states = shard->states;
     shard->states = NULL;
+    if (states)
+        shard->backend->destroy(shard->device.device_id, states, shard->last_use);
     forget_last_use(shard);
 }

@@ -22,6 +22,11 @@ struct streampol_accumulator {
     int64_t count; /* of sums. A shard has room for one even if there are none. */
     pthread_mutex_t lock;
     sp_shard shards[SP_SHARDS];
+    struct {
+        streampol_status status; /* STREAMPOL_OK while the states can be trusted */
+        char reason[256];
+    } refusal;
+    streampol_accumulator *next, **link; /* in the list of forks.c, under its lock */
 };
 
 /* Where an accumulator's work runs: on `stream`, or on the host at once if that is NULL. */
@@ -33,8 +38,13 @@ typedef struct sp_site {
 /* Applies the rules of streampol_reduce_into to a caller's stream. Needs no lock. */
 streampol_status sp_site_choose(streampol_device device, streampol_stream *stream, sp_site *site);
 
+/* For states that are no longer right: from here on, every call that would use them fails with `status`
+ * and a copy of `reason`. The first refusal stays. */
+void sp_accumulator_refuse(streampol_accumulator *self, streampol_status status, const char *reason);
+
 /* Takes the lock at a moment when no host work is pending, if `needs_idle_host`. It waits without the
- * lock, because that work may be behind a function that uses the accumulator. */
+ * lock, because that work may be behind a function that uses the accumulator. Fails, without the lock,
+ * if the accumulator refuses. */
 streampol_status sp_accumulator_lock(streampol_accumulator *self, bool needs_idle_host);
 
 /* The site's shard, made if need be, with the site ordered after its last use. Follow with sp_shard_leave. */

@@ -57,6 +57,24 @@ static void a_read_waits_for_the_other_gpu(void) {
     finish_and_release(held);
 }
 
+/* The double ends the process if the upload runs after its source is gone. */
+static void the_hosts_share_reaches_a_busy_stream_without_a_wait(void) {
+    streampol_accumulator *accumulator = new_accumulator();
+    streampol_stream *held = new_stream(GPU(0));
+    const streampol_array item = scalar_of(&(double){0.5}, DTYPE(FLOAT, 64));
+    const streampol_array out = {(void *)0x10000000, GPU(0), 0, DTYPE(FLOAT, 32), NULL, NULL, 0};
+    CHECK_OK(streampol_accumulator_add(accumulator, &item, NULL, NULL));
+    double_hold(streampol_stream_handle(held));
+    CHECK_OK(streampol_accumulator_result(accumulator, &out, STREAMPOL_OP_SUM, held));
+    CHECK_EQ(double_calls("cuMemcpyHtoDAsync"), 1);
+    CHECK(!double_launch_is_done());
+    double_release_all();
+    CHECK(double_launch_is_done());
+    streampol_accumulator_destroy(accumulator);
+    CHECK_EQ(double_pool_loans(), 0);
+    finish_and_release(held);
+}
+
 static void a_capture_is_refused_and_survives(void) {
     streampol_accumulator *accumulator = new_accumulator();
     void *handle = double_stream_create(0, false);
@@ -68,7 +86,40 @@ static void a_capture_is_refused_and_survives(void) {
     finish_and_release(stream);
 }
 
+static streampol_accumulator *in_use;
+
+static void *add_on(void *stream) {
+    CHECK_OK(try_add(in_use, stream));
+    return NULL;
+}
+
+static void add_in_child(void) {
+    const streampol_array item = scalar_of(&(double){0.5}, DTYPE(FLOAT, 64));
+    CHECK_FAILS(streampol_accumulator_add(in_use, &item, NULL, NULL), STREAMPOL_ERROR_STATE,
+                "another thread was using it");
+    streampol_accumulator_destroy(in_use);
+    _exit(EXIT_SUCCESS);
+}
+
+static void a_fork_in_the_middle_of_another_threads_call(void) {
+    streampol_stream *stream = new_stream(GPU(0));
+    pthread_t adder;
+    in_use = new_accumulator();
+    double_pause("cuMemsetD8Async");
+    CHECK_EQ(pthread_create(&adder, NULL, add_on, stream), 0);
+    while (!double_is_paused())
+        let_free_work_run();
+    CHECK(check_in_child(add_in_child));
+    double_resume();
+    CHECK_EQ(pthread_join(adder, NULL), 0);
+    CHECK_OK(try_add(in_use, stream));
+    streampol_accumulator_destroy(in_use);
+    finish_and_release(stream);
+}
+
 int main(int argc, char **argv) {
-    return RUN_CASES(argc, argv, CASE(calls_on_one_gpu_are_ordered_and_never_wait),
-                     CASE(a_read_waits_for_the_other_gpu), CASE(a_capture_is_refused_and_survives));
+    return RUN_CASES(
+        argc, argv, CASE(calls_on_one_gpu_are_ordered_and_never_wait), CASE(a_read_waits_for_the_other_gpu),
+        CASE(the_hosts_share_reaches_a_busy_stream_without_a_wait), CASE(a_capture_is_refused_and_survives),
+        CASE(a_fork_in_the_middle_of_another_threads_call));
 }

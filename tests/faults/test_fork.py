@@ -73,3 +73,31 @@ def test_a_fork_while_another_thread_registers_a_framework(anywhere):
         print(os.wait()[1])
     """)
     assert output == "0\n"
+
+
+def test_an_accumulator_with_queued_work_refuses_in_the_child(anywhere):
+    output = anywhere("""
+        import os, pickle, signal, threading
+        import streampol as sp
+
+        busy, idle = sp.Accumulator(), sp.Accumulator()
+        stream, forked = sp.Stream("cpu"), threading.Event()
+        idle.add(b"a", stream=stream)
+        stream.synchronize()
+        stream.submit(forked.wait)
+        busy.add(b"b", stream=stream)
+        if os.fork() == 0:
+            signal.alarm(20)
+            calls = [lambda: busy.add(b"c"), lambda: busy.merge(idle), lambda: idle.merge(busy)]
+            for call in (busy.result, lambda: pickle.dumps(busy), *calls):
+                try:
+                    call()
+                except RuntimeError as error:
+                    print("forked" in str(error))
+            del busy
+            print(idle.result(), flush=True)
+            os._exit(0)
+        forked.set()
+        print(os.wait()[1], busy.result())
+    """)
+    assert output.splitlines() == [*["True"] * 5, "97.0", "0 98.0"]
