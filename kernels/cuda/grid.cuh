@@ -3,6 +3,12 @@
 // A block merges its threads with shuffles, writes its partial to scratch memory and takes a ticket. The
 // block that draws the last ticket merges the partials by their index. Which block that is varies, but
 // the tree does not, so neither do the bits.
+//
+// Instances of one graph may run at once, with the same arguments and so the same scratch memory. Their
+// blocks take turns: in the order in which they start, each gridDim.x of them make one reduction, whichever
+// launches they belong to, and wait for the turn before. A block waits only for blocks that have started,
+// so this cannot deadlock. A launch that is not a turn by itself has a block in a later turn than its
+// first, so no launch ends before a result has been written.
 #ifndef SP_KERNELS_CUDA_GRID_CUH
 #define SP_KERNELS_CUDA_GRID_CUH
 
@@ -29,6 +35,38 @@ SP_INLINE void wait_for_earlier_work() {
 
 SP_INLINE void prefetch(const void *address) {
     asm volatile("prefetch.global.L2 [%0];" ::"l"(address));
+}
+
+// Volatile, so that the place holds no register while the items are read.
+SP_INLINE volatile U32 &place_in_turn() {
+    __shared__ U32 place;
+    return place;
+}
+
+// Which of a reduction's blocks this is, once it has waited for its turn.
+SP_INLINE U32 block_number(const sp_scratch &scratch) {
+    if (scratch.takes_turns)
+        return place_in_turn();
+    return blockIdx.x;
+}
+
+// The whole block calls this.
+SP_INLINE void wait_for_turn(const sp_scratch &scratch) {
+    if (!scratch.takes_turns)
+        return;
+    if (threadIdx.x == 0) {
+        auto *counters = reinterpret_cast<sp_scratch_counters *>(scratch.counters);
+        const U32 arrival = atomicAdd(&counters->started, 1U);
+        U32 retired = 0;
+        do {
+            asm volatile("ld.acquire.gpu.global.u32 %0, [%1];"
+                         : "=r"(retired)
+                         : "l"(&counters->retired)
+                         : "memory");
+        } while (arrival - retired >= gridDim.x);
+        place_in_turn() = arrival - retired;
+    }
+    __syncthreads();
 }
 
 // Any partial as plain words, for shuffles and for memory.
@@ -95,8 +133,14 @@ SP_INLINE bool arrives_last(sp_scratch_counters *counters) {
     return __syncthreads_or(is_last) != 0;
 }
 
-SP_INLINE void count_finish(sp_scratch_counters *counters) {
-    asm volatile("red.relaxed.gpu.global.add.u64 [%0], 1;" ::"l"(&counters->finished) : "memory");
+// For the thread that has written the result.
+SP_INLINE void release_scratch(const sp_scratch &scratch) {
+    auto *counters = reinterpret_cast<sp_scratch_counters *>(scratch.counters);
+    if (scratch.counts_finish)
+        asm volatile("red.relaxed.gpu.global.add.u64 [%0], 1;" ::"l"(&counters->finished) : "memory");
+    if (scratch.takes_turns)
+        asm volatile("red.release.gpu.global.add.u32 [%0], %1;" ::"l"(&counters->retired), "r"(gridDim.x)
+                     : "memory");
 }
 
 template <class Fold>
@@ -111,7 +155,7 @@ SP_INLINE void finish_grid(Partial<Fold> partial, const sp_whole_args &args) {
         if (has_all)
             break;
         if (threadIdx.x == 0)
-            of_block[blockIdx.x] = Words<Fold>::of(partial);
+            of_block[block_number(args.scratch)] = Words<Fold>::of(partial);
         if (!arrives_last(counters))
             return;
         static_assert(SP_SCRATCH_BYTES / SP_PARTIAL_BYTES(SP_FOLD_Sum, SP_TYPE_F32) <= SP_BLOCK_THREADS);
@@ -122,8 +166,7 @@ SP_INLINE void finish_grid(Partial<Fold> partial, const sp_whole_args &args) {
     if (threadIdx.x != 0)
         return;
     Fold::finish(partial.state, counts_items ? partial.count : args.count, args.finish);
-    if (args.scratch.counts_finish)
-        count_finish(counters);
+    release_scratch(args.scratch);
 }
 
 } // namespace SP_TARGET

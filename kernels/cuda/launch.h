@@ -24,14 +24,17 @@ enum {
 
 /* Zero when first allocated. */
 typedef struct sp_scratch_counters {
-    uint64_t finished; /* launches that are done with the slot */
+    uint64_t finished; /* launches on a stream that are done with the slot */
     uint32_t ticket;   /* blocks that have written their partial result; it wraps to zero by itself */
+    /* A graph's blocks that have started, and those whose turn is over. Equal while none runs. */
+    uint32_t started, retired;
 } sp_scratch_counters;
 
 /* Addresses on the GPU. A launch of one block needs none. */
 typedef struct sp_scratch {
     uint64_t counters, partials;
-    bool counts_finish;
+    bool counts_finish; /* a stream's slot */
+    bool takes_turns;   /* a graph's slot, which all its instances and clones share */
 } sp_scratch;
 
 typedef struct sp_whole_args {

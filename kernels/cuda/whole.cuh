@@ -15,8 +15,8 @@ namespace SP_TARGET {
 SP_INLINE int lane() {
     return int(threadIdx.x % warp_threads);
 }
-SP_INLINE I64 first_tile() {
-    return (I64(blockIdx.x) * block_warps) + (threadIdx.x / warp_threads);
+SP_INLINE I64 first_tile(U32 block) {
+    return (I64(block) * block_warps) + (threadIdx.x / warp_threads);
 }
 SP_INLINE I64 tile_step() {
     return I64(gridDim.x) * block_warps;
@@ -56,15 +56,17 @@ SP_INLINE void reduce_direct(const sp_whole_args &args) {
     auto partial = Partial<Fold>::none();
     // The first tile travels to the L2 cache while the kernel before this one ends. That cache is
     // coherent, so the loads below still see everything that kernel wrote.
-    const I64 first_line = (first_tile() * tile_items) + (lane() * Items::size);
+    const I64 first_line = (first_tile(blockIdx.x) * tile_items) + (lane() * Items::size);
     if (first_line < tiled_items)
         prefetch(items + first_line);
     if constexpr (uses_table)
         Fold::fill_table();
     wait_for_earlier_work();
+    wait_for_turn(args.scratch);
+    const I64 tile = first_tile(block_number(args.scratch));
 
 #pragma unroll 1
-    for (I64 first = (first_tile() * tile_items) + (lane() * Items::vector_items); first < tiled_items;
+    for (I64 first = (tile * tile_items) + (lane() * Items::vector_items); first < tiled_items;
          first += tile_step() * tile_items) {
         const auto index_of = [&](U32 i) {
             return first + ((i / Items::vector_items * Items::vector_items * warp_threads) +
@@ -86,7 +88,7 @@ SP_INLINE void reduce_direct(const sp_whole_args &args) {
     }
 
     // Less than a tile is left. It goes to the last block, which has the fewest tiles.
-    if (blockIdx.x == gridDim.x - 1) {
+    if (block_number(args.scratch) == gridDim.x - 1) {
 #pragma unroll 1
         for (I64 index = tiled_items + threadIdx.x; index < args.count; index += SP_BLOCK_THREADS)
             partial.add_item(convert<V>(items[index]), index, args.skip_nan);
@@ -130,10 +132,11 @@ SP_INLINE void reduce_general(const sp_whole_args &args, const sp_walk &walk) {
     constexpr int tile_items = size * warp_threads;
     auto partial = Partial<Fold>::none();
     wait_for_earlier_work();
+    wait_for_turn(args.scratch);
+    const I64 tile = first_tile(block_number(args.scratch));
 
 #pragma unroll 1
-    for (I64 first = (first_tile() * tile_items) + lane(); first < args.count;
-         first += tile_step() * tile_items) {
+    for (I64 first = (tile * tile_items) + lane(); first < args.count; first += tile_step() * tile_items) {
         I64 offsets[size];
         I64 indices[size];
         V values[size];

@@ -32,6 +32,22 @@ static void a_destroyed_graph_gives_its_scratch_back(void) {
     CHECK_EQ(double_allocated_bytes(0), bytes);
 }
 
+/* The double refuses a captured kernel whose instances would not take turns with its scratch memory. */
+static void every_kind_of_whole_call_is_one_node_with_no_pool_memory(void) {
+    streampol_stream *stream = new_stream(GPU(0));
+    const streampol_array out = {(void *)0x10000000, GPU(0), 0, DTYPE(FLOAT, 32), NULL, NULL, 0};
+    streampol_array in = {(void *)0x20000000, GPU(0), 1, DTYPE(FLOAT, 32), &(int64_t){MANY_ITEMS}, NULL, 0};
+    const streampol_reduce_options exact = {.size = sizeof exact, .flags = STREAMPOL_REDUCE_EXACT};
+    double_begin_capture(streampol_stream_handle(stream));
+    CHECK_OK(streampol_reduce_into(&in, &out, STREAMPOL_OP_SUM, NULL, stream));
+    CHECK_OK(streampol_reduce_into(&in, &out, STREAMPOL_OP_SUM, &exact, stream));
+    in.strides = &(int64_t){3};
+    CHECK_OK(streampol_reduce_into(&in, &out, STREAMPOL_OP_MAX, NULL, stream));
+    CHECK_EQ(double_graph_kernels(double_end_capture(streampol_stream_handle(stream))), 3);
+    CHECK_EQ(double_calls("cuMemAllocFromPoolAsync"), 0);
+    streampol_stream_release(stream);
+}
+
 static void *work_as_usual(void *unused) {
     streampol_stream *stream = current_stream(GPU(0));
     sum_on(stream);
@@ -116,6 +132,7 @@ static void the_legacy_stream_is_refused_while_a_blocking_one_captures(void) {
 int main(int argc, char **argv) {
     return RUN_CASES(argc, argv, CASE(the_first_call_of_the_process_is_one_kernel_node),
                      CASE(a_graphs_scratch_is_its_own), CASE(a_destroyed_graph_gives_its_scratch_back),
+                     CASE(every_kind_of_whole_call_is_one_node_with_no_pool_memory),
                      CASE(other_threads_start_and_work_during_a_capture),
                      CASE(a_capturing_stream_answers_what_it_can), CASE(a_captured_event_only_orders_streams),
                      CASE(a_capture_waits_only_for_outside_work_that_is_done),

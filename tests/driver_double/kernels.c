@@ -113,6 +113,9 @@ CUresult cuLaunchKernelEx(const CUlaunchConfig *config, CUfunction f, void **ker
         counters = claim_scratch(scratch.counters, sizeof(sp_scratch_counters), target);
         partials = claim_scratch(scratch.partials, SP_SCRATCH_BYTES, target);
     }
+    if (has_scratch && scratch.takes_turns != (target->capture != NULL))
+        broken_rule(
+            "instances of a graph may run at once and must take turns, which other launches need not");
     if (target->capture) {
         if (scratch.counts_finish)
             broken_rule("a graph may run any number of times, so its kernels cannot be counted");

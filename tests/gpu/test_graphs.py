@@ -1,5 +1,6 @@
 """A call can be captured in a CUDA graph, and the graph owns its scratch memory."""
 
+import contextlib
 import ctypes
 import threading
 import time
@@ -26,6 +27,36 @@ def node_types(graph):
     for node in nodes[: count.value]:
         assert driver.cuGraphNodeGetType(ctypes.c_void_p(node), ctypes.byref(kind)) == 0
         yield kind.value
+
+
+@contextlib.contextmanager
+def copies_of(graph):
+    """Two instances of `graph`, one of a clone and one of a parent graph, as functions that launch them."""
+    library = ctypes.CDLL("libcuda.so.1")
+
+    def driver(name, *arguments):
+        assert getattr(library, name)(*arguments) == 0, name
+
+    def make(name, *arguments):
+        made = ctypes.c_void_p()
+        driver(name, ctypes.byref(made), *arguments)
+        return made
+
+    original = ctypes.c_void_p(graph.graph)
+    clone, parent = make("cuGraphClone", original), make("cuGraphCreate", 0)
+    make("cuGraphAddChildGraphNode", parent, None, ctypes.c_size_t(0), original)
+    instances = [
+        make("cuGraphInstantiateWithFlags", each, ctypes.c_uint64(0))
+        for each in (original, original, clone, parent)
+    ]
+    yield [
+        lambda stream, each=each: driver("cuGraphLaunch", each, ctypes.c_void_p(stream.ptr))
+        for each in instances
+    ]
+    for each in instances:
+        driver("cuGraphExecDestroy", each)
+    for each in (clone, parent):
+        driver("cuGraphDestroy", each)
 
 
 def test_the_first_call_of_a_process():
@@ -91,6 +122,47 @@ def test_replays_overlap_with_live_calls_and_with_each_other(gpu):
     stop()
     gpu.synchronize()
     assert [set(out.get().tolist()) for out in outputs] == [{COUNT}, {2 * COUNT}, {3 * COUNT}]
+
+
+@pytest.mark.parametrize("count", [2**17 + 5, 2**23 + 5], ids=["few blocks", "a full grid"])
+@pytest.mark.parametrize("kind", ["plain", "strided", "exact", "custom"])
+def test_instances_of_one_graph_run_at_once(gpu, kind, count):
+    calls, random = 50, np.random.default_rng(7)
+    step = 2 if kind == "strided" else 1
+    op = "sum"
+    if kind == "custom":
+        op = sp.CustomOp("__device__ double add(double a, double b) { return a + b; }", "add")
+    x, out = gpu.array(np.zeros(count), "f8"), gpu.array(np.zeros(calls), "f8")
+    streams = [gpu.side_stream() for _ in range(4)]
+    seen = [gpu.array(np.zeros(calls), "f8") for _ in streams]
+
+    def reduce_to(places):
+        for i in range(places):
+            sp.reduce_into(x[::step], out[i : i + 1], op, exact=kind == "exact", stream=streams[0])
+
+    reduce_to(1)
+    gpu.synchronize()
+    graph = gpu.capture(streams[0], lambda: reduce_to(calls))
+    with copies_of(graph) as launches:
+        # New items show a stale partial result, and the last, lone launch any damage that stays.
+        for together in (4, 4, 3, 2, 1):
+            values = random.random(count)
+            x.set(values)
+            gpu.synchronize()
+            reduce_to(1)
+            uncaptured = gpu.read(streams[0], out)
+            assert uncaptured == pytest.approx(values[::step].sum(), rel=1e-12)
+            out.set(np.zeros(calls))
+            gpu.synchronize()
+
+            gpu.spin(streams[0])
+            opened = streams[0].record()
+            for launch, stream, copy in zip(launches[:together], streams, seen, strict=False):
+                stream.wait_event(opened)
+                launch(stream)
+                copy.data.copy_from_device_async(out.data, out.nbytes, stream)
+            gpu.synchronize()
+            assert [set(copy.get().tolist()) for copy in seen[:together]] == [{uncaptured}] * together
 
 
 def test_another_threads_first_calls_leave_a_capture_valid(gpu):

@@ -154,14 +154,17 @@ SP_INLINE I64 add_share(Adder &adder, Tally &tally, const sp_whole_args &args) {
     const I64 step = I64(gridDim.x) * block_items;
     const int in_block =
         int((threadIdx.x / warp_threads * warp_items) + (threadIdx.x % warp_threads * Items::vector_items));
-    I64 start = I64(blockIdx.x) * block_items;
-    if (start + (threadIdx.x * Items::size) < tiled_items)
-        prefetch(items + start + (threadIdx.x * Items::size));
+    const I64 first_line = (I64(blockIdx.x) * block_items) + (threadIdx.x * Items::size);
+    if (first_line < tiled_items)
+        prefetch(items + first_line);
     adder.clear();
     __syncthreads();
     wait_for_earlier_work();
+    wait_for_turn(args.scratch);
+    const U32 block = block_number(args.scratch);
+    I64 start = I64(block) * block_items;
 
-    if (blockIdx.x == gridDim.x - 1 && tiled_items < args.count) {
+    if (block == gridDim.x - 1 && tiled_items < args.count) {
 #pragma unroll 1
         for (I64 index = tiled_items + threadIdx.x; index < args.count; index += threads)
             adder.add(tally.admit(convert<V>(items[index]), args), tally.flags);
@@ -245,8 +248,7 @@ SP_INLINE void finish_state(I64 word, const sp_whole_args &args) {
     const int first = low != 0 ? __ffsll(I64(low)) - 1 : low_limbs;
     const int end = nonzero[2] != 0 ? SP_EXACT_LIMBS : 64 - __clzll(I64(low));
     exact::deliver(exact::total_in(words, first, end), args.finish);
-    if (args.scratch.counts_finish)
-        count_finish(counters);
+    release_scratch(args.scratch);
 }
 
 template <class Item, class Adder>

@@ -180,5 +180,6 @@ streampol_status sp_scratch_for_graph(const sp_gpu *gpu, CUstream stream, sp_scr
     if (status != STREAMPOL_OK)
         (void)sp_cu.UserObjectRelease(owner, 1);
     *scratch = slot->memory;
+    scratch->takes_turns = true;
     return status;
 }

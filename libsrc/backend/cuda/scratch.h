@@ -4,7 +4,8 @@
  * is found by the driver's id for the stream, never by its handle. Nobody tells us when a caller's stream
  * is destroyed, so a slot passes to another stream once it is known to be idle: each kernel counts itself
  * finished in device memory, and now and then a new stream copies those counts to the host. That costs a
- * warm call no event and no wait. A captured call has a slot to itself until its graph is destroyed.
+ * warm call no event and no wait. A captured call has a slot to itself until its graph is destroyed,
+ * and the graph's instances take turns with it (kernels/cuda/grid.cuh).
  *
  * The GPU's context must be current. */
 #ifndef SP_BACKEND_CUDA_SCRATCH_H
