@@ -2,7 +2,7 @@ project(
     'streampol',
     'c',
     'cpp',
-    version: '1.0.0',
+    version: '1.1.0',
     meson_version: '>=1.4',
     default_options: [
         'buildtype=release',

@@ -6,6 +6,7 @@
  *   notifier  A file descriptor that becomes readable when a watched event is done.
  *   task      A unit of work that can move between threads. It carries its stream and its scopes.
  *   scope     A stretch of code in which one stream is current.
+ *   hand-off  The work that a thread or task had queued at some moment, for other streams to wait for.
  *   plan      A reduction that was checked and planned once, to be run many times.
  *   custom op  A caller's own operator: CUDA code that is compiled on first use, or host functions.
  *   accumulator  Exact running sums, which can be merged, saved and read at any time.
@@ -60,7 +61,7 @@ extern "C" {
 /* ---- Version and errors ---------------------------------------------------------------------- */
 
 #define STREAMPOL_VERSION_MAJOR 1
-#define STREAMPOL_VERSION_MINOR 0
+#define STREAMPOL_VERSION_MINOR 1
 #define STREAMPOL_VERSION_PATCH 0
 #define STREAMPOL_VERSION \
     (STREAMPOL_VERSION_MAJOR * 1000000 + STREAMPOL_VERSION_MINOR * 1000 + STREAMPOL_VERSION_PATCH)
@@ -161,7 +162,8 @@ typedef enum streampol_stream_trait {
 
 typedef void (*streampol_host_fn)(void *user_data);
 
-/* A new stream; on a GPU, a blocking one. A lower `priority` is more urgent; the host ignores it. */
+/* A new stream; on a GPU, a blocking one. A lower `priority` is more urgent; the host ignores it.
+ * Its CUstream is never destroyed: once it is released and idle, a later stream may get that handle. */
 STREAMPOL_API streampol_status streampol_stream_create(streampol_device device, int32_t priority,
                                                        streampol_stream **stream);
 
@@ -266,9 +268,18 @@ typedef enum streampol_policy {
     STREAMPOL_POLICY_32_BITS = 0x7fffffff
 } streampol_policy;
 
+/* Under STREAMPOL_ORDERING_HOST, the default, only scopes that are open at the same time are concurrent:
+ *
+ * - Work that is queued on a device after a scope there has ended runs after that scope's work, in scopes
+ * that are already open too. A scope also starts after those that have ended on other GPUs, and one on the
+ * host after all. A scope that stays on the stream of the one around it is part of that one.
+ * - A reduction on the policy's stream outside any scope counts as a scope that ends at once, and so does
+ *   the end of a thread or task. For work of your own outside a scope, ask for the stream each time.
+ * - A task starts after the work that its creator had queued.
+ * - A stream that is capturing a CUDA graph neither waits nor is waited for. */
 typedef enum streampol_ordering {
     STREAMPOL_ORDERING_EXPLICIT = 0, /* scopes on different streams are ordered only by waits */
-    STREAMPOL_ORDERING_HOST = 1,     /* a scope starts after every scope that has already ended */
+    STREAMPOL_ORDERING_HOST = 1,
     STREAMPOL_ORDERING_32_BITS = 0x7fffffff
 } streampol_ordering;
 
@@ -276,7 +287,7 @@ typedef struct streampol_config {
     size_t size;
     streampol_policy policy;
     streampol_ordering ordering;
-    int32_t max_streams; /* policy streams for each device */
+    int32_t max_streams; /* policy streams for each device; threads never share one of a GPU's */
     int32_t priority;    /* of the policy streams made from now on */
 } streampol_config;
 
@@ -316,7 +327,8 @@ STREAMPOL_API streampol_status streampol_explain_stream(streampol_device device,
 
 typedef struct streampol_task streampol_task;
 
-/* A new task with no scope open. Under the per-task policy it leases a stream on first use. */
+/* A new task with no scope open. Under the per-task policy it leases a stream on first use. Under
+ * STREAMPOL_ORDERING_HOST its work comes after what streampol_handoff_create would mark now. */
 STREAMPOL_API streampol_status streampol_task_create(streampol_task **task);
 
 /* Returns `task`. */
@@ -386,6 +398,29 @@ STREAMPOL_API streampol_stream *streampol_scope_stream(const streampol_scope *sc
 
 /* The innermost scope of the running task or thread, borrowed, or NULL. */
 STREAMPOL_API streampol_scope *streampol_current_scope(void);
+
+/* ---- Hand-offs ------------------------------------------------------------------------------- */
+
+typedef struct streampol_handoff streampol_handoff;
+
+/* Marks the work so far of the running task, or else of this thread: that on the streams of its open scopes,
+ * on the policy's streams that it has been given outside them, and on `streams`, which may be NULL if there
+ * are none. Gives NULL if all of that is done. STREAMPOL_ERROR_STATE if one of them is capturing. */
+STREAMPOL_API streampol_status streampol_handoff_create(streampol_stream *const *streams, size_t num_streams,
+                                                        streampol_handoff **handoff);
+
+/* Makes later work on `stream` wait for the marked work on its own side: the host's, or that of any GPU.
+ * The caller does not wait. A NULL `handoff` has no work. */
+STREAMPOL_API streampol_status streampol_handoff_wait(const streampol_handoff *handoff,
+                                                      streampol_stream *stream);
+
+/* Cancels no wait. */
+STREAMPOL_API void streampol_handoff_destroy(streampol_handoff *handoff);
+
+/* Counts what the running task or thread has queued on the policy's streams outside scopes as a scope that
+ * ends now. Its own end does the same, so this is for work that others learn of sooner, as from a `join` that
+ * returns before the thread's destructors have run. */
+STREAMPOL_API streampol_status streampol_publish_work(void);
 
 /* ---- Arrays ---------------------------------------------------------------------------------- */
 

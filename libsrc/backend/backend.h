@@ -18,6 +18,7 @@ struct streampol_stream {
     sp_refcount references;
     streampol_device device;
     void *handle;
+    bool is_pooled;             /* one of the policy's */
     _Atomic uint64_t delay_end; /* about when its delays end, in monotonic microseconds, or 0 */
 };
 
@@ -68,6 +69,7 @@ static inline void sp_stream_init(streampol_stream *stream, const sp_backend *ba
     atomic_init(&stream->references, 1);
     stream->device = device;
     stream->handle = handle;
+    stream->is_pooled = false;
     atomic_init(&stream->delay_end, 0);
 }
 

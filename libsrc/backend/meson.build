@@ -20,6 +20,7 @@ if cuda_enabled
         'cuda/grouped/pieces.c',
         'cuda/grouped/sort.c',
         'cuda/grouped/tiles.c',
+        'cuda/handles.c',
         'cuda/kernels.c',
         'cuda/launch.c',
         'cuda/pool.c',

@@ -6,8 +6,8 @@
 
 #include "policy/setting.h"
 
-/* Grows after each change of a setting, and is never 0. What was worked out from the settings holds
- * for as long as this keeps the value that it had beforehand. */
+/* Grows after each change of a setting, and with each mark of marks.h, and is never 0. A stream that was
+ * current still is, with nothing new to wait for, while this keeps the value that it had beforehand. */
 extern _Atomic uint64_t sp_config_generation __attribute__((visibility("hidden")));
 
 /* Reads the file and the environment on first use, and takes no lock after that. A failure is not

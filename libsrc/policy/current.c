@@ -5,6 +5,8 @@
 
 #include "base/writer.h"
 #include "policy/config.h"
+#include "policy/default_streams.h"
+#include "policy/handoff.h"
 #include "policy/ptds.h"
 #include "policy/stream_kind.h"
 
@@ -49,7 +51,7 @@ static streampol_status end_turn(uint64_t *turns, streampol_stream *last, stream
 static streampol_status begin_policy_turn(sp_thread_state *thread, streampol_stream *stream) {
     if (thread->ptds_turns & bit_of(stream->device)) {
         streampol_stream *ptds;
-        SP_TRY(sp_ptds_stream(stream->device, &ptds));
+        SP_TRY(sp_default_stream(stream->device, SP_PTDS_HANDLE, &ptds));
         SP_TRY(end_turn(&thread->ptds_turns, ptds, stream));
     }
     thread->policy_turns |= bit_of(stream->device);
@@ -102,12 +104,20 @@ __attribute__((noinline)) static streampol_status find_current_stream(streampol_
 
     uint64_t generation = sp_config_generation;
     sp_thread_state *thread = &sp_this_thread;
-    const streampol_scope *scope = sp_scope_stack_find(sp_thread_scopes(thread), resolved);
-    if (scope)
-        *stream = scope->stream;
-    else
-        SP_TRY(sp_policy_stream(thread, thread->task, resolved, stream));
-    *memory_for(thread, device) = (struct sp_remembered_stream){device, generation, *stream};
+    sp_scope_stack *scopes = sp_thread_scopes(thread);
+    const streampol_scope *scope = sp_scope_stack_find(scopes, resolved);
+    streampol_stream *found = scope ? scope->stream : NULL;
+    if (!scope) {
+        SP_TRY(sp_thread_watch(thread));
+        SP_TRY(sp_policy_stream(thread, thread->task, resolved, &found));
+        SP_TRY(sp_scope_stack_note_unscoped(scopes, found));
+        SP_TRY(sp_handoff_follow(scopes, found));
+    }
+    SP_TRY(sp_host_order_catch_up(found, false));
+    /* A stream that is capturing has yet to catch up. */
+    if (!sp_host_order_is_on() || sp_stream_is_usable(found))
+        *memory_for(thread, device) = (struct sp_remembered_stream){device, generation, found};
+    *stream = found;
     return STREAMPOL_OK;
 }
 
@@ -134,6 +144,8 @@ streampol_status streampol_task_get_stream(streampol_task *task, streampol_devic
 
     if (!found) {
         SP_TRY(sp_policy_stream(&sp_this_thread, task, device, &found));
+        SP_TRY(sp_handoff_follow(&task->scopes, found));
+        SP_TRY(sp_host_order_catch_up(found, false));
         streampol_stream_retain(found);
     } else if (sp_stream_is_ptds(found) && task->last_thread != sp_ptds_thread()) {
         streampol_stream_release(found);
@@ -168,10 +180,10 @@ static streampol_status explain_policy(const policy_choice *choice, sp_writer *t
         const char *holder = lease->holder == SP_HOLDER_TASK ? "task" : "thread";
         long others = sp_pool_count_holders(lease) - 1;
         if (others)
-            (void)snprintf(holding, sizeof holding, "slot %d to this %s, shared with %ld more", lease->slot,
+            (void)snprintf(holding, sizeof holding, "slot %d to this %s, shared with %ld more", lease->number,
                            holder, others);
         else
-            (void)snprintf(holding, sizeof holding, "slot %d to this %s alone", lease->slot, holder);
+            (void)snprintf(holding, sizeof holding, "slot %d to this %s alone", lease->number, holder);
     }
     sp_write(text, "stream %" PRIu64 " on %s: no scope is open, and the %s policy (%s) gives %s",
              streampol_stream_id(choice->stream), sp_device_label(choice->stream->device).text,

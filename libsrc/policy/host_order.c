@@ -1,160 +1,115 @@
 #include "policy/host_order.h"
 
-#include <stdlib.h>
-
-#include "policy/lock.h"
+#include "backend/host/queue.h"
+#include "policy/config.h"
+#include "policy/default_streams.h"
+#include "policy/marks.h"
 #include "policy/stream_kind.h"
 
-typedef struct scope_mark {
-    struct scope_mark *next;
-    streampol_event *event;
-    uint64_t number; /* from 1, in the order in which marks were added */
-    uint64_t stream_id;
-    bool is_on_host;
-    bool is_done;
-} scope_mark;
-
-/* Written under SP_LOCK_HOST_ORDER. The list has the newest first. */
-static scope_mark *marks;
-static size_t mark_count;
-static _Atomic uint64_t last_number;
-
-static bool is_on_host(const streampol_stream *stream) {
-    return stream->device.device_type == STREAMPOL_DEVICE_CPU;
+bool sp_host_order_is_on(void) {
+    return sp_config_value(SP_SETTING_ORDERING) == STREAMPOL_ORDERING_HOST;
 }
 
-static bool is_on_stream(const scope_mark *mark, uint64_t stream_id) {
-    return stream_id != 0 && mark->stream_id == stream_id;
+/* A function that a host stream runs is in order already, and the marks may be waiting for it. */
+static bool takes_part(const streampol_stream *stream) {
+    return sp_host_order_is_on() && !(sp_stream_is_on_host(stream) && sp_queue_in_job());
 }
 
-/* Releasing an event calls its back end, so marks are set aside and freed once the lock is gone. */
-static void set_aside(scope_mark **link, scope_mark **unwanted) {
-    scope_mark *mark = *link;
-    *link = mark->next;
-    mark->next = *unwanted;
-    *unwanted = mark;
-    mark_count--;
-}
+/* The last stream that this thread has caught up, so that a run of calls on it waits once. */
+static _Thread_local struct {
+    uint64_t stream_id, awaited_marks;
+    bool as_scope;
+} caught_up;
 
-static void free_marks(scope_mark *mark) {
-    for (scope_mark *next; mark; mark = next) {
-        next = mark->next;
-        streampol_event_release(mark->event);
-        free(mark);
-    }
-}
-
-/* Copies the marks into an array, each with a reference of its own to its event. */
-static streampol_status copy_marks(scope_mark **copies, size_t *count, uint64_t *last) {
-    sp_lock(SP_LOCK_HOST_ORDER);
-    *last = last_number;
-    *count = 0;
-    *copies = malloc((mark_count + 1) * sizeof **copies);
-    for (const scope_mark *mark = marks; mark && *copies; mark = mark->next) {
-        streampol_event_retain(mark->event);
-        (*copies)[(*count)++] = *mark;
-    }
-    sp_unlock(SP_LOCK_HOST_ORDER);
-    return *copies ? STREAMPOL_OK : SP_FAIL_MEMORY("the order of scopes");
-}
-
-static void drop_done_marks(const scope_mark *copies, size_t count) {
-    scope_mark *unwanted = NULL, **link = &marks;
-    sp_lock(SP_LOCK_HOST_ORDER);
-    for (size_t at = 0; at < count; at++) {
-        while (*link && (*link)->number > copies[at].number)
-            link = &(*link)->next;
-        if (*link && (*link)->number == copies[at].number && copies[at].is_done)
-            set_aside(link, &unwanted);
-    }
-    sp_unlock(SP_LOCK_HOST_ORDER);
-    free_marks(unwanted);
-}
-
-static streampol_status wait_for_mark(streampol_stream *stream, uint64_t stream_id, scope_mark *mark) {
-    /* A CUDA stream cannot wait for the host's. */
-    if (is_on_stream(mark, stream_id) || (mark->is_on_host && !is_on_host(stream)))
-        return STREAMPOL_OK;
-    int done = 0;
-    streampol_status status = streampol_event_query(mark->event, &done);
-    /* A GPU that has failed runs no more work, and must not take the host's scopes down with it. */
-    if (status != STREAMPOL_OK)
-        return is_on_host(stream) ? STREAMPOL_OK : status;
-    mark->is_done = done;
-    return done ? STREAMPOL_OK : streampol_stream_wait_event(stream, mark->event);
-}
-
-streampol_status sp_host_order_wait(streampol_stream *stream, uint64_t *awaited) {
+/* Sets `awaited` to the number of the last mark that `stream` has waited for, or to 0. */
+static streampol_status wait_for_marks(streampol_stream *stream, bool as_scope, uint64_t *awaited) {
+    const uint64_t latest = sp_marks_latest();
     *awaited = 0;
-    bool is_capturing;
-    SP_TRY(sp_stream_is_capturing(stream, &is_capturing));
-    if (is_capturing)
+    if (latest == 0 || !sp_stream_is_usable(stream))
         return STREAMPOL_OK;
-
-    scope_mark *copies;
-    size_t count;
-    SP_TRY(copy_marks(&copies, &count, awaited));
-    uint64_t stream_id = streampol_stream_id(stream);
-    streampol_status status = STREAMPOL_OK;
-    for (size_t at = 0; at < count && status == STREAMPOL_OK; at++)
-        status = wait_for_mark(stream, stream_id, &copies[at]);
-
-    drop_done_marks(copies, count);
-    for (size_t at = 0; at < count; at++)
-        streampol_event_release(copies[at].event);
-    free(copies);
-    return status;
-}
-
-/* Adds `added`, whose event was recorded after mark `recorded_after` had been added. */
-static void add_mark(scope_mark *added, uint64_t recorded_after, uint64_t awaited) {
-    scope_mark *unwanted = NULL;
-    sp_lock(SP_LOCK_HOST_ORDER);
-    for (scope_mark **link = &marks; *link;) {
-        const scope_mark *mark = *link;
-        /* A host mark cannot stand in for a GPU's, because no CUDA stream could wait for it. */
-        bool was_awaited = mark->number <= awaited && mark->is_on_host == added->is_on_host;
-        bool is_earlier = mark->number <= recorded_after && is_on_stream(mark, added->stream_id);
-        if (was_awaited || is_earlier)
-            set_aside(link, &unwanted);
-        else
-            link = &(*link)->next;
+    const uint64_t id = streampol_stream_id(stream);
+    if (caught_up.stream_id != id || caught_up.awaited_marks != latest || caught_up.as_scope < as_scope) {
+        SP_TRY(sp_marks_wait(stream, as_scope));
+        caught_up.stream_id = id;
+        caught_up.awaited_marks = latest;
+        caught_up.as_scope = as_scope;
     }
-    added->number = ++last_number;
-    added->next = marks;
-    marks = added;
-    mark_count++;
-    sp_unlock(SP_LOCK_HOST_ORDER);
-    free_marks(unwanted);
-}
-
-streampol_status sp_host_order_mark(streampol_stream *stream, uint64_t awaited) {
-    bool is_capturing;
-    SP_TRY(sp_stream_is_capturing(stream, &is_capturing));
-    if (is_capturing)
-        return STREAMPOL_OK;
-
-    uint64_t recorded_after = last_number;
-    streampol_event *event;
-    SP_TRY(streampol_stream_record(stream, &event));
-    scope_mark *mark = malloc(sizeof *mark);
-    if (!mark) {
-        streampol_event_release(event);
-        return SP_FAIL_MEMORY("the order of scopes");
-    }
-    *mark = (scope_mark){
-        .event = event, .stream_id = streampol_stream_id(stream), .is_on_host = is_on_host(stream)};
-    add_mark(mark, recorded_after, awaited);
+    *awaited = latest;
     return STREAMPOL_OK;
 }
 
+streampol_status sp_host_order_catch_up(streampol_stream *stream, bool as_scope) {
+    uint64_t awaited;
+    return takes_part(stream) ? wait_for_marks(stream, as_scope, &awaited) : STREAMPOL_OK;
+}
+
+/* Makes the legacy stream wait for `event`, and with it every blocking stream. */
+static streampol_status hold_up_legacy(streampol_device gpu, streampol_event *event) {
+    streampol_stream *legacy;
+    SP_TRY(sp_default_stream(gpu, SP_LEGACY_HANDLE, &legacy));
+    return sp_stream_is_usable(legacy) ? legacy->backend->stream_wait(legacy, event) : STREAMPOL_OK;
+}
+
+static streampol_status publish_event(streampol_stream *stream, streampol_event *event, bool ends_scope) {
+    sp_others others;
+    SP_TRY(sp_open_streams_wait(stream, event, &others));
+    if (sp_stream_is_on_host(stream) || sp_stream_is_legacy(stream))
+        return STREAMPOL_OK;
+    uint32_t traits;
+    SP_TRY(streampol_stream_get_traits(stream, &traits));
+    if ((ends_scope && !others.exist) || others.include_ptds || !(traits & STREAMPOL_STREAM_BLOCKING))
+        return hold_up_legacy(stream->device, event);
+    return STREAMPOL_OK;
+}
+
+static streampol_status publish(streampol_stream *stream, uint64_t awaited, bool ends_scope) {
+    if (!sp_host_order_is_on() || !sp_stream_is_busy(stream))
+        return STREAMPOL_OK;
+    /* The mark comes first, so a scope that opens meanwhile finds it or is found. */
+    streampol_event *event;
+    SP_TRY(sp_marks_add(stream, awaited, &event));
+    const streampol_status status = publish_event(stream, event, ends_scope);
+    streampol_event_release(event);
+    return status;
+}
+
+streampol_status sp_host_order_publish(streampol_stream *stream) {
+    const bool is_caught_up = caught_up.stream_id == streampol_stream_id(stream);
+    return publish(stream, is_caught_up ? caught_up.awaited_marks : 0, false);
+}
+
+/* Work on the legacy stream, even an event, comes after that of all blocking streams, and before it. */
+static streampol_status follow_blocking_streams(streampol_device gpu) {
+    streampol_stream *legacy;
+    streampol_event *event = NULL;
+    SP_TRY(sp_default_stream(gpu, SP_LEGACY_HANDLE, &legacy));
+    if (sp_stream_is_busy(legacy))
+        SP_TRY(streampol_stream_record(legacy, &event));
+    streampol_event_release(event);
+    return STREAMPOL_OK;
+}
+
+streampol_status sp_host_order_open(streampol_stream *stream, bool replaces_legacy, sp_host_order *order) {
+    if (!takes_part(stream))
+        return STREAMPOL_OK;
+    bool is_alone;
+    SP_TRY(sp_open_streams_add(stream, &order->entry, &is_alone));
+    streampol_status status = wait_for_marks(stream, true, &order->awaited_marks);
+    if (status == STREAMPOL_OK && replaces_legacy && is_alone && !sp_stream_is_on_host(stream))
+        status = follow_blocking_streams(stream->device);
+    if (status != STREAMPOL_OK)
+        sp_open_streams_remove(order->entry);
+    return status;
+}
+
+streampol_status sp_host_order_close(streampol_stream *stream, const sp_host_order *order) {
+    if (!order->entry)
+        return STREAMPOL_OK;
+    sp_open_streams_remove(order->entry);
+    return stream ? publish(stream, order->awaited_marks, true) : STREAMPOL_OK;
+}
+
 void sp_host_order_forget(void) {
-    /* The marks are not freed: a forked child must not call the driver. */
-    static scope_mark *inherited;
-    scope_mark **end = &inherited;
-    while (*end)
-        end = &(*end)->next;
-    *end = marks;
-    marks = NULL;
-    mark_count = 0;
+    sp_marks_forget();
+    sp_open_streams_forget_visitors();
 }

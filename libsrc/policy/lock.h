@@ -6,7 +6,8 @@
 typedef enum sp_lock_id {
     SP_LOCK_CONFIG,
     SP_LOCK_POOL,
-    SP_LOCK_HOST_ORDER,
+    SP_LOCK_MARKS,
+    SP_LOCK_OPEN_STREAMS,
     SP_LOCK_FIRST_TASK /* tasks share the rest */
 } sp_lock_id;
 

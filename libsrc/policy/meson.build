@@ -10,12 +10,17 @@ toml_sources = files(
 )
 
 library_sources += toml_sources + files(
+    'call_order.c',
     'config.c',
     'config_file.c',
     'config_text.c',
     'current.c',
+    'default_streams.c',
+    'handoff.c',
     'host_order.c',
     'lock.c',
+    'marks.c',
+    'open_streams.c',
     'pool.c',
     'ptds.c',
     'scope.c',

@@ -1,5 +1,8 @@
 /* The policy's streams: one pool of numbered slots for each device. A slot's stream is made on first
  * use and lives as long as the process, because frameworks keep the handles that they have seen.
+ *
+ * Past max_streams, slots are shared. But a CUDA graph that is captured on a stream takes in all its work, so
+ * on a GPU only a thread and its own tasks share one, and a thread that finds none gets one more.
  * Devices are resolved ones, and sp_config_require has succeeded. */
 #ifndef SP_POLICY_POOL_H
 #define SP_POLICY_POOL_H
@@ -15,7 +18,8 @@ typedef struct sp_lease {
     struct sp_lease *next;
     streampol_stream *stream;
     streampol_device device;
-    int slot;
+    struct sp_slot *slot;
+    int number; /* the slot's */
     sp_holder holder;
 } sp_lease;
 

@@ -2,19 +2,6 @@
 
 #include "policy/stream_kind.h"
 
-streampol_status sp_ptds_stream(streampol_device device, streampol_stream **stream) {
-    static _Atomic(streampol_stream *) streams[SP_MAX_CUDA_DEVICES];
-    _Atomic(streampol_stream *) *home = &streams[device.device_id];
-    if (!*home) {
-        streampol_stream *made, *none = NULL;
-        SP_TRY(streampol_stream_wrap(device, (void *)SP_PTDS_HANDLE, &made));
-        if (!atomic_compare_exchange_strong(home, &none, made))
-            streampol_stream_release(made);
-    }
-    *stream = *home;
-    return STREAMPOL_OK;
-}
-
 uint64_t sp_ptds_thread(void) {
     static _Atomic uint64_t threads_seen;
     static _Thread_local uint64_t this_thread;

@@ -5,9 +5,6 @@
 
 #include "policy/scope_stack.h"
 
-/* Handle 2 on the resolved CUDA `device`, borrowed for the life of the process. */
-streampol_status sp_ptds_stream(streampol_device device, streampol_stream **stream);
-
 /* Tells whose stream handle 2 is here. Never 0, and never reused by a later thread. */
 uint64_t sp_ptds_thread(void);
 

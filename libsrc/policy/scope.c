@@ -6,8 +6,8 @@
 #include "base/sized.h"
 #include "policy/config.h"
 #include "policy/current.h"
-#include "policy/host_order.h"
-#include "policy/ptds.h"
+#include "policy/default_streams.h"
+#include "policy/handoff.h"
 #include "policy/stream_kind.h"
 
 /* A caller has one stream for each library, so a larger count was never set. */
@@ -90,7 +90,7 @@ static streampol_status take_own_stream(sp_thread_state *thread, const streampol
         scope->reason = SP_SCOPE_PTDS;
         if (options->device.device_type == STREAMPOL_DEVICE_CPU)
             return sp_thread_stream(thread, options->device, &scope->stream);
-        return sp_ptds_stream(options->device, &scope->stream);
+        return sp_default_stream(options->device, SP_PTDS_HANDLE, &scope->stream);
     }
     if (enclosing) {
         scope->reason = enclosing->reason;
@@ -115,8 +115,7 @@ static streampol_status order_with_policy(sp_thread_state *thread, streampol_sco
 
 /* Sets the scope's stream, and leaves in its callers those that must be ordered with it. */
 static streampol_status choose_stream(sp_thread_state *thread, const streampol_scope_options *options,
-                                      streampol_scope *scope) {
-    const streampol_scope *enclosing = sp_scope_stack_find(sp_thread_scopes(thread), options->device);
+                                      const streampol_scope *enclosing, streampol_scope *scope) {
     if (options->outer != STREAMPOL_OUTER_IGNORE) {
         for (size_t at = 0; at < options->num_caller_streams; at++)
             add_caller(scope, options->device, options->caller_streams[at]);
@@ -162,16 +161,40 @@ static streampol_status adapt_to_capture(streampol_scope *scope, bool may_join) 
     return STREAMPOL_OK;
 }
 
+/* A scope that stays on a framework's stream draws the other frameworks from the legacy one. */
+static streampol_status order_with_legacy(const streampol_scope_options *options, streampol_scope *scope) {
+    for (size_t at = 0; at < options->num_caller_streams; at++) {
+        streampol_stream *caller = options->caller_streams[at];
+        if (sp_stream_is_legacy(caller) && sp_device_equal(caller->device, options->device)) {
+            uint32_t traits;
+            SP_TRY(streampol_stream_get_traits(scope->stream, &traits));
+            if (!(traits & (STREAMPOL_STREAM_BLOCKING | STREAMPOL_STREAM_CAPTURING)) &&
+                sp_stream_is_usable(caller))
+                scope->callers[scope->num_callers++] = caller;
+            break;
+        }
+    }
+    return STREAMPOL_OK;
+}
+
 static streampol_status prepare(sp_thread_state *thread, const streampol_scope_options *options,
                                 streampol_scope *scope) {
-    SP_TRY(choose_stream(thread, options, scope));
+    const sp_scope_stack *scopes = sp_thread_scopes(thread);
+    const streampol_scope *enclosing = sp_scope_stack_find(scopes, options->device);
+    SP_TRY(choose_stream(thread, options, enclosing, scope));
     if (scope->num_callers > 0)
         SP_TRY(adapt_to_capture(scope, scope->stream == options->stream));
+    const bool is_part_of_enclosing = enclosing && sp_stream_equal(scope->stream, enclosing->stream);
+    if (scope->reason == SP_SCOPE_RESPECTED && !is_part_of_enclosing)
+        SP_TRY(order_with_legacy(options, scope));
     for (size_t at = 0; at < scope->num_callers; at++)
         SP_TRY(streampol_stream_wait_stream(scope->stream, scope->callers[at]));
-    if (sp_config_value(SP_SETTING_ORDERING) == STREAMPOL_ORDERING_HOST)
-        SP_TRY(sp_host_order_wait(scope->stream, &scope->awaited_marks));
-    return STREAMPOL_OK;
+    if (is_part_of_enclosing)
+        return sp_host_order_catch_up(scope->stream, true);
+    SP_TRY(sp_handoff_follow(scopes, scope->stream));
+    const bool replaces_legacy = !enclosing && options->outer != STREAMPOL_OUTER_IGNORE &&
+                                 (scope->reason == SP_SCOPE_POLICY || scope->reason == SP_SCOPE_PTDS);
+    return sp_host_order_open(scope->stream, replaces_legacy, &scope->order);
 }
 
 streampol_status streampol_scope_enter(const streampol_scope_options *options, streampol_scope **scope) {

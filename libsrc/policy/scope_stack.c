@@ -3,8 +3,6 @@
 #include <stdlib.h>
 
 #include "base/log.h"
-#include "policy/config.h"
-#include "policy/host_order.h"
 #include "policy/stream_kind.h"
 
 static void set_innermost(sp_scope_stack *stack, streampol_scope *scope) {
@@ -35,16 +33,14 @@ static streampol_status order_caller(streampol_stream *caller, const streampol_s
     bool is_caller_capturing, is_capturing;
     SP_TRY(sp_stream_is_capturing(caller, &is_caller_capturing));
     SP_TRY(sp_stream_is_capturing(scope->stream, &is_capturing));
-    if (is_caller_capturing != is_capturing)
+    if (is_caller_capturing != is_capturing || (sp_stream_is_legacy(caller) && !sp_stream_is_usable(caller)))
         return STREAMPOL_OK;
     return streampol_stream_wait_stream(caller, scope->stream);
 }
 
 /* One failure does not stop the other waits. The last is the one reported. */
 static streampol_status order_later_work(const streampol_scope *scope) {
-    streampol_status status = STREAMPOL_OK;
-    if (sp_config_value(SP_SETTING_ORDERING) == STREAMPOL_ORDERING_HOST)
-        status = sp_host_order_mark(scope->stream, scope->awaited_marks);
+    streampol_status status = sp_host_order_close(scope->stream, &scope->order);
     for (size_t at = 0; at < scope->num_callers; at++) {
         streampol_status ordered = order_caller(scope->callers[at], scope);
         if (ordered != STREAMPOL_OK)
@@ -56,7 +52,8 @@ static streampol_status order_later_work(const streampol_scope *scope) {
 static streampol_status end_innermost(sp_scope_stack *stack, bool should_order) {
     streampol_scope *scope = stack->innermost;
     set_innermost(stack, scope->outer);
-    streampol_status status = should_order ? order_later_work(scope) : STREAMPOL_OK;
+    streampol_status status =
+        should_order ? order_later_work(scope) : sp_host_order_close(NULL, &scope->order);
     for (size_t at = 0; at < scope->num_callers; at++)
         streampol_stream_release(scope->callers[at]);
     streampol_event_release(scope->ptds_tail);
@@ -69,8 +66,34 @@ streampol_status sp_scope_stack_pop(sp_scope_stack *stack) {
     return end_innermost(stack, true);
 }
 
+streampol_status sp_scope_stack_note_unscoped(sp_scope_stack *stack, streampol_stream *stream) {
+    for (const sp_unscoped *each = stack->unscoped; each; each = each->next)
+        if (each->stream == stream)
+            return STREAMPOL_OK;
+    sp_unscoped *added = malloc(sizeof *added);
+    if (!added)
+        return SP_FAIL_MEMORY("a stream lease");
+    *added = (sp_unscoped){stack->unscoped, stream};
+    stack->unscoped = added;
+    return STREAMPOL_OK;
+}
+
+streampol_status sp_scope_stack_publish(const sp_scope_stack *stack) {
+    for (const sp_unscoped *each = stack->unscoped; each; each = each->next)
+        SP_TRY(sp_host_order_publish(each->stream));
+    return STREAMPOL_OK;
+}
+
 void sp_scope_stack_unwind(sp_scope_stack *stack, bool should_order) {
     while (stack->innermost)
         if (end_innermost(stack, should_order) != STREAMPOL_OK)
             SP_LOG(WARNING, "a scope that was left open ended unordered: %s", streampol_last_error());
+    if (sp_scope_stack_publish(stack) != STREAMPOL_OK)
+        SP_LOG(WARNING, "a thread or task ended unordered: %s", streampol_last_error());
+    for (sp_unscoped *next; stack->unscoped; stack->unscoped = next) {
+        next = stack->unscoped->next;
+        free(stack->unscoped);
+    }
+    streampol_handoff_destroy(stack->inherited);
+    stack->inherited = NULL;
 }

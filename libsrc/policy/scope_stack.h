@@ -4,6 +4,7 @@
 
 #include <stdbool.h>
 
+#include "policy/host_order.h"
 #include "policy/lock.h"
 #include "streampol.h"
 
@@ -20,16 +21,24 @@ struct streampol_scope {
     streampol_scope *outer;
     streampol_stream *stream;
     sp_scope_reason reason;
-    uint64_t awaited_marks;     /* see host_order.h */
+    sp_host_order order;
     streampol_event *ptds_tail; /* see ptds.h */
     size_t num_callers;
     streampol_stream *callers[]; /* those that wait for `stream` when the scope ends */
 };
 
+/* A stream of the policy's that a thread or task has been given outside any scope. */
+typedef struct sp_unscoped {
+    struct sp_unscoped *next;
+    streampol_stream *stream;
+} sp_unscoped;
+
 /* Only the thread that runs its owner changes it. A task's stack is changed under `lock`, so that other
  * threads may read it under that lock. */
 typedef struct sp_scope_stack {
     streampol_scope *innermost;
+    sp_unscoped *unscoped;
+    streampol_handoff *inherited; /* a task's, from its creator; constant */
     bool has_lock;
     sp_lock_id lock;
 } sp_scope_stack;
@@ -43,7 +52,13 @@ void sp_scope_stack_push(sp_scope_stack *stack, streampol_scope *scope);
 /* Ends and frees the innermost scope, even if ordering its streams fails. */
 streampol_status sp_scope_stack_pop(sp_scope_stack *stack);
 
-/* Ends every scope for an owner that is ending, and so has no one to report a failure to. */
+streampol_status sp_scope_stack_note_unscoped(sp_scope_stack *stack, streampol_stream *stream);
+
+/* Puts later work after that on the streams of `unscoped`. */
+streampol_status sp_scope_stack_publish(const sp_scope_stack *stack);
+
+/* Ends every scope, publishes the other work and empties the stack. Its owner is ending, and so has no one to
+ * report a failure to. */
 void sp_scope_stack_unwind(sp_scope_stack *stack, bool should_order);
 
 #endif

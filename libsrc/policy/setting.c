@@ -18,7 +18,7 @@ const sp_setting_rule sp_setting_rules[SP_SETTING_COUNT] = {
                            STREAMPOL_POLICY_SINGLE, policy_words},
     [SP_SETTING_MAX_STREAMS] = {"max_streams", "STREAMPOL_MAX_STREAMS", 128, 1, SP_MAX_SLOTS, NULL},
     [SP_SETTING_PRIORITY] = {"priority", "STREAMPOL_PRIORITY", 0, INT32_MIN, INT32_MAX, NULL},
-    [SP_SETTING_ORDERING] = {"ordering", "STREAMPOL_ORDERING", STREAMPOL_ORDERING_EXPLICIT, 0,
+    [SP_SETTING_ORDERING] = {"ordering", "STREAMPOL_ORDERING", STREAMPOL_ORDERING_HOST, 0,
                              STREAMPOL_ORDERING_HOST, ordering_words},
 };
 

@@ -4,6 +4,7 @@
 
 #include "base/error.h"
 #include "base/log.h"
+#include "policy/handoff.h"
 #include "policy/ptds.h"
 
 streampol_status streampol_task_create(streampol_task **task) {
@@ -12,8 +13,12 @@ streampol_status streampol_task_create(streampol_task **task) {
     if (!made)
         return SP_FAIL_MEMORY("a task");
     *made = (streampol_task){.references = 1, .scopes = {.has_lock = true, .lock = sp_lock_for_task()}};
-    *task = made;
-    return STREAMPOL_OK;
+    const streampol_status status = sp_handoff_inherit(&made->scopes);
+    if (status == STREAMPOL_OK)
+        *task = made;
+    else
+        free(made);
+    return status;
 }
 
 streampol_task *streampol_task_retain(streampol_task *task) {

@@ -6,6 +6,7 @@
 #include "backend/host/host.h"
 #include "base/error.h"
 #include "base/log.h"
+#include "policy/call_order.h"
 #include "reduce/plan.h"
 
 typedef struct description {
@@ -35,9 +36,14 @@ static streampol_status run(const streampol_plan *plan, streampol_stream *stream
         return SP_FAIL(STREAMPOL_ERROR_VALUE, "the arrays are on device %s but the stream is on device %s",
                        sp_device_label(plan->device).text, sp_device_label(stream->device).text);
     SP_LOG(DEBUG, "stream %" PRIu64 ": %s", streampol_stream_id(stream), describe(plan).text);
-    if (finishes_now && plan->kind != SP_PLAN_NOTHING)
+    if (plan->kind == SP_PLAN_NOTHING)
+        return STREAMPOL_OK;
+    if (finishes_now) {
         SP_TRY(sp_host_catch_up(stream));
-    return sp_plan_run_at(plan, finishes_now ? NULL : stream);
+        return sp_plan_run_at(plan, NULL);
+    }
+    SP_TRY(sp_call_order_begin(stream));
+    return sp_call_order_end(stream, sp_plan_run_at(plan, stream));
 }
 
 static streampol_status plan_and_run(const sp_arguments *arguments, streampol_stream *stream) {

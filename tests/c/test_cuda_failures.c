@@ -41,7 +41,8 @@ static void run_scenario(void) {
     *reached_the_end = !double_failed_call();
     /* Only a question whose answer the library can do without may fail unreported. */
     CHECK(has_reported || *reached_the_end || an_undo_failed() ||
-          failed_call_is("cuCtxGetId cuCtxGetCurrent cuCtxPushCurrent cuStreamIsCapturing cuStreamGetId"));
+          failed_call_is("cuCtxGetId cuCtxGetCurrent cuCtxPushCurrent cuStreamIsCapturing cuStreamGetId "
+                         "cuStreamQuery cuEventQuery"));
 }
 
 static void fail_each_call_of(void (*function)(void)) {
@@ -110,7 +111,7 @@ static void enter_scopes(void) {
     (void)needs_another_try(streampol_scope_exit(outer));
     CHECK(!streampol_current_scope());
     streampol_stream_release(given);
-    CHECK(double_live_streams() == 1 || double_failed_call());
+    CHECK(double_live_streams() == 2 || double_failed_call());
 }
 
 static void accumulate_on_both_gpus(void) {

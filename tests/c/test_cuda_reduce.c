@@ -5,6 +5,8 @@ static void a_warm_call_is_one_launch_and_nothing_else(void) {
     const char *const free_calls[] = {"cuCtxGetId", "cuCtxGetCurrent", "cuThreadExchangeStreamCaptureMode",
                                       "cuStreamIsCapturing"};
     double_set_device(0);
+    streampol_scope *scope = NULL;
+    CHECK_OK(streampol_scope_enter(NULL, &scope));
     for (int64_t count = 0; count <= MANY_ITEMS; count = (4 * count) + 1) {
         CHECK_OK(try_sum(0, count, NULL));
         double_forget_calls();

@@ -1,7 +1,7 @@
 /* CUDA streams and events. */
 #include "support/on_double.h"
 
-static void our_streams_are_blocking_and_destroyed_with_the_last_reference(void) {
+static void our_streams_are_blocking(void) {
     streampol_stream *stream = NULL;
     CHECK_OK(streampol_stream_create(GPU(1), -3, &stream));
     CHECK_EQ(streampol_stream_device(stream).device_id, 1);
@@ -11,10 +11,31 @@ static void our_streams_are_blocking_and_destroyed_with_the_last_reference(void)
     double_set_device(1);
     double_hold(CU_STREAM_LEGACY);
     CHECK(double_is_held_up(streampol_stream_handle(stream)));
-    streampol_stream_release(streampol_stream_retain(stream));
-    CHECK_EQ(double_live_streams(), 1);
     streampol_stream_release(stream);
-    CHECK_EQ(double_live_streams(), 0);
+}
+
+static void *handle_of_a_passing_stream(int gpu, int32_t priority) {
+    streampol_stream *stream = NULL;
+    CHECK_OK(streampol_stream_create(GPU(gpu), priority, &stream));
+    void *handle = streampol_stream_handle(stream);
+    streampol_stream_release(stream);
+    return handle;
+}
+
+static void a_handle_passes_on_once_it_is_released_and_idle(void) {
+    streampol_stream *stream = new_stream(GPU(0));
+    void *handle = streampol_stream_handle(stream);
+    streampol_stream_release(streampol_stream_retain(stream));
+    CHECK(handle_of_a_passing_stream(0, 0) != handle);
+    double_hold(handle);
+    streampol_stream_release(stream);
+    CHECK(handle_of_a_passing_stream(0, 0) != handle);
+    double_release_all();
+    CHECK(handle_of_a_passing_stream(0, -1) != handle && handle_of_a_passing_stream(1, 0) != handle);
+    for (int i = 0; i < 2000; i++)
+        handle_of_a_passing_stream(0, 0);
+    CHECK_EQ(double_live_streams(), 4);
+    CHECK_EQ(double_calls("cuStreamDestroy"), 0);
 }
 
 static void a_wrapped_stream_stays_the_callers(void) {
@@ -75,6 +96,14 @@ static void ids_follow_streams_and_not_handles(void) {
     CHECK_EQ(id_of_handle(handle), id);
     streampol_stream_release(ours);
     streampol_stream_release(host);
+    ours = new_stream(GPU(0));
+    CHECK(streampol_stream_handle(ours) == handle && streampol_stream_id(ours) != id);
+    CHECK_EQ(id_of_handle(handle), streampol_stream_id(ours));
+    streampol_stream_release(ours);
+
+    handle = double_stream_create(0, true);
+    id = id_of_handle(handle);
+    double_stream_destroy(handle);
     CHECK(double_stream_create(0, true) == handle);
     CHECK(id_of_handle(handle) != id);
 }
@@ -123,10 +152,10 @@ static void the_host_can_wait_for_a_gpu_but_not_the_reverse(void) {
 }
 
 int main(int argc, char **argv) {
-    return RUN_CASES(argc, argv, CASE(our_streams_are_blocking_and_destroyed_with_the_last_reference),
-                     CASE(a_wrapped_stream_stays_the_callers), CASE(handles_0_and_1_are_the_legacy_stream),
-                     CASE(handle_2_is_the_stream_of_whichever_thread_uses_it),
-                     CASE(ids_follow_streams_and_not_handles),
-                     CASE(waits_order_streams_across_gpus_without_holding_the_host),
-                     CASE(warm_waits_make_no_events), CASE(the_host_can_wait_for_a_gpu_but_not_the_reverse));
+    return RUN_CASES(
+        argc, argv, CASE(our_streams_are_blocking), CASE(a_handle_passes_on_once_it_is_released_and_idle),
+        CASE(a_wrapped_stream_stays_the_callers), CASE(handles_0_and_1_are_the_legacy_stream),
+        CASE(handle_2_is_the_stream_of_whichever_thread_uses_it), CASE(ids_follow_streams_and_not_handles),
+        CASE(waits_order_streams_across_gpus_without_holding_the_host), CASE(warm_waits_make_no_events),
+        CASE(the_host_can_wait_for_a_gpu_but_not_the_reverse));
 }

@@ -94,7 +94,7 @@ static void among_many_streams_each_watch_fires_with_its_own(void) {
         CHECK_EQ(next_token(notifier), i);
         streampol_stream_release(streams[i]);
     }
-    CHECK(double_live_streams() <= 2 * 16);
+    CHECK(double_live_streams() <= MANY_STREAMS + (2 * 16));
 }
 
 static void an_earlier_event_that_is_watched_later_fires_first(void) {
@@ -180,13 +180,14 @@ static void a_callback_that_fails_leaves_no_wait_in_front_of_anothers(void) {
 }
 
 static void a_stream_does_not_wait_for_the_last_holder_of_its_handle(void) {
-    streampol_stream *old = new_stream(GPU(0));
-    void *handle = streampol_stream_handle(old);
+    void *handle = double_stream_create(0, true);
+    streampol_stream *old = wrap(handle);
     watch_held_stream(old, 1);
     wait_for_callbacks(1);
     streampol_stream_release(old);
-    streampol_stream *young = new_stream(GPU(0));
-    CHECK(streampol_stream_handle(young) == handle);
+    double_stream_destroy(handle);
+    CHECK(double_stream_create(0, true) == handle);
+    streampol_stream *young = wrap(handle);
     watch_held_stream(young, 2);
     double_release(handle);
     CHECK_EQ(next_token(notifier), 2);

@@ -4,12 +4,12 @@ foreach key : ['POLICY', 'MAX_STREAMS', 'PRIORITY', 'ORDERING']
     policy_environment.unset('STREAMPOL_' + key)
 endforeach
 
-foreach name : ['config', 'fork', 'host_order', 'pool', 'scope', 'task']
+foreach name : ['config', 'fork', 'handoff', 'host_order', 'pool', 'scope', 'task']
     program = executable('test_' + name, 'test_' + name + '.c', dependencies: check_dep)
     test(name, program, suite: 'policy', env: policy_environment, timeout: 180)
 endforeach
 
-foreach name : cuda_enabled ? ['cuda_scope', 'cuda_scope_capture'] : []
+foreach name : cuda_enabled ? ['cuda_host_order', 'cuda_scope', 'cuda_scope_capture'] : []
     program = executable('test_' + name, 'test_' + name + '.c', dependencies: [check_dep, driver_double_dep])
     test(name, program, suite: ['policy', 'double'], env: policy_environment, timeout: 180)
 endforeach

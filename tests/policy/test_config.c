@@ -16,7 +16,7 @@ static const char *origin_of(const char *key) {
 static void the_defaults(void) {
     streampol_config config = config_in_force();
     CHECK_EQ(config.policy, STREAMPOL_POLICY_PER_THREAD);
-    CHECK_EQ(config.ordering, STREAMPOL_ORDERING_EXPLICIT);
+    CHECK_EQ(config.ordering, STREAMPOL_ORDERING_HOST);
     CHECK_EQ(config.max_streams, 128);
     CHECK_EQ(config.priority, 0);
     CHECK_STR(origin_of("max_streams"), "default");

@@ -47,6 +47,79 @@ static void short_threads_make_one_stream(void) {
     streampol_task_release(task);
 }
 
+static pthread_barrier_t together;
+
+static void *capture_beside_others(void *unused) {
+    (void)unused;
+    void *handle = current_handle(0);
+    double_begin_capture(handle);
+    CHECK_OK(try_sum(0, 1, NULL));
+    pthread_barrier_wait(&together);
+    void *graph = double_end_capture(handle);
+    CHECK_EQ(double_graph_kernels(graph), 1);
+    double_graph_destroy(graph);
+    return handle;
+}
+
+static void a_capture_takes_in_no_other_threads_work_however_few_the_slots(void) {
+    enum { THREADS = 5 };
+    setenv("STREAMPOL_MAX_STREAMS", "2", 1);
+    pthread_barrier_init(&together, NULL, THREADS);
+    for (int round = 0; round < 3; round++)
+        run_threads(THREADS, capture_beside_others, NULL);
+    CHECK_EQ(double_live_streams(), THREADS);
+}
+
+static void *lease_for_many_tasks(void *unused) {
+    enum { TASKS = 50 };
+    streampol_task *tasks[TASKS];
+    for (int i = 0; i < TASKS; i++)
+        current_in(tasks[i] = new_task(), GPU(0));
+    for (int i = 0; i < TASKS; i++)
+        streampol_task_release(tasks[i]);
+    return unused;
+}
+
+static void the_tasks_of_one_thread_share_its_slots(void) {
+    CHECK_OK(load_text("streaming = {policy = 'per-task', max_streams = 2}"));
+    streampol_task *tasks[3];
+    for (int i = 0; i < 3; i++)
+        current_in(tasks[i] = new_task(), GPU(0));
+    CHECK_EQ(double_live_streams(), 2);
+    on_new_thread(lease_for_many_tasks, NULL);
+    CHECK_EQ(double_live_streams(), 3);
+    for (int i = 0; i < 3; i++)
+        streampol_task_release(tasks[i]);
+}
+
+static void the_current_stream_covers_calls_on_the_legacy_stream(void) {
+    streampol_stream *legacy = wrap(NULL);
+    for (uint32_t flags = 0; flags <= STREAMPOL_SCOPE_PTDS; flags++) {
+        streampol_scope *scope = enter(OPTIONS(.flags = flags));
+        double_hold(CU_STREAM_LEGACY);
+        sum_on(legacy);
+        CHECK(!stream_is_done(current_stream(GPU(0))));
+        double_release_all();
+        CHECK(stream_is_done(current_stream(GPU(0))));
+        CHECK_OK(streampol_scope_exit(scope));
+    }
+    streampol_stream_release(legacy);
+}
+
+static void respecting_a_side_stream_keeps_the_legacy_streams_callers_in_order(void) {
+    void *side = double_stream_create(0, false);
+    streampol_stream *legacy = wrap(NULL), *caller = wrap(side);
+    double_hold(CU_STREAM_LEGACY);
+    streampol_scope *scope = enter(OPTIONS(.outer = STREAMPOL_OUTER_RESPECT, CALLERS(legacy, caller)));
+    CHECK(current_handle(0) == side && double_is_held_up(side));
+    double_release_all();
+    double_hold(side);
+    CHECK_OK(streampol_scope_exit(scope));
+    CHECK(double_is_held_up(CU_STREAM_LEGACY));
+    streampol_stream_release(legacy);
+    streampol_stream_release(caller);
+}
+
 static void a_scope_is_for_one_device(void) {
     streampol_stream *on_host = current_stream(HOST), *on_zero = current_stream(GPU(0));
     streampol_stream *given = new_stream(GPU(1));
@@ -193,48 +266,6 @@ static void a_task_whose_ptds_work_was_not_marked_stays_on_its_thread(void) {
     streampol_stream_release(legacy);
 }
 
-static void *run_held_scope(void *options) {
-    streampol_scope *scope = enter(options);
-    double_hold(streampol_stream_handle(streampol_scope_stream(scope)));
-    CHECK_OK(streampol_scope_exit(scope));
-    return NULL;
-}
-
-static void host_ordering_spans_threads_and_devices(void) {
-    setenv("STREAMPOL_ORDERING", "host", 1);
-    streampol_scope_options *ptds = OPTIONS(.flags = STREAMPOL_SCOPE_PTDS);
-    const streampol_scope_options *later[] = {OPTIONS(.device = HOST), ptds, OPTIONS(.device = GPU(1))};
-    on_new_thread(run_held_scope, ptds);
-    for (int i = 0; i < 3; i++) {
-        streampol_scope *scope = enter(later[i]);
-        CHECK(!stream_is_done(streampol_scope_stream(scope)));
-        CHECK_OK(streampol_scope_exit(scope));
-    }
-    double_release_all();
-    CHECK_OK(streampol_stream_synchronize(current_stream(HOST)));
-}
-
-static void host_ordering_skips_finished_work_and_reuses_events(void) {
-    setenv("STREAMPOL_ORDERING", "host", 1);
-    for (int i = 0; i < 1000; i++)
-        CHECK_OK(streampol_scope_exit(enter(OPTIONS(.device = GPU(i % 2)))));
-    CHECK_EQ(double_calls("cuStreamWaitEvent"), 0);
-    for (int i = 0; i < 1000; i++)
-        run_held_scope(OPTIONS(.device = GPU(i % 2)));
-    CHECK_EQ(double_calls("cuStreamWaitEvent"), 999);
-    CHECK(double_calls("cuEventCreate") <= 4);
-}
-
-static void a_gpu_fault_spares_the_hosts_scopes(void) {
-    setenv("STREAMPOL_ORDERING", "host", 1);
-    run_held_scope(OPTIONS(.device = GPU(0)));
-    double_fault(0);
-    CHECK_OK(streampol_scope_exit(enter(OPTIONS(.device = HOST))));
-    streampol_scope *scope = NULL;
-    CHECK_FAILS(streampol_scope_enter(OPTIONS(.device = GPU(0)), &scope), STREAMPOL_ERROR_CUDA,
-                "ILLEGAL_ADDRESS");
-}
-
 static void a_stream_that_cannot_be_made_holds_no_slot(void) {
     streampol_stream *stream = NULL;
     double_fail("cuStreamCreateWithPriority", 0, CUDA_ERROR_OUT_OF_MEMORY);
@@ -263,19 +294,22 @@ static void a_failed_entry_opens_nothing_and_a_failed_exit_still_ends_the_scope(
     }
     streampol_stream_release(given);
     streampol_stream_release(other);
-    CHECK_EQ(double_live_streams(), 1);
 }
 
 int main(int argc, char **argv) {
+    /* The default would supply many of the waits that these cases look for. */
+    setenv("STREAMPOL_ORDERING", "explicit", 1);
     return RUN_CASES(
         argc, argv, CASE(each_gpu_has_a_pool_of_blocking_streams),
         CASE(a_gpu_that_is_absent_is_refused_even_when_another_is_warm), CASE(short_threads_make_one_stream),
+        CASE(a_capture_takes_in_no_other_threads_work_however_few_the_slots),
+        CASE(the_tasks_of_one_thread_share_its_slots),
+        CASE(the_current_stream_covers_calls_on_the_legacy_stream),
+        CASE(respecting_a_side_stream_keeps_the_legacy_streams_callers_in_order),
         CASE(a_scope_is_for_one_device), CASE(nothing_to_order_means_no_driver_call),
         CASE(a_side_stream_is_ordered_both_ways), CASE(ptds_stays_in_order_with_the_policys_stream),
         CASE(only_a_change_to_or_from_ptds_costs_a_wait), CASE(ptds_work_stays_in_order_as_a_task_moves),
         CASE(a_task_whose_ptds_work_was_not_marked_stays_on_its_thread),
-        CASE(host_ordering_spans_threads_and_devices),
-        CASE(host_ordering_skips_finished_work_and_reuses_events), CASE(a_gpu_fault_spares_the_hosts_scopes),
         CASE(a_stream_that_cannot_be_made_holds_no_slot),
         CASE(a_failed_entry_opens_nothing_and_a_failed_exit_still_ends_the_scope));
 }

@@ -1,4 +1,4 @@
-/* ordering = "host" */
+/* ordering = "host". An empty variable leaves the default. */
 #include <malloc.h>
 #include <stdatomic.h>
 
@@ -41,12 +41,63 @@ static void a_scope_starts_after_one_that_has_ended(void) {
     check_held_by(&hold, second);
 }
 
-static void a_nested_scope_does_too(void) {
-    start("host");
+static void a_scope_that_is_open_waits_too(void) {
+    start("");
     enter(OPTIONS(.stream = second));
     on_new_thread(run_held_scope, first);
-    enter(OPTIONS(.device = HOST));
     check_held_by(&hold, second);
+}
+
+static void a_stream_that_was_current_before_catches_up(void) {
+    start("");
+    current_stream(HOST);
+    on_new_thread(run_held_scope, first);
+    check_held_by(&hold, current_stream(HOST));
+}
+
+static void *hold_the_current_stream(void *unused) {
+    hold_stream(&hold, current_stream(HOST));
+    return unused;
+}
+
+static void a_thread_that_ends_counts_as_a_scope(void) {
+    start("");
+    enter(OPTIONS(.device = HOST));
+    on_new_thread(hold_the_current_stream, NULL);
+    check_held_by(&hold, streampol_scope_stream(streampol_current_scope()));
+}
+
+static void so_does_a_task_and_work_that_is_published(void) {
+    start("");
+    enter(OPTIONS(.stream = second));
+    streampol_task *task = new_task();
+    CHECK_OK(streampol_task_enter(task));
+    hold_the_current_stream(NULL);
+    CHECK(stream_is_done(second));
+    CHECK_OK(streampol_publish_work());
+    check_held_by(&hold, second);
+    hold_the_current_stream(NULL);
+    CHECK_OK(streampol_task_leave(task));
+    streampol_task_release(task);
+    check_held_by(&hold, second);
+}
+
+static void wait_in_a_scope(void *gate) {
+    CHECK_EQ(sem_wait(gate), 0);
+    streampol_scope *scope = enter(OPTIONS(.device = HOST));
+    CHECK_OK(streampol_stream_synchronize(current_stream(HOST)));
+    CHECK_OK(streampol_scope_exit(scope));
+}
+
+static void a_submitted_function_does_not_wait_for_itself(void) {
+    sem_t gate;
+    start("");
+    CHECK_EQ(sem_init(&gate, 0, 0), 0);
+    streampol_scope *scope = enter(OPTIONS(.stream = first));
+    CHECK_OK(streampol_stream_submit(first, wait_in_a_scope, &gate));
+    CHECK_OK(streampol_scope_exit(scope));
+    open_gate(&gate);
+    CHECK_OK(streampol_stream_synchronize(first));
 }
 
 static void open_scopes_overlap(void) {
@@ -136,10 +187,12 @@ static void the_promise_holds_among_racing_threads(void) {
 }
 
 int main(int argc, char **argv) {
-    return RUN_CASES(argc, argv, CASE(explicit_ordering_leaves_scopes_apart),
-                     CASE(a_scope_starts_after_one_that_has_ended), CASE(a_nested_scope_does_too),
-                     CASE(open_scopes_overlap), CASE(order_passes_through_a_scope_in_between),
-                     CASE(a_later_end_does_not_hide_an_overlapping_scope),
-                     CASE(memory_stays_flat_behind_a_stream_that_is_stuck),
-                     CASE(the_promise_holds_among_racing_threads));
+    return RUN_CASES(
+        argc, argv, CASE(explicit_ordering_leaves_scopes_apart),
+        CASE(a_scope_starts_after_one_that_has_ended), CASE(a_scope_that_is_open_waits_too),
+        CASE(a_stream_that_was_current_before_catches_up), CASE(a_thread_that_ends_counts_as_a_scope),
+        CASE(so_does_a_task_and_work_that_is_published), CASE(a_submitted_function_does_not_wait_for_itself),
+        CASE(open_scopes_overlap), CASE(order_passes_through_a_scope_in_between),
+        CASE(a_later_end_does_not_hide_an_overlapping_scope),
+        CASE(memory_stays_flat_behind_a_stream_that_is_stuck), CASE(the_promise_holds_among_racing_threads));
 }

@@ -165,6 +165,8 @@ static void bad_options_open_nothing(void) {
 }
 
 int main(int argc, char **argv) {
+    /* The default would supply many of the waits that these cases look for. */
+    setenv("STREAMPOL_ORDERING", "explicit", 1);
     return RUN_CASES(
         argc, argv, CASE(scopes_nest_and_restore), CASE(no_options_mean_the_current_device),
         CASE(a_scope_keeps_its_streams_alive), CASE(a_policy_change_does_not_move_an_open_scope),

@@ -40,3 +40,12 @@ streampol_status sp_cuda_stream_wrap(int32_t device_id, void *handle, streampol_
     (void)stream;
     return unavailable();
 }
+
+bool sp_cuda_stream_is_usable(const streampol_stream *stream) {
+    (void)stream;
+    return false;
+}
+
+bool sp_cuda_stream_is_busy(const streampol_stream *stream) {
+    return sp_cuda_stream_is_usable(stream);
+}

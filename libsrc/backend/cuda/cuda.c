@@ -6,7 +6,6 @@
 
 #include "backend/cuda/custom/modules.h"
 #include "backend/cuda/event.h"
-#include "backend/cuda/faults.h"
 #include "backend/cuda/grouped/grouped.h"
 #include "backend/cuda/launch.h"
 #include "backend/cuda/stream.h"
@@ -35,12 +34,24 @@ static void stream_set_name(streampol_stream *stream, const char *name) {
     sp_gpu_leave(&visit, STREAMPOL_OK);
 }
 
+/* A call on a framework's array may have run on the legacy stream, and the current stream must cover it.
+ * The driver's own answer for a blocking stream leaves that work out, but an event on it comes after. */
+static streampol_status query_legacy_work(streampol_stream *stream, int *done) {
+    streampol_event *event;
+    SP_TRY(sp_cuda_event_record(stream, &event));
+    const streampol_status status =
+        done ? sp_cuda_event_query(event, done) : sp_cuda_event_synchronize(event);
+    streampol_event_release(event);
+    return status;
+}
+
 /* A NULL `done` waits. */
 static streampol_status stream_query(streampol_stream *stream, int *done) {
     sp_visit visit;
     SP_TRY(sp_gpu_enter(sp_gpu_of(stream), &visit));
-    streampol_status status = sp_cuda_stream_progress(stream, done);
-    return sp_gpu_leave(&visit, status == STREAMPOL_OK ? sp_faults_collect(stream) : status);
+    SP_TRY(sp_gpu_leave(&visit, sp_cuda_stream_progress(stream, done)));
+    const bool may_be_current = stream->is_pooled || stream->handle == CU_STREAM_PER_THREAD;
+    return may_be_current && (!done || *done) ? query_legacy_work(stream, done) : STREAMPOL_OK;
 }
 
 static streampol_status stream_synchronize(streampol_stream *stream) {
@@ -68,6 +79,24 @@ static const sp_backend cuda_backend = {
     .prepare_custom = sp_cuda_prepare_custom,
     .states = &sp_cuda_states_backend,
 };
+
+static bool is_usable_and(const streampol_stream *stream, bool must_be_busy) {
+    sp_visit visit;
+    if (!sp_driver_usable() || sp_gpu_enter(sp_gpu_of(stream), &visit) != STREAMPOL_OK)
+        return false;
+    const bool answer = sp_cuda_is_uncaptured(stream->handle) &&
+                        (!must_be_busy || sp_cu.StreamQuery(stream->handle) == CUDA_ERROR_NOT_READY);
+    sp_gpu_end_visit(&visit);
+    return answer;
+}
+
+bool sp_cuda_stream_is_usable(const streampol_stream *stream) {
+    return is_usable_and(stream, false);
+}
+
+bool sp_cuda_stream_is_busy(const streampol_stream *stream) {
+    return is_usable_and(stream, true);
+}
 
 const char *sp_cuda_architectures(void) {
     return sp_image_architectures;

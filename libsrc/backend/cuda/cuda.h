@@ -19,4 +19,12 @@ streampol_status sp_cuda_pointer_device(const void *pointer, streampol_device *d
 /* A `device_id` of -1 asks the driver. */
 streampol_status sp_cuda_stream_wrap(int32_t device_id, void *handle, streampol_stream **stream);
 
+/* Whether a wait or an event may be queued on the stream. Not while it captures a graph, nor on the legacy
+ * stream while any blocking one does, nor once its GPU is out of reach. */
+bool sp_cuda_stream_is_usable(const streampol_stream *stream);
+
+/* Whether it is usable and has work to run. The legacy stream has that of every blocking one. A GPU that has
+ * failed runs no more. */
+bool sp_cuda_stream_is_busy(const streampol_stream *stream);
+
 #endif

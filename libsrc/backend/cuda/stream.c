@@ -4,17 +4,13 @@
 
 static const uint64_t unknown_id = UINT64_MAX;
 
-static streampol_status create_handle(sp_cuda_stream *stream, int32_t priority) {
-    CUstream handle;
-    SP_TRY(SP_CU(StreamCreateWithPriority, &handle, CU_STREAM_DEFAULT, priority));
-    unsigned long long id;
-    streampol_status status = SP_CU(StreamGetId, handle, &id);
-    if (status != STREAMPOL_OK) {
-        (void)sp_cu.StreamDestroy(handle);
-        return status;
-    }
-    stream->base.handle = handle;
-    atomic_store(&stream->driver_id, id);
+/* The driver counts its streams from 0, so no id of its own comes near the bits above these. */
+enum { DRIVER_ID_BITS = 32 };
+
+static streampol_status take_handle(sp_cuda_stream *stream, int32_t priority) {
+    SP_TRY(sp_handle_take(stream->gpu, priority, &stream->own));
+    stream->base.handle = stream->own->stream;
+    atomic_store(&stream->driver_id, stream->own->driver_id);
     return STREAMPOL_OK;
 }
 
@@ -25,7 +21,7 @@ streampol_status sp_cuda_stream_open(const sp_backend *backend, const sp_gpu *gp
         return SP_FAIL_MEMORY("a stream");
     sp_stream_init(&made->base, backend, (streampol_device){STREAMPOL_DEVICE_CUDA, gpu->id}, handle);
     made->gpu = gpu;
-    made->is_owned = !handle;
+    made->own = NULL;
     atomic_init(&made->driver_id, unknown_id);
 
     sp_visit visit;
@@ -33,8 +29,8 @@ streampol_status sp_cuda_stream_open(const sp_backend *backend, const sp_gpu *gp
     if (status == STREAMPOL_OK) {
         bool is_capturing;
         uint64_t id;
-        if (made->is_owned)
-            status = create_handle(made, priority);
+        if (!handle)
+            status = take_handle(made, priority);
         else if (sp_cuda_stream_is_capturing(&made->base, &is_capturing) == STREAMPOL_OK && !is_capturing)
             status = sp_cuda_stream_driver_id(&made->base, &id); /* known from here on, in a capture too */
         sp_gpu_leave(&visit, status);
@@ -48,11 +44,8 @@ streampol_status sp_cuda_stream_open(const sp_backend *backend, const sp_gpu *gp
 
 void sp_cuda_stream_destroy(streampol_stream *stream) {
     const sp_cuda_stream *self = (sp_cuda_stream *)stream;
-    sp_visit visit;
-    if (self->is_owned && sp_driver_usable() && sp_gpu_enter(self->gpu, &visit) == STREAMPOL_OK) {
-        (void)sp_cu.StreamDestroy(stream->handle);
-        sp_gpu_leave(&visit, STREAMPOL_OK);
-    }
+    if (self->own && sp_driver_usable())
+        sp_handle_give_back(self->gpu, self->own);
     free(stream);
 }
 
@@ -65,7 +58,7 @@ streampol_status sp_cuda_stream_is_capturing(const streampol_stream *stream, boo
 
 streampol_status sp_cuda_stream_driver_id(const streampol_stream *stream, uint64_t *id) {
     sp_cuda_stream *self = (sp_cuda_stream *)stream;
-    if (self->is_owned) {
+    if (self->own) {
         *id = atomic_load_explicit(&self->driver_id, memory_order_relaxed);
         return STREAMPOL_OK;
     }
@@ -79,22 +72,23 @@ streampol_status sp_cuda_stream_driver_id(const streampol_stream *stream, uint64
 uint64_t sp_cuda_stream_id(const streampol_stream *stream) {
     const sp_cuda_stream *self = (const sp_cuda_stream *)stream;
     uint64_t id = atomic_load_explicit(&self->driver_id, memory_order_relaxed);
+    uint64_t uses = self->own ? self->own->earlier_uses : 0;
     sp_visit visit;
-    if (!self->is_owned && sp_gpu_enter(self->gpu, &visit) == STREAMPOL_OK) {
-        bool is_capturing;
-        if (sp_cuda_stream_is_capturing(stream, &is_capturing) == STREAMPOL_OK && !is_capturing)
+    if (!self->own && sp_gpu_enter(self->gpu, &visit) == STREAMPOL_OK) {
+        if (sp_cuda_is_uncaptured(stream->handle))
             (void)sp_cuda_stream_driver_id(stream, &id);
-        sp_gpu_leave(&visit, STREAMPOL_OK);
+        uses = sp_handle_count_uses(self->gpu, id);
+        sp_gpu_end_visit(&visit);
     }
     /* Odd, because host streams have the even ids. */
-    return id == unknown_id ? 0 : (2 * id) + 1;
+    return id == unknown_id ? 0 : (2 * (id + (uses << DRIVER_ID_BITS))) + 1;
 }
 
 static streampol_status ask_traits(const sp_cuda_stream *stream, uint32_t *traits) {
     bool is_capturing;
     SP_TRY(sp_cuda_stream_is_capturing(&stream->base, &is_capturing));
     unsigned flags = CU_STREAM_DEFAULT;
-    if (!stream->is_owned && stream->base.handle != CU_STREAM_PER_THREAD) {
+    if (!stream->own && stream->base.handle != CU_STREAM_PER_THREAD) {
         /* Captured work is ordered with nothing outside its graph. */
         flags = CU_STREAM_NON_BLOCKING;
         if (!is_capturing)

@@ -3,12 +3,12 @@
 #define SP_BACKEND_CUDA_STREAM_H
 
 #include "backend/backend.h"
-#include "backend/cuda/gpu.h"
+#include "backend/cuda/handles.h"
 
 typedef struct sp_cuda_stream {
     streampol_stream base;
     const sp_gpu *gpu;
-    bool is_owned;
+    sp_handle *own; /* NULL for a wrapped stream */
     /* The driver's. For a wrapped stream it is only the last one seen, since the stream behind a handle
      * can change: handle 2 is another in each thread, and a destroyed stream's handle is reused. */
     _Atomic uint64_t driver_id;
