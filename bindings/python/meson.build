@@ -11,7 +11,6 @@ ffi_source = custom_target(
 glue_source = files('glue.c')
 direct_source = files(
     'direct/arguments.c',
-    'direct/batches.c',
     'direct/common.c',
     'direct/module.c',
     'direct/operands.c',

@@ -48,7 +48,9 @@ def test_the_c_client_needs_no_rebuild(release, device, tmp_path):
 
 
 @pytest.mark.parametrize("device", ["host", ON_GPU])
-def test_the_python_client_runs(release, device, tmp_path):
+def test_the_python_client_runs(release, device, tmp_path, monkeypatch):
+    if release.name == "1.0.0":  # It asserts the default of its day.
+        monkeypatch.setenv("STREAMPOL_ORDERING", "explicit")
     run_client([sys.executable, release / "client.py"], tmp_path, device)
 
 

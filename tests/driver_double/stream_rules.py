@@ -72,11 +72,46 @@ def test_the_argument_comes_first_and_adds_no_waits_for_cupy():
     assert (double.work_queued(cupys_stream.ptr), double.work_queued(chosen)) == (0, 1)
 
 
-@pytest.mark.parametrize("per_thread", [False, True])
-def test_the_inputs_library_comes_next(per_thread):
-    cupys_stream.ptr = PER_THREAD if per_thread else side_stream()
+def through_python(x, out, stream):
+    assert "enqueue" in python_frames(sp.reduce_into, x, out, skip_nan=1, stream=stream)
+
+
+def call_directly(x, out, stream):
+    sp.reduce_into(x, out, stream=stream)
+
+
+def call_a_plan(x, out, stream):
+    sp.prepare(x, out)(stream=stream)
+
+
+@pytest.mark.parametrize("call", [call_directly, call_a_plan, through_python])
+@pytest.mark.parametrize("handle", [0, PER_THREAD, None])
+def test_the_inputs_library_comes_next_and_its_arrays_are_not_held(call, handle):
+    cupys_stream.ptr = side_stream() if handle is None else handle
+    x = CupyArray(ITEMS)
+    alive = weakref.ref(x)
+    double.hold(cupys_stream.ptr or LEGACY)
+    call(x, CupyArray(ONE_ITEM), None)
+    del x
+    assert ran_on(cupys_stream.ptr or LEGACY)
+    assert alive() is None
+
+
+def test_the_current_stream_covers_a_call_on_the_legacy_stream():
+    stream = sp.current_stream()
+    double.hold(LEGACY)
     sp.reduce_into(CupyArray(ITEMS), CupyArray(ONE_ITEM))
-    assert ran_on(cupys_stream.ptr)
+    assert not stream.query() and not stream.record().query()
+    threading.Timer(0.05, double.release_all).start()
+    stream.synchronize()
+    assert double.launch_is_done()
+
+
+def test_memory_from_the_legacy_streams_pool_is_not_reused_before_the_call():
+    other = double.stream_create(0, True)
+    double.hold(sp.current_stream().handle)
+    sp.reduce_into(interface(ITEMS), CupyArray(ONE_ITEM))
+    assert double.is_held_up(other)
 
 
 def test_the_outputs_library_does_not_choose_but_is_ordered():
@@ -87,7 +122,7 @@ def test_the_outputs_library_does_not_choose_but_is_ordered():
     assert double.is_held_up(cupys_stream.ptr)
 
 
-@pytest.mark.parametrize("make", [CupyArray, interface, dlpack_array, lambda like: interface(like, LEGACY)])
+@pytest.mark.parametrize("make", [interface, dlpack_array, lambda like: interface(like, LEGACY)])
 def test_the_policy_comes_last_and_leaves_the_legacy_stream_alone(make):
     before = double.work_queued(LEGACY)
     sp.reduce_into(make(ITEMS), make(ONE_ITEM))
@@ -100,14 +135,6 @@ def produced_on(operand, producer):
         interface(like, producer if name == operand else None)
         for name, like in [("in", ITEMS), ("out", ONE_ITEM)]
     ]
-
-
-def call_directly(x, out, stream):
-    sp.reduce_into(x, out, stream=stream)
-
-
-def call_a_plan(x, out, stream):
-    sp.prepare(x, out)(stream=stream)
 
 
 @pytest.mark.parametrize("call", [call_directly, call_a_plan])
@@ -208,12 +235,12 @@ def test_a_driver_error_is_named_and_the_next_call_works():
     assert ran_on(stream)
 
 
-@pytest.mark.parametrize("rule", ["argument", "library"])
+@pytest.mark.parametrize("rule", ["argument", "library", "legacy"])
 def test_a_plain_cupy_call_runs_none_of_our_python(rule):
-    cupys_stream.ptr = side_stream()
+    cupys_stream.ptr = 0 if rule == "legacy" else side_stream()
     stream = sp.Stream("cuda") if rule == "argument" else None
     x, out = CupyArray(ITEMS), CupyArray(ONE_ITEM)
-    handle = stream.handle if stream else cupys_stream.ptr
+    handle = stream.handle if stream else cupys_stream.ptr or LEGACY
     sp.reduce_into(x, out, stream=stream)  # A stream's first call may also queue a census of scratch slots.
     queued = double.work_queued(handle)
     for call in (sp.prepare(x, out), functools.partial(sp.reduce_into, x, out)):
@@ -221,18 +248,6 @@ def test_a_plain_cupy_call_runs_none_of_our_python(rule):
         assert set(python_frames(call, stream=stream)) <= {cupy.cuda.get_current_stream.__name__}
         assert ran_on(handle)
     assert double.work_queued(handle) - queued == 4
-
-
-@pytest.mark.parametrize("call", [call_directly, call_a_plan])
-def test_cupy_on_the_legacy_stream_is_ordered_with_a_scope_that_cuda_does_not_order(call, monkeypatch):
-    x, out, stream = CupyArray(ITEMS), CupyArray(ONE_ITEM), side_stream()
-    sp.reduce_into(x, out)
-    monkeypatch.delitem(sys.modules, "cupy")  # The scope then leaves CuPy's stream alone.
-    with sp.scope(StreamHandle(stream), outer="ignore"):
-        double.hold(LEGACY)
-        call(x, out, None)
-        assert ran_on(stream)
-        assert not double.launch_is_done()
 
 
 USES_OF_A_STREAM = [

@@ -26,9 +26,5 @@ def test_compiling_iterators_and_python_functions():
     run_on_double(Path(__file__).with_name("compiling_python.py"))
 
 
-def test_legacy_pool():
-    run_on_double(Path(__file__).with_name("legacy_pool.py"))
-
-
 def test_cupy_alone():
     run_on_double(Path(__file__).with_name("cupy_alone.py"))

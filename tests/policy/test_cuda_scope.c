@@ -144,7 +144,7 @@ static void nothing_to_order_means_no_driver_call(void) {
     const streampol_scope_options *outers[] = {
         ptds, OPTIONS(.device = GPU(0), CALLERS(legacy, alias)),
         OPTIONS(.device = GPU(0), .outer = STREAMPOL_OUTER_IGNORE, CALLERS(side)),
-        OPTIONS(.device = GPU(0), .outer = STREAMPOL_OUTER_RESPECT, CALLERS(legacy, side))};
+        OPTIONS(.device = GPU(0), .outer = STREAMPOL_OUTER_RESPECT, CALLERS(side))};
     void *expected[] = {CU_STREAM_PER_THREAD, current_handle(0), current_handle(0),
                         streampol_stream_handle(side)};
     streampol_task *task = new_task();

@@ -83,3 +83,16 @@ def test_only_empty_arrays(xp):
     assert check_list(xp, parts, "sum") == 0
     with pytest.raises(ValueError, match="empty"):
         sp.reduce([upload(xp, part) for part in parts], "min")
+
+
+@pytest.mark.parametrize("kind", [list, tuple])
+@pytest.mark.parametrize("option", ["axis", "num_items", "offsets", "keys"])
+def test_a_list_of_one_is_a_list(xp, kind, option):
+    x, out = xp.ones((2, 3)), xp.zeros((2, 3))
+    value = xp.asarray([0, 1]) if option in ("offsets", "keys") else 0
+    for call in (sp.reduce_into, sp.prepare):
+        with pytest.raises(ValueError, match="list of one"):
+            call(kind([x]), out, **{option: value})
+    with pytest.raises(ValueError, match="list of one"):
+        sp.reduce(kind([x]), **{option: value})
+    assert sp.reduce(kind([x]), keepdims=True).tolist() == [6]

@@ -2,7 +2,6 @@
 #include <string.h>
 
 #include "arguments.h"
-#include "batches.h"
 #include "operands.h"
 #include "scopes.h"
 #include "streams.h"
@@ -32,6 +31,9 @@ static bool may_go_on(void) {
 static bool read_operands(const sp_arguments *arguments, PyObject *inputs, PyObject *outputs,
                           sp_operands *operands) {
     if (arguments->several && (!outputs || (size_t)PyTuple_Size(outputs) != arguments->num_ops))
+        return false;
+    if (inputs &&
+        (arguments->options.axes || arguments->options.num_items || arguments->offsets || arguments->keys))
         return false;
     return (inputs ? sp_operands_add_all(operands, inputs, PY_SSIZE_T_MAX)
                    : sp_operands_add(operands, arguments->d_in, false)) &&
@@ -68,13 +70,6 @@ static bool try_reduce(sp_arguments *arguments, PyObject **result) {
                           sp_choose_stream(&operands, arguments->stream, &stream);
     if (is_plain) {
         *result = conclude(launch(arguments, &operands, stream.native));
-        PyObject *labels = arguments->offsets ? arguments->offsets : arguments->keys;
-        if (*result && sp_must_keep_arrays(&stream) &&
-            !sp_keep_arrays(&stream,
-                            PyTuple_Pack(3, inputs ? inputs : arguments->d_in,
-                                         outputs ? outputs : arguments->d_out, labels ? labels : Py_None),
-                            sp_bytes_of_items(operands.records, operands.size)))
-            Py_CLEAR(*result);
         Py_XDECREF(stream.owner);
     }
     Py_XDECREF(inputs);
@@ -153,9 +148,6 @@ static bool try_plan(PyObject *planned, PyObject *request, PyObject **result) {
     const streampol_status status = streampol_plan_run((const streampol_plan *)address, stream.native);
     PyEval_RestoreThread(thread);
     *result = conclude(status);
-    if (*result && sp_must_keep_arrays(&stream) &&
-        !sp_keep_arrays(&stream, Py_NewRef(arrays), sp_bytes_of_items(records, (size_t)size)))
-        Py_CLEAR(*result);
     Py_XDECREF(stream.owner);
     return true;
 }
@@ -218,7 +210,7 @@ PyMODINIT_FUNC PyInit__direct(void) {
     static PyModuleDef module = {PyModuleDef_HEAD_INIT, .m_name = "streampol._direct", .m_size = -1,
                                  .m_methods = functions};
     PyObject *made = sp_intern_names() ? PyModule_Create(&module) : NULL;
-    if (made && !(add_plan_type(made) && sp_add_batches_type(made)))
+    if (made && !add_plan_type(made))
         Py_CLEAR(made);
     return made;
 }

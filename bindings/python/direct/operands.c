@@ -55,19 +55,6 @@ bool sp_operands_add_all(sp_operands *operands, PyObject *tuple, Py_ssize_t firs
     return count > 0;
 }
 
-double sp_bytes_of_items(const char *records, size_t size) {
-    double total = 0;
-    for (size_t at = 0; at < size;) {
-        const sp_record *record = (const sp_record *)(records + at);
-        double bytes = record->dtype.bits / 8.0;
-        for (int axis = 0; axis < record->ndim; axis++)
-            bytes *= (double)record->numbers[axis];
-        total += bytes;
-        at += SP_RECORD_BYTES(record->ndim);
-    }
-    return total;
-}
-
 bool sp_operands_finish(sp_operands *operands) {
     if (operands->count > SP_FEW_OPERANDS)
         operands->arrays = PyMem_Malloc(operands->count * sizeof *operands->arrays);

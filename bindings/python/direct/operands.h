@@ -27,9 +27,6 @@ bool sp_operands_add(sp_operands *operands, PyObject *array, bool writable);
 /* Adds a tuple's arrays, of which those from `first_output` on must be writable. */
 bool sp_operands_add_all(sp_operands *operands, PyObject *tuple, Py_ssize_t first_output);
 
-/* The bytes of the items of the arrays in `size` bytes of records. A broadcast array may have any number. */
-double sp_bytes_of_items(const char *records, size_t size);
-
 /* Sets `arrays`. Nothing may be added afterwards. */
 bool sp_operands_finish(sp_operands *operands);
 

@@ -6,17 +6,11 @@
 
 typedef struct sp_chosen_stream {
     streampol_stream *native; /* NULL: a host call that finishes before it returns */
-    PyObject *owner;          /* NULL, or a new reference to a Stream or a Keeper */
+    PyObject *owner;          /* NULL, or a new reference to a Stream */
 } sp_chosen_stream;
 
 /* `request` is the `stream=` argument. */
 bool sp_choose_stream(const sp_operands *operands, PyObject *request, sp_chosen_stream *stream);
-
-/* Keeper.must_keep, to ask after the launch. */
-bool sp_must_keep_arrays(const sp_chosen_stream *stream);
-
-/* Takes the reference `arrays`, which may be NULL. */
-bool sp_keep_arrays(const sp_chosen_stream *stream, PyObject *arrays, double bytes);
 
 /* See connect_streams in _direct.pyi. */
 PyObject *sp_connect_streams(PyObject *module, PyObject *arguments);

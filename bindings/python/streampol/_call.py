@@ -70,14 +70,20 @@ def native_arrays(operands: Sequence[Operand]) -> Any:
 
 
 def inputs_of(recipe: Recipe, d_in: object) -> Sequence[object]:
-    """The array `d_in`, or the arrays in that list."""
+    """The array `d_in` in a tuple, or a list of the arrays in it."""
     if not isinstance(d_in, (list, tuple)):
         return (d_in,)
     if not d_in:
         raise ValueError("the list of input arrays is empty")
+    native = recipe.native
+    if recipe.axes is not None or native.has_offsets or native.has_keys or native.options.num_items:
+        raise ValueError(
+            "a list of arrays is reduced whole, even a list of one, so it takes no axis, offsets, keys or "
+            "num_items: pass the array itself, or stack the arrays first"
+        )
     if recipe.custom and len(d_in) > 1:
         raise ValueError("a custom op takes one array, not a list of them")
-    return d_in
+    return list(d_in)
 
 
 def labels_of(offsets: object, keys: object) -> list[object]:

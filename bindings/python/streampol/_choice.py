@@ -1,7 +1,7 @@
 """Picks the stream that a call runs on: the first of these that applies.
 
 1. The `stream=` argument.
-2. The current stream of the input's library, unless that is the legacy default stream.
+2. The current stream of the input's library, the legacy default stream too.
 3. The innermost scope's stream.
 4. The policy's stream.
 
@@ -10,7 +10,7 @@ The C library decides between the last two.
 
 from . import _devices
 from ._devices import HOST, DeviceLike, device_name
-from ._operands import LEGACY, PER_THREAD, Operand
+from ._operands import PER_THREAD, Operand
 from ._protocols import read_stream_handle
 from ._scopes.current import current, wait_for_employer
 from ._scopes.strands import running, working_for
@@ -38,7 +38,7 @@ def choose(request: Request, source: Operand) -> Stream | None:
             if working_for.get() is not None or running.strand.guest is not None:
                 wait_for_employer()
             return None
-        if source.is_current and source.stream != LEGACY:
+        if source.is_current:
             return wrappers[source.stream, device]
     return stream_on(device, request)
 

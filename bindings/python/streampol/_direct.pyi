@@ -3,7 +3,6 @@
 from collections.abc import Callable
 from typing import Any, Literal
 
-from ._legacy_pool import Keeper
 from ._streams import Stream, StreamLike
 
 def add_reader(
@@ -20,10 +19,9 @@ def add_reader(
     """
 
 def connect_streams(
-    choose_slowly: Callable[[Any, int], Stream | Keeper | None],
+    requested_stream: Callable[[Any, int], Stream],
     streams: tuple[type[Stream], dict[tuple[int, int], Stream]],
     tasks: tuple[list[bool], Callable[[], object], object],
-    keepers: tuple[type[Keeper], dict[int, Keeper], list[bool], set[Keeper]],
     /,
 ) -> None:
     """Lends what it takes to choose a call's stream. It comes before any call."""
@@ -37,24 +35,6 @@ def snapshot(arrays: tuple[object, ...], /) -> bytes:
 class CallablePlan:
     def __call__(self, stream: StreamLike | None = None) -> None:
         """Runs `self._planned`, or calls `self._run` if the arrays have changed or the call is not plain."""
-
-class Batches:
-    """Arrays that wait for the work of the stream `self._address`."""
-
-    def keep(self, arrays: object, size: float, /) -> None:
-        """Adds arrays of `size` bytes to the next batch, and calls `self._watch_next` unless that is due.
-
-        If it is due but the batch is full, this calls `self._watch_early`.
-        """
-
-    def _take(self, goes_on: bool | None, /) -> tuple[list[object], int] | None:
-        """The batch and a reference to its `streampol_event`.
-
-        `goes_on` says whether the caller will take the next one too. None leaves that to whoever said so.
-        """
-
-    def _stop_watching(self) -> None:
-        """Takes that promise back."""
 
 def open_scope(options: int, /) -> tuple[int, int, int, bool]:
     """`streampol_scope_enter`: the status, the scope, its stream, and whether it is outermost."""

@@ -89,7 +89,7 @@ def _explain_call(source: Operand, request: Request) -> list[str]:
     assert chosen is not None
     if request is not None:
         lines = [_explain_request(chosen)]
-    elif source.is_current and source.stream != LEGACY:
+    elif source.is_current:
         lines = [f"{_name(chosen)}: it is the current stream of the array's library"]
     else:
         lines = [_explain_current(device)]
@@ -101,10 +101,10 @@ def _explain_call(source: Operand, request: Request) -> list[str]:
         theirs = _name_handle(source.stream)
         if not source.is_current:
             lines.append(f"the array names {theirs}, which is ordered with the call both ways")
-        elif request is None:
-            lines.append(f"the array's library is on {theirs}, which is ordered with the call both ways")
         else:
             lines.append(f"the array's library is on {theirs}, and stream= adds no wait for that")
     if source.is_current:
-        lines.append("if another thread or task is still writing the array, it must pass it with handoff()")
+        lines.append(
+            "a scope that is open in another thread or task must pass the array with handoff()"
+        )
     return lines

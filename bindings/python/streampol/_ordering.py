@@ -1,12 +1,13 @@
-"""Queues a call on its stream, in order with the streams of its operands, and keeps their memory alive."""
+"""Queues a call on its stream, in order with the streams of its operands, and keeps their memory alive.
+
+CuPy's and PyTorch's arrays need no keeping: their allocators reuse memory in their current stream's order.
+"""
 
 from collections.abc import Callable
 
 from ._completion import hold
 from ._errors import check
-from ._ffi import lib
-from ._legacy_pool import keepers
-from ._operands import LEGACY, NO_STREAM, PER_THREAD, Operand
+from ._operands import LEGACY, NO_STREAM, Operand
 from ._streams import Stream, wrappers
 
 
@@ -23,49 +24,38 @@ def enqueue(
     for the libraries that have a current stream.
     """
     partners: list[Stream] = []
-    must_hold = uses_legacy_pool = False
     for operand in operands:
-        if not operand.is_current:
-            must_hold = True
-        elif requested:
+        if operand.is_current and requested:
             continue
-        elif operand.stream == LEGACY != stream._handle:
-            uses_legacy_pool = True
         if operand.stream not in (NO_STREAM, stream._handle) and operand.layout.device == stream._device:
-            partner = partner_of(stream, operand.stream)
+            partner = _partner_of(stream, operand)
             if partner is not None and partner not in partners:
                 partners.append(partner)
 
     for partner in partners:
         stream.wait(partner)
-    keeper = keepers.get(stream._address)
     # A graph runs at times that only its owner knows, who must therefore keep its arrays alive.
-    holds_alone = keeper is None and (must_hold or uses_legacy_pool) and not stream._is_capturing()
+    held = [operand for operand in operands if not operand.is_current]
+    must_hold = held and not stream._is_capturing()
     try:
         check(launch(*arguments, stream._native))
     finally:
         # Also after an error: a KeyboardInterrupt comes once the work is queued, and a stream that a
         # wait drew into a capture must rejoin it.
-        if holds_alone:
-            hold(stream._native, operands)
-        elif keeper is not None and (must_hold or (uses_legacy_pool and keeper.must_keep())):
-            keeper.keep(
-                operands, float(sum(each.layout.size * each.layout.dtype.itemsize for each in operands))
-            )
+        if must_hold:
+            hold(stream._native, held)
         for partner in partners:
             partner.wait(stream)
 
 
-def partner_of(stream: Stream, handle: int) -> Stream | None:
-    """The stream `handle`, unless it needs no waits with `stream` or CUDA forbids them."""
-    if handle == LEGACY:
-        if stream._blocking or stream._traits() & (
-            lib.STREAMPOL_STREAM_BLOCKING | lib.STREAMPOL_STREAM_CAPTURING
-        ):
-            return None
-        return wrappers[handle, stream._device]
-    partner = wrappers[handle, stream._device]
+def _partner_of(stream: Stream, operand: Operand) -> Stream | None:
+    """The operand's stream, unless it needs no waits with `stream` or CUDA forbids them."""
+    partner = wrappers[operand.stream, stream._device]
     if stream._handle == LEGACY:
-        return None if handle == PER_THREAD or partner._traits() & lib.STREAMPOL_STREAM_BLOCKING else partner
+        return None if partner._is_blocking() else partner
+    # An allocator on the legacy stream may give this memory to a call on any other blocking stream, so it
+    # needs a real wait.
+    if operand.stream == LEGACY and not operand.is_current and stream._is_blocking():
+        return None
     # A capture cannot wait for work outside it.
     return None if stream._is_capturing() and not partner._is_capturing() else partner

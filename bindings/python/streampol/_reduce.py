@@ -48,8 +48,7 @@ def reduce_into(
         skip_nan: Leave out every NaN.
         ddof: `var` and `std` divide by the number of items less this.
         stream: Where to queue the work. By default that is the current stream of the input's library
-            unless it is the legacy one, else `current_stream()`. Host arrays with no stream are finished
-            on return.
+            (CuPy, PyTorch), else `current_stream()`. Host arrays with no stream are finished on return.
     """
     recipe = recipe_for(
         op, num_items, h_init, axis, offsets is not None, keys is not None, exact, skip_nan, ddof

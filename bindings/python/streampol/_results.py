@@ -42,7 +42,7 @@ def read_inputs(
     for each in dtypes:
         recipe.check_result(each)
 
-    shape = (0,) if len(inputs) > 1 else call.operands[0].layout.shape
+    shape = (0,) if isinstance(inputs, list) else call.operands[0].layout.shape
     labels = [call.add(array) for array in labels_of(offsets, keys)]
     if offsets is not None:
         shape = (_count_segments(labels[0].layout), *shape[1:])

@@ -1,34 +1,20 @@
-"""Puts the C code of `_direct` in front of `reduce_into`, and picks the stream for its calls on a GPU."""
+"""Puts the C code of `_direct` in front of `reduce_into`."""
 
 from collections.abc import Callable
 from typing import TypeVar, cast
 
 from . import _direct
 from ._choice import parse_request, stream_on
-from ._legacy_pool import Keeper, contended, keepers, unheld
 from ._ops import op_codes
-from ._scopes.current import current
 from ._scopes.strands import running, tasks_seen, working_for
-from ._streams import Stream, StreamLike, wrappers
+from ._streams import Stream, wrappers
 
 Function = TypeVar("Function", bound=Callable[..., None])
 
-
-def _stream_without_waits(stream: StreamLike | None, gpu: int) -> Stream | Keeper | None:
-    """What `choose` gives for CuPy or PyTorch operands, or None if `enqueue` would have to order it.
-
-    With no `stream`, their library is on the legacy one. The C code decides the usual cases by itself.
-    """
-    if stream is not None:
-        return stream_on(gpu, parse_request(stream))
-    return keepers.get(current(gpu)._address)
-
-
 _direct.connect_streams(
-    _stream_without_waits,
+    lambda stream, gpu: stream_on(gpu, parse_request(stream)),
     (Stream, wrappers),
     (tasks_seen, working_for.get, running),
-    (Keeper, keepers, contended, unheld),
 )
 
 

@@ -60,7 +60,6 @@ foreach name : [
     '_explain.py',
     '_handles.py',
     '_ffi.pyi',
-    '_legacy_pool.py',
     '_library.py',
     '_log.py',
     '_notifier.py',

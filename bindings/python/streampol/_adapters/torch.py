@@ -19,12 +19,12 @@ def _public_current_handle(gpu: int) -> int:
 # The private call is some fifty times faster.
 _current_handle: Any = getattr(torch._C, "_cuda_getCurrentRawStream", _public_current_handle)
 
-# By (handle, GPU). PyTorch's allocator keeps the handles that it has seen, so these are never dropped.
-_seen_streams: dict[tuple[int, int], tuple[Any, Stream]] = {}
+# By (handle, GPU). PyTorch keeps the handles that it has seen, so their owners are never dropped.
+_seen_streams: dict[tuple[int, int], tuple[Any, object]] = {}
 
 
 def to_torch_stream(stream: Stream) -> Any:
-    """PyTorch's object for `stream`, which from now on lives as long as the process.
+    """PyTorch's object for `stream`. Another library's stream lives from now on as long as the process.
 
     The per-thread stream gives the legacy one, with which CUDA keeps it ordered: the allocator would take
     every thread's handle 2 for one stream, and hand out memory that is still in use.
@@ -35,7 +35,7 @@ def to_torch_stream(stream: Stream) -> Any:
         return stream._owner
     key = (stream._handle, stream._device)
     if key not in _seen_streams:
-        _seen_streams[key] = (torch.cuda.ExternalStream(*key), stream)
+        _seen_streams[key] = (torch.cuda.ExternalStream(*key), stream._owner)
     return _seen_streams[key][0]
 
 

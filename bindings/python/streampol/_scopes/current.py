@@ -5,7 +5,6 @@ from .._direct import current_address
 from .._errors import check
 from .._ffi import ffi, lib
 from .._frameworks import loaded
-from .._legacy_pool import admit
 from .._operands import LEGACY, PER_THREAD
 from .._streams import Stream, wrappers
 from .guests import evict_if_waiting
@@ -26,8 +25,6 @@ def stream_object(address: int, strand: Strand, is_lasting: bool) -> Stream:
     stream = Stream._adopt(
         lib.streampol_stream_retain(ffi.cast("streampol_stream *", address)), blocking=is_lasting
     )
-    if is_lasting and stream._device != HOST:
-        admit(stream)
     return lasting.setdefault(address, stream) if is_lasting else stream
 
 

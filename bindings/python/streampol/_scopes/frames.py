@@ -11,7 +11,6 @@ from .._ffi import ffi, lib
 from .._frameworks import loaded
 from .._frameworks.layer import Layer
 from .._frameworks.switch import Switch
-from .._legacy_pool import mark_unheld, unheld
 from .._operands import LEGACY, PER_THREAD, Cache
 from .._protocols import read_stream_handle
 from .._streams import Stream, StreamLike, wrap_handle, wrappers
@@ -143,8 +142,6 @@ def _open(owner: object, request: Request, strand: Strand) -> Stream:
     exits = (
         at_rest[1] if at_rest and at_rest[0] == previous else _find_callers(strand, device, previous, callers)
     )
-    if unheld:
-        mark_unheld()
     if (
         strand.task is None
         and working_for.get() is not None
