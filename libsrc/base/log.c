@@ -6,7 +6,7 @@
 #include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <strings.h>
+#include <string.h>
 #include <unistd.h>
 
 #include "base/error.h"
@@ -14,10 +14,9 @@
 
 static const char *const level_names[] = {"off", "warning", "info", "debug"};
 
-atomic_int sp_log_threshold = INT_MAX;
+enum { UNREAD = INT_MAX };
 
-static pthread_once_t started = PTHREAD_ONCE_INIT;
-static streampol_log_level environment_level;
+atomic_int sp_log_threshold = UNREAD;
 
 /* Read-locked while a handler runs, so that replacing it waits for those calls. */
 static pthread_rwlock_t handler_lock = PTHREAD_RWLOCK_WRITER_NONRECURSIVE_INITIALIZER_NP;
@@ -25,18 +24,38 @@ static streampol_log_fn user_handler;
 static void *user_handler_data;
 static _Thread_local bool in_handler;
 
-static streampol_log_level parse_level(const char *text) {
-    static const char *const for_everything[] = {"1", "all", "on", "true", "yes"};
-    char word[16];
-    if (!text || sscanf(text, "%15s", word) != 1)
-        return STREAMPOL_LOG_OFF;
-    for (int level = STREAMPOL_LOG_OFF; level <= STREAMPOL_LOG_DEBUG; level++)
-        if (strcasecmp(word, level_names[level]) == 0)
-            return (streampol_log_level)level;
-    for (size_t i = 0; i < sizeof for_everything / sizeof *for_everything; i++)
-        if (strcasecmp(word, for_everything[i]) == 0)
-            return STREAMPOL_LOG_DEBUG;
-    return STREAMPOL_LOG_OFF;
+/* strncasecmp would follow the locale, and Turkish has another lower case for I. */
+static bool spells(const char *text, size_t length, const char *word) {
+    if (length != strlen(word))
+        return false;
+    for (size_t at = 0; at < length; at++)
+        if ((text[at] >= 'A' && text[at] <= 'Z' ? text[at] - 'A' + 'a' : text[at]) != word[at])
+            return false;
+    return true;
+}
+
+bool sp_log_parse_level(const char *text, streampol_log_level *level) {
+    enum { MOST_WORDS = 8 };
+    static const char *const words[][MOST_WORDS + 1] = {
+        [STREAMPOL_LOG_OFF] = {"", "off", "0", "false", "no", "none"},
+        [STREAMPOL_LOG_WARNING] = {"warning", "warn", "error"},
+        [STREAMPOL_LOG_INFO] = {"info"},
+        [STREAMPOL_LOG_DEBUG] = {"debug", "1", "all", "on", "true", "yes", "trace", "verbose"},
+    };
+    static const char spaces[] = " \t\r\n\v\f";
+    text = text ? text + strspn(text, spaces) : "";
+    size_t length = strlen(text);
+    while (length > 0 && strchr(spaces, text[length - 1]))
+        length--;
+    for (int each = STREAMPOL_LOG_OFF; each <= STREAMPOL_LOG_DEBUG; each++) {
+        for (const char *const *word = words[each]; *word; word++) {
+            if (spells(text, length, *word)) {
+                *level = (streampol_log_level)each;
+                return true;
+            }
+        }
+    }
+    return false;
 }
 
 static void reset_lock_in_child(void) {
@@ -47,14 +66,17 @@ SP_WATCHES_FOR_FORK static void watch_for_fork(void) {
     (void)sp_on_fork(NULL, NULL, reset_lock_in_child);
 }
 
-static void start(void) {
-    environment_level = parse_level(getenv("STREAMPOL_LOG"));
-    atomic_store(&sp_log_threshold, (int)environment_level);
+/* A bad word, which the settings refuse, is read again until it has been corrected. */
+static bool is_wanted(streampol_log_level level) {
+    streampol_log_level named;
+    if (atomic_load(&sp_log_threshold) == UNREAD && sp_log_parse_level(getenv("STREAMPOL_LOG"), &named))
+        atomic_compare_exchange_strong(&sp_log_threshold, &(int){UNREAD}, (int)named);
+    const int threshold = atomic_load(&sp_log_threshold);
+    return threshold != UNREAD && (int)level <= threshold;
 }
 
 void sp_log_write(streampol_log_level level, const char *format, ...) {
-    pthread_once(&started, start);
-    if (in_handler || (int)level > atomic_load(&sp_log_threshold))
+    if (in_handler || !is_wanted(level))
         return;
 
     char message[SP_ERROR_CAPACITY];
@@ -65,7 +87,7 @@ void sp_log_write(streampol_log_level level, const char *format, ...) {
 
     in_handler = true;
     pthread_rwlock_rdlock(&handler_lock);
-    if ((int)level <= atomic_load(&sp_log_threshold)) {
+    if (is_wanted(level)) {
         if (user_handler)
             user_handler(level, message, user_handler_data);
         else
@@ -81,11 +103,10 @@ streampol_status streampol_set_log_handler(streampol_log_level level, streampol_
         return SP_FAIL(STREAMPOL_ERROR_VALUE, "unknown log level %d", (int)level);
     if (in_handler)
         return SP_FAIL(STREAMPOL_ERROR_STATE, "a log handler cannot replace itself while it runs");
-    pthread_once(&started, start);
     pthread_rwlock_wrlock(&handler_lock);
     user_handler = handler;
     user_handler_data = user_data;
-    atomic_store(&sp_log_threshold, (int)(handler ? level : environment_level));
+    atomic_store(&sp_log_threshold, handler ? (int)level : UNREAD);
     pthread_rwlock_unlock(&handler_lock);
     return STREAMPOL_OK;
 }

@@ -4,11 +4,15 @@
 #define SP_BASE_LOG_H
 
 #include <stdatomic.h>
+#include <stdbool.h>
 
 #include "streampol.h"
 
-/* The most detailed level that is wanted. Above every level until the environment has been read. */
+/* The most detailed level that is wanted. Above every level until STREAMPOL_LOG has given one. */
 extern atomic_int sp_log_threshold;
+
+/* Reads a value of STREAMPOL_LOG, which may be NULL. False for a word that is no level. */
+bool sp_log_parse_level(const char *text, streampol_log_level *level);
 
 void sp_log_write(streampol_log_level level, const char *format, ...)
     __attribute__((cold, format(printf, 2, 3)));

@@ -35,6 +35,13 @@ static streampol_status read_environment(sp_settings *settings) {
                            name, sp_show(sp_text_of(text)).text, sp_setting_choices(setting).text);
         settings->of[setting].from_environment = true;
     }
+    /* The log reads this itself, but has no caller to tell. */
+    const char *level = read_variable("STREAMPOL_LOG");
+    if (!sp_log_parse_level(level, &(streampol_log_level){STREAMPOL_LOG_OFF}))
+        return SP_FAIL(STREAMPOL_ERROR_CONFIG,
+                       "the environment variable STREAMPOL_LOG cannot be \"%s\": "
+                       "use \"off\", \"warning\", \"info\" or \"debug\"",
+                       sp_show(sp_text_of(level)).text);
     return STREAMPOL_OK;
 }
 

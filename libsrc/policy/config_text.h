@@ -4,7 +4,7 @@
 
 #include "policy/setting.h"
 
-/* Sets the value and the line of each setting that the [streaming] table has. `name` is for messages. */
+/* Sets the value and the line of each setting that the file has. `name` is for messages. */
 streampol_status sp_config_text_read(const char *name, sp_text bytes, sp_settings *settings);
 
 #endif

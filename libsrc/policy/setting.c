@@ -24,37 +24,11 @@ const sp_setting_rule sp_setting_rules[SP_SETTING_COUNT] = {
 
 bool sp_setting_find(sp_text key, sp_setting *setting) {
     for (sp_setting each = 0; each < SP_SETTING_COUNT; each++)
-        if (sp_text_is(key, sp_setting_rules[each].key)) {
+        if (sp_text_spells(key, sp_setting_rules[each].key)) {
             *setting = each;
             return true;
         }
     return false;
-}
-
-/* <ctype.h> is avoided throughout: its answers depend on the program's locale. */
-static bool is_space(char c) {
-    return c == ' ' || (c >= '\t' && c <= '\r');
-}
-
-static sp_text trim(sp_text text) {
-    while (text.length && is_space(text.data[0]))
-        text = (sp_text){text.data + 1, text.length - 1};
-    while (text.length && is_space(text.data[text.length - 1]))
-        text.length--;
-    return text;
-}
-
-static bool spells(sp_text text, const char *word) {
-    if (text.length != strlen(word))
-        return false;
-    for (size_t at = 0; at < text.length; at++) {
-        int c = (unsigned char)text.data[at];
-        if (c >= 'A' && c <= 'Z')
-            c += 'a' - 'A';
-        if ((c == '_' ? '-' : c) != word[at])
-            return false;
-    }
-    return true;
 }
 
 static bool parse_decimal(sp_text text, int64_t *integer) {
@@ -81,13 +55,13 @@ bool sp_setting_from_integer(sp_setting setting, int64_t integer, int32_t *value
 
 bool sp_setting_parse(sp_setting setting, sp_text text, int32_t *value) {
     const sp_setting_rule *rule = &sp_setting_rules[setting];
-    text = trim(text);
+    text = sp_text_trim(text);
     if (!rule->words) {
         int64_t integer;
         return parse_decimal(text, &integer) && sp_setting_from_integer(setting, integer, value);
     }
     for (int32_t word = 0; word <= rule->most; word++)
-        if (spells(text, rule->words[word])) {
+        if (sp_text_spells(text, rule->words[word])) {
             *value = word;
             return true;
         }

@@ -35,7 +35,7 @@ typedef struct sp_settings {
     } of[SP_SETTING_COUNT];
 } sp_settings;
 
-/* False if there is no such key. */
+/* False if there is no such key, in any spelling that sp_text_spells allows. */
 bool sp_setting_find(sp_text key, sp_setting *setting);
 
 /* Reads a word or a decimal number, whatever its case and outer spaces, and with `_` for `-`. */

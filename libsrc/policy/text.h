@@ -19,9 +19,13 @@ static inline sp_text sp_text_between(const char *start, const char *end) {
     return (sp_text){start, (size_t)(end - start)};
 }
 
-static inline bool sp_text_is(sp_text text, const char *string) {
-    return text.length == strlen(string) && memcmp(text.data, string, text.length) == 0;
-}
+sp_text sp_text_trim(sp_text text);
+
+/* Whether `text` is `word`, whatever its case and outer spaces. `_`, `-` and a space stand for each other. */
+bool sp_text_spells(sp_text text, const char *word);
+
+/* The same, but for up to two letters that are missing, added, wrong or swapped. */
+bool sp_text_resembles(sp_text text, const char *word);
 
 /* Short enough to leave room for the rest of a message. Use as printf("%s", sp_show(text).text). */
 typedef struct sp_shown {

@@ -40,9 +40,20 @@ static void is_silent_by_default(void) {
     CHECK_STR(standard_error_of_doing_something(), "");
 }
 
-static void is_silent_for_a_word_that_is_no_level(void) {
+static void is_silent_for_a_word_that_means_off(void) {
     setenv("STREAMPOL_LOG", "false", 1);
     CHECK_STR(standard_error_of_doing_something(), "");
+}
+
+static void a_word_that_is_no_level_is_refused_until_it_is_corrected(void) {
+    streampol_stream *stream = NULL;
+    setenv("STREAMPOL_LOG", "inof", 1);
+    CHECK_STR(standard_error_of_doing_something(), "");
+    CHECK_FAILS(streampol_current_stream(HOST, &stream), STREAMPOL_ERROR_CONFIG,
+                "STREAMPOL_LOG cannot be \"inof\"");
+    setenv("STREAMPOL_LOG", "info", 1);
+    CHECK_CONTAINS(standard_error_of_doing_something(), "100%s mine");
+    CHECK_OK(streampol_current_stream(HOST, &stream));
 }
 
 static void the_environment_sets_the_default_level(void) {
@@ -133,7 +144,8 @@ static void the_library_has_the_headers_version(void) {
 
 int main(int argc, char **argv) {
     return RUN_CASES(
-        argc, argv, CASE(is_silent_by_default), CASE(is_silent_for_a_word_that_is_no_level),
+        argc, argv, CASE(is_silent_by_default), CASE(is_silent_for_a_word_that_means_off),
+        CASE(a_word_that_is_no_level_is_refused_until_it_is_corrected),
         CASE(the_environment_sets_the_default_level), CASE(a_handler_gets_the_levels_that_it_asks_for),
         CASE(a_handler_may_call_the_library_but_not_replace_itself), CASE(a_replaced_handler_has_stopped),
         CASE(the_last_error_is_the_threads_and_survives_a_success),

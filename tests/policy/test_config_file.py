@@ -69,6 +69,91 @@ def test_a_file_as_people_save_it(tmp_path, content):
 
 
 @pytest.mark.parametrize(
+    "header",
+    [
+        *("", "title = 'ours'", "[Streaming]", "[ STREAMING ]", "[' streaming ']", "[[Streaming]]"),
+        *("[streming]", "[straeming]", "[streamming]", "[Streamign]", "[streampol]", "[StreamPool]"),
+        *("[tool.streaming]", "[tool.streampol]", "[tool.streampol.streaming]", "[streampol.streaming]"),
+    ],
+)
+def test_settings_under_another_header_are_taken(tmp_path, header):
+    path = save(tmp_path, PLAIN.replace("[streaming]", header) + "priority = -2\n[other]\nordering = 1")
+    found = settings(tmp_path)
+    assert [found[key] for key in ("policy", "max_streams", "priority")] == [
+        (PER_TASK, f"{path}:2"),
+        (16, f"{path}:3"),
+        (-2, f"{path}:4"),
+    ]
+
+
+@pytest.mark.parametrize("key", ["MAX_STREAMS", "Max_Streams", "max-streams", "' max streams '"])
+@pytest.mark.parametrize("header", ["[streaming]", ""])
+def test_a_key_in_another_spelling_is_taken(tmp_path, header, key):
+    save(tmp_path, f"{header}\n{key} = 5")
+    assert settings(tmp_path)["max_streams"][0] == 5
+
+
+@pytest.mark.parametrize("place", ["{}\n" + PLAIN, PLAIN + "[Streaming]\n{}", PLAIN + "[streming]\n{}"])
+def test_a_stray_setting_joins_those_of_the_streaming_table(tmp_path, place):
+    save(tmp_path, place.format("priority = -3\npolicy = 'single'"))
+    found = settings(tmp_path)
+    assert [found[key][0] for key in ("policy", "max_streams", "priority")] == [PER_TASK, 16, -3]
+
+
+@pytest.mark.parametrize(
+    "theirs",
+    [
+        "name = 'job'\npriority = 5",
+        "name = 'job'\npolicy = 'strict'\npriority = 'high'",
+        "[policy]\nretries = 3",
+        "[queue]\npriority = 5",
+        "[http]\nmax_streams = 100",
+        "[retry]\npolicy = 'single'\ndelay = 2",
+        "[[jobs]]\npriority = 1\n[[jobs]]\npriority = 2",
+        "[streamlit]\npolicy = 'open'",
+        "[streams]\npolicy = 'round-robin'",
+        "[tool.streaming]\nbitrate = 3\npolicy = 'adaptive'\npriority = 5",
+        "[streampol]\nversion = '1.0'",
+    ],
+)
+@pytest.mark.parametrize("ours", ["", "\n[streaming]\nordering = 'host'"])
+def test_what_belongs_to_another_program_is_left_alone(tmp_path, theirs, ours):
+    save(tmp_path, theirs + ours)
+    found = settings(tmp_path)
+    assert {found[key][1] for key in ("policy", "max_streams", "priority")} == {"default"}
+
+
+@pytest.mark.parametrize(
+    "theirs",
+    [
+        "policy = 'strict'\npriority = 'high'\npolice = 1",
+        "[scheduler]\npolicy = 'per-task'",
+        "[profiles.test.streaming]\npolicy = 'single'",
+        "[dreaming]\npolicy = 'lucid'",
+    ],
+)
+def test_beside_the_streaming_table_a_doubtful_setting_is_not_ours(tmp_path, theirs):
+    save(tmp_path, theirs + "\n[streaming]\nmax_streams = 2")
+    found = settings(tmp_path)
+    assert (found["policy"][1], found["priority"][1], found["max_streams"][0]) == ("default", "default", 2)
+
+
+@pytest.mark.parametrize(
+    ("word", "logs"),
+    [(" INFO\r", True), ("Verbose", True), ("1", True), ("warn", False), ("0", False), ("None", False)],
+)
+def test_the_words_for_a_log_level(tmp_path, word, logs):
+    done = run(tmp_path, STREAMPOL_LOG=word)
+    assert (done.returncode, "settings: policy" in done.stderr) == (0, logs)
+
+
+@pytest.mark.parametrize("word", ["debgu", "2", "info debug", "informational", "/tmp/log"])
+def test_an_unknown_log_level_is_refused(tmp_path, word):
+    expected = f'STREAMPOL_LOG cannot be "{word}": use "off", "warning", "info" or "debug"'
+    assert error(tmp_path, STREAMPOL_LOG=word).endswith(expected)
+
+
+@pytest.mark.parametrize(
     ("content", "line", "message"),
     [
         ('[streaming]\npolicy = "per-tusk"', 2, '"per-tusk": use "per-thread", "per-task" or "single"'),
@@ -77,7 +162,24 @@ def test_a_file_as_people_save_it(tmp_path, content):
             5,
             'ordering cannot be true: use "explicit" or "host"',
         ),
-        ("[streaming]\n\nmax-streams = 1", 3, '"max-streams" in [streaming]: use "policy", "max_streams", '),
+        (
+            "[streaming]\n\nthreads = 1",
+            3,
+            'unknown key "threads": [streaming] takes "policy", "max_streams", ',
+        ),
+        ("[Streaming]\nthreads = 1", 2, 'unknown key "threads"'),
+        ("[Streaming]\npolicy = 'per-tusk'", 2, 'cannot be "per-tusk"'),
+        ("[streming]\npolicy = 'per-tusk'", 2, 'cannot be "per-tusk"'),
+        ("policy = 'per-tusk'", 1, 'cannot be "per-tusk"'),
+        ("title = 'x'\npolicy = 'single'\nmax_streams = 0", 3, "cannot be 0"),
+        ("polcy = 'single'", 1, 'unknown key "polcy"'),
+        ("[tool.streampol]\nmax_stream = 2", 2, 'unknown key "max_stream"'),
+        (PLAIN + "[streampol]\nordering = ['host']", 5, "ordering cannot be an array"),
+        (PLAIN + "Policy = 'single'", 4, "policy has another value on line 2"),
+        ("policy = 'single'\n[streampol]\npolicy = 'per-task'", 3, "policy has another value on line 1"),
+        ("\n[settings]\npolicy = 'per-task'", 2, "put them under [streaming]"),
+        ("[streams]\nmax_streams = 4", 1, "put them under [streaming]"),
+        ("[app]\nname = 'x'\n[app.streaming]\npriority = -1", 3, "put them under [streaming]"),
         ("[streaming.extra]", 1, 'unknown key "extra"'),
         ("streaming.max_streams = 1025", 1, "cannot be 1025: use an integer from 1 to 1024"),
         ("streaming.max_streams = 4294967297", 1, "cannot be 4294967297"),
@@ -137,7 +239,7 @@ def test_a_named_file_replaces_the_search(tmp_path):
 
 
 def test_a_file_with_no_streaming_table_is_noted_in_the_log(tmp_path):
-    save(tmp_path, "policy = 'single'")
+    save(tmp_path, "[retry]\npolicy = 'never'")
     done = run(tmp_path, STREAMPOL_LOG="warning")
     assert "policy 0 default" in done.stdout
     assert "has no [streaming] table" in done.stderr

@@ -19,4 +19,6 @@ SETTINGS = '[streaming]\npolicy = "Per_Task"\nmax_streams = "16"\npriority = -1\
 def test_no_input_breaks_the_reader(tmp_path):
     seeded = random.Random(3)
     seeds = [SETTINGS.encode(encoding) for encoding in ("utf-8", "utf-8-sig", "utf-16", "utf-16-be")]
+    headers = ("", "[streming]", "[[streampol]]", "[tool.streampol.streaming]", "[a.b]")
+    seeds += [SETTINGS.replace("[streaming]", header).encode() for header in headers]
     fuzz(tmp_path, SOURCES, seeds + [toml_documents.document(seeded) for _ in range(100)], 1024)
