@@ -21,6 +21,7 @@ from streampol.compute import (
 from streampol.compute.op import RawOp
 
 from support import arrays
+from support.build import run_python
 from support.custom_ops import lto_ir_of, records
 from support.layouts import GuardedOutput
 from support.producers import InterfaceArray
@@ -150,6 +151,22 @@ def test_a_variable_that_has_changed_is_seen(monkeypatch):
     assert total() == 29
     table[1] = 100
     assert total() == 129
+
+
+def test_an_overload_that_has_changed_since_the_last_process_is_seen(tmp_path):
+    source = """
+        import os, cupy, numpy as np
+        from numba.cuda import extending
+        from streampol import compute
+
+        FACTOR = int(os.environ["FACTOR"])
+        extending.overload(np.i0)(lambda x: lambda x: x * FACTOR)
+        terms, out = compute.TransformIterator(cupy.arange(5.0), lambda x: np.i0(x)), cupy.zeros(1)
+        compute.reduce_into(d_in=terms, d_out=out, op=compute.OpKind.PLUS, h_init=np.zeros(1))
+        print(out.item())
+    """
+    totals = [run_python(source, STREAMPOL_CACHE_DIR=str(tmp_path), FACTOR=factor) for factor in "23"]
+    assert totals == ["20.0\n", "30.0\n"]
 
 
 def test_a_function_reads_a_gpu_array_as_it_is_now():

@@ -1,7 +1,11 @@
 """Compiles iterators and Python functions, and sees what is compiled again. test_python.py runs this file."""
 
+import functools
 import gc
+import hashlib
 import importlib
+import math
+import textwrap
 import time
 import types
 import weakref
@@ -13,6 +17,7 @@ import streampol as sp
 from streampol import compute
 from streampol.compute import CountingIterator, OpKind, TransformIterator, ZipIterator, gpu_struct
 from streampol.compute._fingerprint import Fingerprint
+from streampol.compute._functions import compiled
 
 import support.double
 from support.build import run_python
@@ -109,6 +114,24 @@ def test_whatever_numba_freezes_is_in_the_fingerprint(monkeypatch):
     assert is_new()
 
 
+def test_a_modules_variable_is_seen_however_it_is_reached(monkeypatch):
+    values = {}
+    monkeypatch.setattr(settings, "__getattr__", values.get, raising=False)
+    for function in (lambda x: x * settings.lazy, lambda x: x * getattr(settings, "lazy")):  # noqa: B009
+        values["lazy"] = 1
+        before = Fingerprint(function, None).words
+        values["lazy"] = 2
+        assert Fingerprint(function, None).words != before
+
+
+def test_only_a_librarys_own_function_is_known_by_its_name():
+    def calling(helper):
+        return Fingerprint(lambda x: helper(x), None)
+
+    assert all(calling(each).is_portable for each in (math.sqrt, abs, np.sqrt, np.clip, np.float32))
+    assert not calling(functools.wraps(np.clip)(lambda x: x)).is_portable
+
+
 def test_helpers_of_one_code_are_told_apart():
     def scaling(factor):
         return lambda x: x * factor
@@ -182,6 +205,106 @@ def test_a_second_process_needs_no_numba(tmp_path):
         source.replace("loads(", "keep_numba_off_the_driver(); loads("), STREAMPOL_CACHE_DIR=str(tmp_path)
     )
     assert run_python(source, STREAMPOL_CACHE_DIR=str(tmp_path)).strip() == "False"
+
+
+def in_a_new_process(source, cache, **variables):
+    start = f"import sys; sys.path.append({str(Path(__file__).parent)!r}); from compiling_python import *"
+    return run_python(f"{start}\n{textwrap.dedent(source)}", STREAMPOL_CACHE_DIR=str(cache), **variables)
+
+
+def code_of(function):
+    """A digest of the device code that a call would link."""
+    made = compiled(function, (np.dtype("f8"),), None, 0, None)
+    return hashlib.sha256(repr(made).encode()).hexdigest()
+
+
+OVERLOAD = """
+import numpy as np
+from numba.cuda import extending
+
+@extending.register_jitable
+def helper(x):
+    return x * {factor}
+
+def extend():
+    extending.overload(np.i0)(lambda x: lambda x: helper(x))
+"""
+
+
+@pytest.mark.parametrize("is_plugin", [False, True])
+def test_a_changed_overload_is_compiled_again(tmp_path, is_plugin):
+    source = "keep_numba_off_the_driver(); print(code_of(lambda x: np.i0(x)))"
+    if is_plugin:
+        (tmp_path / "ours-1.dist-info").mkdir()
+        (tmp_path / "ours-1.dist-info/METADATA").write_text("Name: ours\nVersion: 1\n")
+        (tmp_path / "ours-1.dist-info/entry_points.txt").write_text(
+            "[numba_cuda_extensions]\ninit = ours:extend"
+        )
+    else:
+        source = f"import ours; ours.extend(); {source}"
+
+    def code_for(factor):
+        (tmp_path / "ours.py").write_text(OVERLOAD.format(factor=factor))
+        return in_a_new_process(f"sys.path.append({str(tmp_path)!r}); {source}", tmp_path / "cache")
+
+    assert code_for(2) != code_for(30)
+
+
+def test_which_extensions_keep_functions_out_of_the_disk_cache(tmp_path):
+    source = """
+    import operator, os
+    import numba.extending
+    from numba.cuda import cudadecl, cudaimpl, extending, types
+    from numba.cuda.typing import templates
+    from streampol.compute._extensions import numba_is_extended
+
+    keep_numba_off_the_driver()
+    code_of(lambda x: Pair(1, math.sqrt(x)))
+
+    def after(register):
+        child = os.fork()  # A registration cannot be taken back.
+        if child == 0:
+            register()
+            os._exit(numba_is_extended())
+        return os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
+
+    def choose(x):
+        return lambda x: x
+
+    class Ours(types.Type):
+        pass
+
+    class Declared(templates.ConcreteTemplate):
+        key, cases = math.ulp, [types.float64(types.float64)]
+
+    print(*map(after, [
+        lambda: extending.overload(math.ulp)(choose),
+        lambda: extending.overload(abs)(functools.wraps(np.clip)(lambda x: None)),
+        lambda: extending.overload(operator.matmul)(choose),
+        lambda: numba.extending.overload(np.i0)(choose),
+        lambda: extending.overload_method(types.Float, "twice")(choose),
+        lambda: extending.overload_attribute(types.Array, "first")(choose),
+        lambda: extending.type_callable(math.ulp)(choose),
+        lambda: cudadecl.registry.register_global(math.ulp, types.Function(Declared)),
+        lambda: cudaimpl.lower(math.sqrt, types.float64)(choose),
+        lambda: extending.lower_cast(types.Float, types.Integer)(choose),
+    ]))
+    print(*map(after, [
+        lambda: None,
+        lambda: numba.njit(lambda x: np.ones(x).sum())(3),
+        lambda: extending.register_jitable(choose),
+        lambda: extending.intrinsic(choose),
+        lambda: extending.overload(join)(choose),
+        lambda: extending.overload_method(Ours, "twice")(choose),
+        lambda: extending.lower_cast(Ours, types.Float)(choose),
+    ]))
+    for helper in (extending.register_jitable(choose), extending.intrinsic(choose), numba.njit(choose)):
+        assert not Fingerprint(lambda x: helper(x), None).is_portable
+    """
+    assert [line.split() for line in in_a_new_process(source, tmp_path).splitlines()] == [
+        ["1"] * 10,
+        ["0"] * 7,
+    ]
 
 
 def test_without_numba_the_error_says_what_to_install():

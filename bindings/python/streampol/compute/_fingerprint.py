@@ -6,6 +6,7 @@ the user has jitted keeps what Numba froze when it first compiled it.
 
 import dis
 import hashlib
+import sys
 import types
 from collections.abc import Callable
 from typing import Any, NamedTuple
@@ -17,15 +18,15 @@ from ._records import describe
 from ._terms import Captured
 from .struct import is_struct_class
 
-# What these packages hold is known by its name, given their versions.
-_LIBRARIES = {"_operator", "builtins", "cmath", "math", "numba", "numba_cuda", "numpy", "operator"}
+# What these packages hold is known by its name, given their versions and unless Numba is extended.
+LIBRARIES = {"_operator", "builtins", "cmath", "math", "numba", "numba_cuda", "numpy", "operator"}
 _PLAIN = (type(None), bool, int, float, complex, str, bytes)
 
 
 class _Code(NamedTuple):
     digest: str
     global_names: tuple[str, ...]
-    all_names: tuple[str, ...]  # Those of attributes too.
+    all_names: tuple[str, ...]  # Those of attributes too, and the strings that `getattr` might be given.
 
 
 def _read_code(code: types.CodeType) -> _Code:
@@ -41,10 +42,11 @@ def _read_code(code: types.CodeType) -> _Code:
     shape = (code.co_argcount, code.co_kwonlyargcount, code.co_flags, code.co_varnames, code.co_freevars)
     whole = (code.co_code, code.co_names, constants, shape, [each.digest for each in inner])
     own_globals = {step.argval for step in dis.get_instructions(code) if step.opname == "LOAD_GLOBAL"}
+    own_names = {*code.co_names, *(each for each in code.co_consts if isinstance(each, str))}
     return _Code(
         hashlib.sha256(repr(whole).encode()).hexdigest(),
         tuple(sorted(own_globals.union(*(each.global_names for each in inner)))),
-        tuple(sorted(set(code.co_names).union(*(each.all_names for each in inner)))),
+        tuple(sorted(own_names.union(*(each.all_names for each in inner)))),
     )
 
 
@@ -130,14 +132,16 @@ class Fingerprint:
 
     def _add_module(self, module: types.ModuleType, names: tuple[str, ...]) -> None:
         self.words.append(("module", module.__name__))
-        if module.__name__.partition(".")[0] not in _LIBRARIES and self._is_new((module, names)):
-            for name in names:
-                self._add(vars(module).get(name), names)
+        if module.__name__.partition(".")[0] not in LIBRARIES and self._is_new((module, names)):
+            for name in names:  # As Numba does, this asks a module's `__getattr__` too.
+                self._add(getattr(module, name, None), names)
 
 
 def _is_of_library(value: Any) -> bool:
     """Whether it is a function or a class of one of the libraries."""
     if isinstance(value, np.ufunc):
         return getattr(np, value.__name__, None) is value
-    package = str(getattr(value, "__module__", "")).partition(".")[0]
-    return package in _LIBRARIES and "<" not in getattr(value, "__qualname__", "<")
+    module = str(getattr(value, "__module__", ""))
+    # `functools.wraps` gives anyone's function the names of a library's.
+    named = getattr(sys.modules.get(module), "__dict__", {}).get(getattr(value, "__name__", None))
+    return module.partition(".")[0] in LIBRARIES and named is value

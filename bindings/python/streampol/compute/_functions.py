@@ -22,6 +22,7 @@ from .._config import library_version
 from .._devices import to_native
 from .._errors import check, text, type_name
 from .._ffi import ffi, lib
+from ._extensions import numba_is_extended
 from ._fingerprint import Fingerprint
 from ._records import describe, rebuild, widened
 from ._terms import Captured, Function
@@ -82,7 +83,7 @@ def _compilers() -> list[object]:
             installed += sorted(
                 name for name in names if name.startswith(_COMPILER_PACKAGES) and name.endswith("-info")
             )
-    files = [Path(spec.origin), *sorted(Path(__file__).parent.glob("_numba*.py"))]
+    files = [Path(spec.origin), Path(".numba_config.yaml"), *sorted(Path(__file__).parent.glob("_numba*.py"))]
     roots = [os.environ.get(name, "") for name in ("CUDA_HOME", "CUDA_PATH", "CONDA_PREFIX")]
     files += [Path(root, "nvvm") for root in (*roots, "/usr/local/cuda") if root]
     changed = [(str(file.resolve()), file.stat().st_mtime_ns) for file in files if file.exists()]
@@ -99,7 +100,8 @@ def _load_or_compile(
         ("Python", _compilers(), capability, arity, [*map(describe, types)], fingerprint.words)
     ).encode()
     name = f"sp_python_{hashlib.sha256(key).hexdigest()[:32]}"
-    entry = _load(key) if fingerprint.is_portable else None
+    is_portable = fingerprint.is_portable and not numba_is_extended()
+    entry = _load(key) if is_portable else None
     if entry:
         description, encoded = json.loads(entry)
         result, pieces = rebuild(description), [base64.b64decode(piece) for piece in encoded]
@@ -110,7 +112,7 @@ def _load_or_compile(
         result, pieces = _numba.compile_function(
             function, name, types[:arity], result, fingerprint, capability
         )
-        if fingerprint.is_portable:
+        if is_portable and not numba_is_extended():  # Another thread may have extended it meanwhile.
             entry = json.dumps(
                 [describe(result), [base64.b64encode(piece).decode() for piece in pieces]]
             ).encode()

@@ -8,6 +8,7 @@ from typing import Any
 
 from numba import cuda
 from numba.cuda import extending, types
+from numba.cuda.core import entrypoints
 
 from .._errors import CompileError
 from ._fingerprint import Fingerprint
@@ -121,6 +122,12 @@ def _renamed(function: Any, name: str, variables: dict[str, Any]) -> Any:
     copy = python_types.FunctionType(function.__code__, scope, None, function.__defaults__, cells)
     copy.__qualname__ = f"{function.__name__}_{name}"
     return copy
+
+
+def load_plugins() -> None:
+    """As Numba does before it first compiles."""
+    with _lock, numpy_as_numba_expects():
+        entrypoints.init_all()
 
 
 def compile_function(

@@ -2,6 +2,7 @@ foreach name : [
     '__init__.py',
     '_binding.py',
     '_built_in.py',
+    '_extensions.py',
     '_fingerprint.py',
     '_functions.py',
     '_host.py',
