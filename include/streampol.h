@@ -197,7 +197,7 @@ STREAMPOL_API streampol_status streampol_stream_get_traits(streampol_stream *str
 STREAMPOL_API streampol_status streampol_stream_set_name(streampol_stream *stream, const char *name);
 
 /* Waits for the work queued so far. STREAMPOL_ERROR_STATE from a function that this stream runs.
- * STREAMPOL_ERROR_DEFERRED, once, if a reduction on the stream has met bad offsets or keys. */
+ * Here and in the next, STREAMPOL_ERROR_DEFERRED is as under "Deferred errors". */
 STREAMPOL_API streampol_status streampol_stream_synchronize(streampol_stream *stream);
 
 /* Sets `done` to 1 if all queued work has run, else to 0. */
@@ -230,11 +230,13 @@ STREAMPOL_API streampol_event *streampol_event_retain(streampol_event *event);
 /* Never waits, and cancels no wait or watch. */
 STREAMPOL_API void streampol_event_release(streampol_event *event);
 
-/* Waits until the event is done. An event recorded during graph capture only orders streams: here, in
- * streampol_event_query and in streampol_notifier_watch it is STREAMPOL_ERROR_STATE. */
+/* Waits until the event is done, and then returns the caller's deferred error. An event recorded during
+ * graph capture only orders streams: here, in streampol_event_query and in streampol_notifier_watch it is
+ * STREAMPOL_ERROR_STATE. */
 STREAMPOL_API streampol_status streampol_event_synchronize(streampol_event *event);
 
-/* Sets `done` to 1 if the event is done, else to 0. */
+/* Sets `done` to 1 if the event is done, else to 0. Only in the first case does it return a deferred error.
+ */
 STREAMPOL_API streampol_status streampol_event_query(streampol_event *event, int *done);
 
 /* ---- Notifiers: events for an event loop ----------------------------------------------------- */
@@ -422,6 +424,35 @@ STREAMPOL_API void streampol_handoff_destroy(streampol_handoff *handoff);
  * returns before the thread's destructors have run. */
 STREAMPOL_API streampol_status streampol_publish_work(void);
 
+/* ---- Deferred errors ------------------------------------------------------------------------- */
+
+/* Queued work finds a bad offset, key or index only when it runs. The error belongs to the task that made the
+ * call, or else to the thread, and for a captured call that holds for every run of the graph. It comes as
+ * STREAMPOL_ERROR_DEFERRED from that caller's next reduction, accumulator call, or synchronize or query of a
+ * stream or an event, on any device. It comes once, and stands for all of the caller's that are known by
+ * then. A reduction that is being captured leaves it for later.
+ *
+ * No other user of the stream gets it, with one exception. A stream from streampol_stream_create also gives
+ * the errors of its calls to whoever synchronizes or queries it, if that is sooner. A forked child starts
+ * with none, and so does each function that a host stream runs. */
+
+/* Returns the caller's error. Otherwise sets `done` to 0 if it has queued calls that may yet give one, else
+ * to
+ * 1. With no such calls and no error it takes no lock and calls no driver, and neither does the next. */
+STREAMPOL_API streampol_status streampol_errors_query(int *done);
+
+/* Waits for just those calls, and returns the caller's error. */
+STREAMPOL_API streampol_status streampol_errors_synchronize(void);
+
+/* For the end of a program: waits up to `microseconds` in all for everybody's such calls. Then it returns one
+ * error that nobody has collected, also of a thread or task that has ended. Repeat it until there is none. */
+STREAMPOL_API streampol_status streampol_errors_synchronize_any(uint64_t microseconds);
+
+/* From now on `task` has the same errors as the task that runs on this thread, or else as the thread: each
+ * goes to whichever of them collects first. Those of its earlier calls stay with whoever shared them.
+ * STREAMPOL_ERROR_STATE if `task` is running. */
+STREAMPOL_API streampol_status streampol_task_share_errors(streampol_task *task);
+
 /* ---- Arrays ---------------------------------------------------------------------------------- */
 
 #define STREAMPOL_MAX_DIMS 32
@@ -551,9 +582,9 @@ STREAMPOL_API streampol_status streampol_promote_dtypes(streampol_dtype a, strea
  *   h_init. An empty segment or key is no error: it gets the op's identity.
  *
  * Offsets that decrease or leave the input, and keys past the output, are STREAMPOL_ERROR_VALUE too, and
- * never touch memory outside the arrays. Queued work finds them only when it runs: the output is then
- * unspecified, and the stream's next synchronize, query or reduction returns STREAMPOL_ERROR_DEFERRED for
- * the first of them. Events do not report it. For a graph, that is the next such call on the same GPU. */
+ * never touch memory outside the arrays. Queued work finds them only when it runs, and gives a deferred
+ * error. It then spoils every result: a float is NaN, a signed integer the least of its type, an unsigned one
+ * the greatest, a bool false, and a struct has all its bits set. */
 STREAMPOL_API streampol_status streampol_reduce_into(const streampol_array *in, const streampol_array *out,
                                                      streampol_op op, const streampol_reduce_options *options,
                                                      streampol_stream *stream);
@@ -675,6 +706,16 @@ STREAMPOL_API streampol_status streampol_plan_create_custom(const streampol_arra
  * function returns. Anywhere else, NULL. */
 STREAMPOL_API const void *streampol_custom_context(void);
 
+/* In a custom op's function, on a GPU too: whether `index` is in [0, length). If not, the function must not
+ * use it, and the call fails as for a bad key. Its results are spoiled, in a host call with no stream too.
+ *
+ * For a GPU, this name must stand in the op's `source`, and the op needs a load, store or bounds function. */
+STREAMPOL_API int streampol_custom_check_index(int64_t index, int64_t length);
+
+/* In `store`, on a GPU too: whether the value is a spoiled one, after a bad offset, key or index. It may
+ * replace a result that was stored at the same position before. */
+STREAMPOL_API int streampol_custom_is_spoiled(void);
+
 /* The disk cache, for a front end that compiles another language to LTO-IR. `key` must hold all that the
  * entry depends on. An entry may vanish at any time, and a cache that cannot be used is no error.
  *
@@ -707,7 +748,8 @@ STREAMPOL_API streampol_status streampol_accumulator_get_shape(const streampol_a
                                                                const int64_t **shape, size_t *ndim);
 
 /* Adds real items, as an exact sum with these options would into an output of the accumulator's shape.
- * There may be no h_init. If queued work meets a bad offset or key, some of its rows may have been added. */
+ * There may be no h_init. Once queued work has met a bad offset or key, every call that reads the accumulator
+ * is STREAMPOL_ERROR_VALUE. A read that was queued before that gives NaNs. */
 STREAMPOL_API streampol_status streampol_accumulator_add(streampol_accumulator *accumulator,
                                                          const streampol_array *in,
                                                          const streampol_reduce_options *options,

@@ -40,6 +40,7 @@ typedef struct sp_custom {
     sp_custom_type item, value;
     int32_t context_size; /* rounded up to SP_CONTEXT_STEP */
     bool loads, stores;
+    bool checks_indices; /* always on the host, where nothing tells what a function calls */
     sp_host_functions host;
     const struct sp_custom_kernels *kernels; /* on a GPU; they live as long as the process */
     sp_custom_values values;

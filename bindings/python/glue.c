@@ -75,6 +75,20 @@ streampol_status sp_event_wait_briefly(streampol_event *event, int *done) {
     return status;
 }
 
+/* As a new task, which has no errors to collect. */
+streampol_status sp_event_wait_aside(streampol_event *event) {
+    streampol_task *task = NULL;
+    streampol_status status = streampol_task_create(&task);
+    if (status == STREAMPOL_OK)
+        status = streampol_task_enter(task);
+    if (status == STREAMPOL_OK) {
+        status = streampol_event_synchronize(event);
+        (void)streampol_task_leave(task);
+    }
+    streampol_task_release(task);
+    return status;
+}
+
 void sp_place_arrays(streampol_array *arrays, streampol_array *const *layouts, const uintptr_t *addresses,
                      size_t count) {
     for (size_t i = 0; i < count; i++) {

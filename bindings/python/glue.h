@@ -49,6 +49,9 @@ streampol_status sp_recipe_accumulate(const sp_recipe *recipe, streampol_accumul
 streampol_status sp_stream_wait_briefly(streampol_stream *stream, int *done);
 streampol_status sp_event_wait_briefly(streampol_event *event, int *done);
 
+/* streampol_event_synchronize, for the binding's own waits: it leaves the caller's deferred errors alone. */
+streampol_status sp_event_wait_aside(streampol_event *event);
+
 /* Sets each of `arrays` to a layout at an address. Python can then share one cached, constant layout
  * between arrays and threads, which costs far less than filling a struct for each call. */
 void sp_place_arrays(streampol_array *arrays, streampol_array *const *layouts, const uintptr_t *addresses,

@@ -7,7 +7,7 @@
 /* The whole-array images come first, in the order of sp_fold, and then the exact one. */
 /* clang-format off */
 #define SP_IMAGES(X) \
-    SP_FOLDS(X) X(exact) X(states) X(delay) X(upload) X(sort) X(bins) \
+    SP_FOLDS(X) X(exact) X(states) X(delay) X(upload) X(sort) X(bins) X(labels) \
     X(grouped_Sum) X(grouped_Prod) X(grouped_Min) X(grouped_Max) X(grouped_ArgMin) X(grouped_ArgMax) \
     X(grouped_Moments) X(grouped_Norm1) X(grouped_Norm2) X(grouped_LogSumExp) X(grouped_Nonzero) \
     X(grouped_BitAnd) X(grouped_BitOr) X(grouped_BitXor) X(grouped_Stats) X(grouped_All) \

@@ -64,7 +64,7 @@ foreach fold : [
     images += [[fold, 'whole.cu', fold], ['grouped_' + fold, 'grouped/folds.cu', fold]]
 endforeach
 images += [['delay', 'delay.cu', ''], ['exact', 'exact/whole.cu', ''], ['states', 'exact/states.cu', '']]
-foreach name : ['upload', 'sort', 'bins']
+foreach name : ['upload', 'sort', 'bins', 'labels']
     images += [[name, f'grouped/@name@.cu', '']]
 endforeach
 

@@ -51,6 +51,7 @@ void streampol_accumulator_destroy(streampol_accumulator *accumulator) {
     if (!accumulator)
         return;
     sp_accumulator_unlist(accumulator);
+    sp_lasting_error_end(&accumulator->failed_addition);
     for (int i = 0; i < SP_SHARDS; i++)
         sp_shard_drop(&accumulator->shards[i]);
     pthread_mutex_destroy(&accumulator->lock);
@@ -80,6 +81,15 @@ static streampol_status end_visit(const visit *self, streampol_status status) {
     return status;
 }
 
+/* The caller's own error comes first. It is sure to be there if it is the reason for the refusal. */
+static streampol_status check_earlier_work(streampol_accumulator *accumulator, bool reads) {
+    const char *reason = reads ? sp_lasting_error_text(&accumulator->failed_addition) : NULL;
+    SP_TRY(sp_deferred_collect(NULL));
+    if (reason)
+        return SP_FAIL(STREAMPOL_ERROR_VALUE, "the accumulator cannot be read, because %s", reason);
+    return STREAMPOL_OK;
+}
+
 static streampol_status begin_visit(streampol_accumulator *accumulator, streampol_device device,
                                     streampol_stream *stream, bool reads, visit *self) {
     self->accumulator = accumulator;
@@ -93,6 +103,8 @@ static streampol_status begin_visit(streampol_accumulator *accumulator, streampo
     }
     if (reads)
         status = sp_shards_gather(accumulator, self->shard, self->site);
+    if (status == STREAMPOL_OK)
+        status = check_earlier_work(accumulator, reads);
     return status == STREAMPOL_OK ? status : end_visit(self, status);
 }
 
@@ -120,6 +132,14 @@ static streampol_status plan_addition(const visit *self, const streampol_array *
     return STREAMPOL_OK;
 }
 
+/* Only a grouped one can fail once it is queued. */
+static streampol_status run_addition(const visit *self, const streampol_plan *plan) {
+    streampol_stream *stream = self->site.stream;
+    if (stream && plan->kind == SP_PLAN_GROUPED)
+        return stream->backend->reduce_grouped(stream, &plan->grouped, &self->accumulator->failed_addition);
+    return sp_plan_run_at(plan, stream);
+}
+
 streampol_status streampol_accumulator_add(streampol_accumulator *accumulator, const streampol_array *in,
                                            const streampol_reduce_options *options,
                                            streampol_stream *stream) {
@@ -142,7 +162,7 @@ streampol_status streampol_accumulator_add(streampol_accumulator *accumulator, c
     streampol_plan plan;
     SP_TRY(begin_visit(accumulator, items.device, stream, false, &self));
     const streampol_status status = plan_addition(&self, in, &exact, &plan);
-    return end_visit(&self, status == STREAMPOL_OK ? sp_plan_run_at(&plan, self.site.stream) : status);
+    return end_visit(&self, status == STREAMPOL_OK ? run_addition(&self, &plan) : status);
 }
 
 /* `view` must have the accumulator's shape, and then `last_extent` unless that is 0. */
@@ -180,7 +200,7 @@ streampol_status streampol_accumulator_result(streampol_accumulator *accumulator
     if (sp_view_overlaps_itself(&view))
         return SP_FAIL(STREAMPOL_ERROR_VALUE, "the output overlaps itself");
     if (view.count == 0)
-        return STREAMPOL_OK;
+        return check_earlier_work(accumulator, true);
 
     const sp_finish finish = {.out = view.first, .op = (uint8_t)op, .out_type = (uint8_t)view.type};
     sp_layout layout = {.ndim = view.ndim};
@@ -213,7 +233,7 @@ streampol_status streampol_accumulator_get_state(streampol_accumulator *accumula
     visit self;
     SP_TRY(read_state(accumulator, state, &view));
     if (view.count == 0)
-        return STREAMPOL_OK;
+        return check_earlier_work(accumulator, true);
     SP_TRY(begin_visit(accumulator, view.device, stream, true, &self));
     return end_visit(&self, self.shard->backend->copy(self.site.stream, (int64_t *)view.first,
                                                       self.shard->states, accumulator->count));
@@ -265,7 +285,7 @@ streampol_status streampol_accumulator_merge(streampol_accumulator *accumulator,
     memcpy(theirs.shape, other->shape, sizeof theirs.shape);
     SP_TRY(require_shape(accumulator, &theirs, 0, "the other accumulator"));
     if (other->count == 0)
-        return STREAMPOL_OK;
+        return check_earlier_work(other, true);
     sp_site site;
     sp_shard copy = {0};
     SP_TRY(sp_site_choose(stream ? stream->device : home_of(other), stream, &site));

@@ -36,7 +36,7 @@ static void unlock_list(void) {
 static bool has_queued_host_work(const streampol_accumulator *self) {
     streampol_event *last_use = self->shards[0].last_use;
     int done = 0;
-    return last_use && (streampol_event_query(last_use, &done) != STREAMPOL_OK || !done);
+    return last_use && (last_use->backend->event_query(last_use, &done) != STREAMPOL_OK || !done);
 }
 
 static void check_in_child(streampol_accumulator *self) {

@@ -44,7 +44,7 @@ streampol_status sp_accumulator_lock(streampol_accumulator *self, bool needs_idl
         streampol_event *pending = host->last_use;
         streampol_event_retain(pending);
         pthread_mutex_unlock(&self->lock);
-        const streampol_status status = streampol_event_synchronize(pending);
+        const streampol_status status = pending->backend->event_synchronize(pending);
         if (status == STREAMPOL_OK) {
             pthread_mutex_lock(&self->lock);
             if (host->last_use == pending)
@@ -61,7 +61,7 @@ streampol_status sp_accumulator_lock(streampol_accumulator *self, bool needs_idl
 
 static streampol_status wait_for(sp_shard *shard) {
     if (shard->last_use)
-        SP_TRY(streampol_event_synchronize(shard->last_use));
+        SP_TRY(shard->last_use->backend->event_synchronize(shard->last_use));
     forget_last_use(shard);
     return STREAMPOL_OK;
 }
@@ -89,7 +89,7 @@ streampol_status sp_shard_leave(sp_shard *shard, sp_site site, streampol_status 
     streampol_event *now = NULL;
     /* The work is queued, so this is no time to fail. Without an event, waiting is what keeps the order. */
     if (streampol_stream_record(site.stream, &now) != STREAMPOL_OK)
-        (void)streampol_stream_synchronize(site.stream);
+        (void)site.stream->backend->stream_synchronize(site.stream);
     forget_last_use(shard);
     shard->last_use = now;
     return status;

@@ -26,6 +26,7 @@ struct streampol_accumulator {
         streampol_status status; /* STREAMPOL_OK while the states can be trusted */
         char reason[256];
     } refusal;
+    sp_lasting_error failed_addition;    /* it needs no lock */
     streampol_accumulator *next, **link; /* in the list of forks.c, under its lock */
 };
 

@@ -5,6 +5,7 @@
 
 #include <stdbool.h>
 
+#include "backend/deferred.h"
 #include "backend/states.h"
 #include "base/refcount.h"
 #include "kernels/custom.h"
@@ -19,6 +20,7 @@ struct streampol_stream {
     streampol_device device;
     void *handle;
     bool is_pooled;             /* one of the policy's */
+    uint64_t serial;            /* counts those from streampol_stream_create, from 1; 0 if it is wrapped */
     _Atomic uint64_t delay_end; /* about when its delays end, in monotonic microseconds, or 0 */
 };
 
@@ -27,6 +29,7 @@ struct streampol_event {
     sp_refcount references;
 };
 
+/* No entry collects a deferred error: the public functions do. So the library's own waits use these. */
 struct sp_backend {
     streampol_status (*device_info)(int32_t device_id, streampol_device_info *info);
 
@@ -54,7 +57,9 @@ struct sp_backend {
 
     /* Queues the reduction, which need not outlive the call. */
     streampol_status (*reduce)(streampol_stream *stream, const sp_reduction *reduction);
-    streampol_status (*reduce_grouped)(streampol_stream *stream, const sp_grouped *grouped);
+    /* If it fails when it runs, that is the caller's deferred error. `lasting`, unless NULL, gets it too. */
+    streampol_status (*reduce_grouped)(streampol_stream *stream, const sp_grouped *grouped,
+                                       sp_lasting_error *lasting);
 
     /* Sets `custom->kernels`, for whichever of `whole` and `grouped` is not NULL. NULL on the host. */
     streampol_status (*prepare_custom)(int32_t device_id, streampol_custom_op *op, const sp_reduction *whole,
@@ -70,6 +75,7 @@ static inline void sp_stream_init(streampol_stream *stream, const sp_backend *ba
     stream->device = device;
     stream->handle = handle;
     stream->is_pooled = false;
+    stream->serial = 0;
     atomic_init(&stream->delay_end, 0);
 }
 

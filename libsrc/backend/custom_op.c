@@ -89,6 +89,12 @@ streampol_status streampol_custom_op_create(const streampol_custom_op_options *o
         return SP_FAIL(STREAMPOL_ERROR_VALUE,
                        "only a custom op that has a transform has a type for its items");
 
+    const bool checks_indices = given.source && strstr(given.source, "streampol_custom_check_index");
+    /* Any other op may get the packed kernels, which cannot spoil their results. */
+    if (checks_indices && !given.load && !given.store && !given.bounds)
+        return SP_FAIL(STREAMPOL_ERROR_VALUE,
+                       "a custom op that checks indices on a GPU needs a load, store or bounds function");
+
     streampol_custom_op *made = calloc(1, sizeof *made);
     if (!made || !copy_code(&given, names, made)) {
         streampol_custom_op_destroy(made);
@@ -96,6 +102,7 @@ streampol_status streampol_custom_op_create(const streampol_custom_op_options *o
     }
     for (int role = 0; role < SP_ROLE_COUNT; role++)
         made->has[role] = names[role] || on_host[role];
+    made->checks_indices = checks_indices;
     made->value_type = given.value_type;
     made->item_type = given.item_type;
     made->host = (sp_host_functions){given.host_combine, given.host_transform, given.host_load,

@@ -32,6 +32,7 @@ typedef struct sp_prepared {
 
 struct streampol_custom_op {
     bool has[SP_ROLE_COUNT];
+    bool checks_indices; /* its source does, so its kernels need a way to report a bad one */
     streampol_dtype value_type, item_type;
     sp_host_functions host;
     char *names[SP_ROLE_COUNT]; /* all NULL if it has no code for GPUs */

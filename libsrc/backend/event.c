@@ -21,11 +21,18 @@ void streampol_event_release(streampol_event *event) {
 
 streampol_status streampol_event_synchronize(streampol_event *event) {
     SP_REQUIRE(event);
-    return event->backend->event_synchronize(event);
+    SP_TRY(event->backend->event_synchronize(event));
+    return sp_deferred_collect(NULL);
 }
 
 streampol_status streampol_event_query(streampol_event *event, int *done) {
     SP_REQUIRE(event);
     SP_REQUIRE(done);
-    return event->backend->event_query(event, done);
+    int is_done;
+    SP_TRY(event->backend->event_query(event, &is_done));
+    /* Not before, so that a wait which is made of queries neither ends early nor, if cancelled, loses one. */
+    if (is_done)
+        SP_TRY(sp_deferred_collect(NULL));
+    *done = is_done;
+    return STREAMPOL_OK;
 }

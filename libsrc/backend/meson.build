@@ -1,4 +1,13 @@
-library_sources += files('custom_op.c', 'device.c', 'event.c', 'notifier.c', 'stream.c', 'host/host.c', 'host/queue.c')
+library_sources += files(
+    'custom_op.c',
+    'deferred.c',
+    'device.c',
+    'event.c',
+    'notifier.c',
+    'stream.c',
+    'host/host.c',
+    'host/queue.c',
+)
 
 if cuda_enabled
     library_sources += files(
@@ -10,11 +19,13 @@ if cuda_enabled
         'cuda/event.c',
         'cuda/faults.c',
         'cuda/gpu.c',
+        'cuda/graph.c',
         'cuda/grouped/bins.c',
         'cuda/grouped/bounds.c',
         'cuda/grouped/digits.c',
         'cuda/grouped/grouped.c',
         'cuda/grouped/job.c',
+        'cuda/grouped/labels.c',
         'cuda/grouped/list.c',
         'cuda/grouped/packed.c',
         'cuda/grouped/pieces.c',

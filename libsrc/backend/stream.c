@@ -1,9 +1,9 @@
 /* The public stream functions: check the arguments, then call the stream's back end. */
 #include <inttypes.h>
-#include <time.h>
 
 #include "backend/cuda/cuda.h"
 #include "backend/device.h"
+#include "base/clock.h"
 #include "base/error.h"
 #include "base/log.h"
 
@@ -16,6 +16,7 @@ streampol_status streampol_stream_create(streampol_device device, int32_t priori
     SP_TRY(sp_device_resolve(device, &device));
     SP_TRY(sp_device_backend(device, &backend));
     SP_TRY(backend->stream_create(device.device_id, priority, stream));
+    sp_deferred_note_new_stream(*stream);
     SP_LOG(INFO, "created stream %" PRIu64 " on %s", streampol_stream_id(*stream),
            sp_device_label(device).text);
     return STREAMPOL_OK;
@@ -70,13 +71,18 @@ streampol_status streampol_stream_set_name(streampol_stream *stream, const char 
 
 streampol_status streampol_stream_synchronize(streampol_stream *stream) {
     SP_REQUIRE(stream);
-    return stream->backend->stream_synchronize(stream);
+    SP_TRY(stream->backend->stream_synchronize(stream));
+    return sp_deferred_collect_with_stream(stream);
 }
 
 streampol_status streampol_stream_query(streampol_stream *stream, int *done) {
     SP_REQUIRE(stream);
     SP_REQUIRE(done);
-    return stream->backend->stream_query(stream, done);
+    int is_done;
+    SP_TRY(stream->backend->stream_query(stream, &is_done));
+    SP_TRY(sp_deferred_collect_with_stream(stream));
+    *done = is_done;
+    return STREAMPOL_OK;
 }
 
 streampol_status streampol_stream_wait_event(streampol_stream *stream, streampol_event *event) {
@@ -110,15 +116,9 @@ streampol_status streampol_stream_submit(streampol_stream *stream, streampol_hos
     return stream->backend->stream_submit(stream, function, user_data);
 }
 
-static uint64_t microseconds_now(void) {
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return ((uint64_t)now.tv_sec * 1000000) + ((uint64_t)now.tv_nsec / 1000);
-}
-
 bool sp_stream_is_delayed(const streampol_stream *stream) {
     uint64_t end = atomic_load_explicit(&stream->delay_end, memory_order_relaxed);
-    return end != 0 && end > microseconds_now();
+    return end != 0 && end > sp_microseconds_now();
 }
 
 streampol_status streampol_stream_delay(streampol_stream *stream, uint64_t microseconds) {
@@ -127,7 +127,7 @@ streampol_status streampol_stream_delay(streampol_stream *stream, uint64_t micro
         return SP_FAIL(STREAMPOL_ERROR_VALUE, "a delay of %" PRIu64 " microseconds is over a minute",
                        microseconds);
     SP_TRY(stream->backend->stream_delay(stream, microseconds));
-    uint64_t now = microseconds_now(), end = stream->delay_end;
+    uint64_t now = sp_microseconds_now(), end = stream->delay_end;
     stream->delay_end = (end > now ? end : now) + microseconds;
     return STREAMPOL_OK;
 }

@@ -44,13 +44,27 @@ void streampol_task_release(streampol_task *task) {
         SP_LOG(WARNING, "a task's open scopes end unordered: %s", streampol_last_error());
     sp_scope_stack_unwind(&task->scopes, has_moved);
     sp_pool_return(&task->leases);
+    sp_error_owner_release(task->errors);
     free(task);
 }
 
-streampol_status sp_task_resume(streampol_task *task) {
+static streampol_status claim(streampol_task *task) {
     if (atomic_exchange_explicit(&task->is_running, true, memory_order_acquire))
         return SP_FAIL(STREAMPOL_ERROR_STATE,
                        "the task is running already: leave it before entering it again");
+    return STREAMPOL_OK;
+}
+
+streampol_status streampol_task_share_errors(streampol_task *task) {
+    SP_REQUIRE(task);
+    SP_TRY(claim(task));
+    const streampol_status status = sp_error_owner_share(&task->errors);
+    atomic_store_explicit(&task->is_running, false, memory_order_release);
+    return status;
+}
+
+streampol_status sp_task_resume(streampol_task *task) {
+    SP_TRY(claim(task));
     streampol_status status = move_to_this_thread(task);
     if (status == STREAMPOL_OK)
         sp_ref(&task->references);

@@ -2,6 +2,7 @@
 #ifndef SP_POLICY_TASK_H
 #define SP_POLICY_TASK_H
 
+#include "backend/deferred.h"
 #include "base/refcount.h"
 #include "policy/pool.h"
 #include "policy/scope_stack.h"
@@ -13,6 +14,7 @@ struct streampol_task {
     streampol_task *outer;        /* while it runs: the task that it hides on its thread */
     sp_scope_stack scopes;
     sp_leases leases;
+    sp_error_owner *errors; /* NULL until it needs one */
 };
 
 /* Claims the task for this thread, and takes a reference. */

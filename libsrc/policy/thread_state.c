@@ -12,10 +12,15 @@ static pthread_once_t started = PTHREAD_ONCE_INIT;
 static pthread_key_t exit_key;
 static int start_error;
 
+static void switch_to(sp_thread_state *thread, streampol_task *task) {
+    thread->task = task;
+    sp_thread_forget_streams(thread);
+    sp_error_owner_select(task ? &task->errors : NULL);
+}
+
 static void leave_task(sp_thread_state *thread) {
     streampol_task *task = thread->task;
-    thread->task = task->outer;
-    sp_thread_forget_streams(thread);
+    switch_to(thread, task->outer);
     sp_task_suspend(task);
 }
 
@@ -63,8 +68,7 @@ streampol_status streampol_task_enter(streampol_task *task) {
     SP_TRY(sp_thread_watch(thread));
     SP_TRY(sp_task_resume(task));
     task->outer = thread->task;
-    thread->task = task;
-    sp_thread_forget_streams(thread);
+    switch_to(thread, task);
     return STREAMPOL_OK;
 }
 

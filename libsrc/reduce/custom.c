@@ -80,13 +80,15 @@ static streampol_status read_init(const sp_call *call, sp_custom *custom) {
 
 streampol_status sp_custom_plan(const sp_call *call, sp_custom *custom) {
     const streampol_reduce_options *options = &call->options;
-    *custom = (sp_custom){.item = sp_view_custom_type(&call->in),
-                          .value = call->value,
-                          .context_size = (int32_t)((options->context_size + SP_CONTEXT_STEP - 1) /
-                                                    SP_CONTEXT_STEP * SP_CONTEXT_STEP),
-                          .loads = call->custom->has[SP_ROLE_LOAD],
-                          .stores = call->custom->has[SP_ROLE_STORE],
-                          .host = call->custom->host};
+    *custom = (sp_custom){
+        .item = sp_view_custom_type(&call->in),
+        .value = call->value,
+        .context_size =
+            (int32_t)((options->context_size + SP_CONTEXT_STEP - 1) / SP_CONTEXT_STEP * SP_CONTEXT_STEP),
+        .loads = call->custom->has[SP_ROLE_LOAD],
+        .stores = call->custom->has[SP_ROLE_STORE],
+        .checks_indices = call->custom->checks_indices || call->in.device.device_type == STREAMPOL_DEVICE_CPU,
+        .host = call->custom->host};
     SP_TRY(check_device(call));
     SP_TRY(check_declared(call->custom->value_type, custom->value, "output"));
     SP_TRY(check_declared(call->custom->item_type, custom->item, "input"));

@@ -24,7 +24,7 @@ streampol_status sp_plan_run_at(const streampol_plan *plan, streampol_stream *st
         return stream ? stream->backend->reduce(stream, &plan->whole) : sp_host_reduce_now(&plan->whole);
     if (plan->kind == SP_PLAN_NOTHING)
         return STREAMPOL_OK;
-    return stream ? stream->backend->reduce_grouped(stream, &plan->grouped)
+    return stream ? stream->backend->reduce_grouped(stream, &plan->grouped, NULL)
                   : sp_host_reduce_grouped_now(&plan->grouped);
 }
 
@@ -36,12 +36,11 @@ static streampol_status run(const streampol_plan *plan, streampol_stream *stream
         return SP_FAIL(STREAMPOL_ERROR_VALUE, "the arrays are on device %s but the stream is on device %s",
                        sp_device_label(plan->device).text, sp_device_label(stream->device).text);
     SP_LOG(DEBUG, "stream %" PRIu64 ": %s", streampol_stream_id(stream), describe(plan).text);
-    if (plan->kind == SP_PLAN_NOTHING)
-        return STREAMPOL_OK;
-    if (finishes_now) {
+    if (finishes_now && plan->kind != SP_PLAN_NOTHING)
         SP_TRY(sp_host_catch_up(stream));
+    SP_TRY(sp_deferred_collect(stream));
+    if (finishes_now || plan->kind == SP_PLAN_NOTHING)
         return sp_plan_run_at(plan, NULL);
-    }
     SP_TRY(sp_call_order_begin(stream));
     return sp_call_order_end(stream, sp_plan_run_at(plan, stream));
 }

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "backend/custom_op.h"
 #include "base/error.h"
 #include "base/writer.h"
 
@@ -98,6 +99,12 @@ static streampol_status check_outputs(sp_call *call, const sp_shape *shape) {
     return STREAMPOL_OK;
 }
 
+static bool has_labels_to_check(const sp_call *call, const sp_shape *shape) {
+    if (call->grouping == SP_BY_BOUNDS)
+        return shape->groups > 0;
+    return sp_call_has_labels(call) && call->labels.count > 0;
+}
+
 streampol_status sp_shape_check(sp_call *call, sp_shape *shape) {
     *shape = (sp_shape){.groups = 1, .has_no_items = call->grouping == SP_BY_LIST && call->in.count == 0};
     SP_TRY(sp_call_has_labels(call) ? read_groups(call, shape) : read_axes(call, shape));
@@ -105,8 +112,12 @@ streampol_status sp_shape_check(sp_call *call, sp_shape *shape) {
     for (int axis = 0; axis < call->in.ndim; axis++)
         shape->has_no_items |= is_reduced(shape, axis) && call->in.shape[axis] == 0;
     const int64_t results = call->results[0].out.count;
-    shape->has_one_result = results == 1 && !sp_call_has_labels(call);
-    /* Keys are checked even where there is no row for them to name. */
-    shape->has_no_work = results == 0 && (call->grouping != SP_BY_KEYS || call->in.count == 0);
+    /* The kernels for whole arrays cannot report a bad index. */
+    shape->has_one_result =
+        results == 1 && !sp_call_has_labels(call) && !(call->custom && call->custom->checks_indices);
+    shape->has_no_work = results == 0 && !has_labels_to_check(call, shape);
+    /* Its plan is for one column, with NULL for the outputs, and a back end only checks the labels. */
+    for (int axis = 1; axis < call->in.ndim && results == 0 && !shape->has_no_work; axis++)
+        call->in.shape[axis] = 1;
     return STREAMPOL_OK;
 }

@@ -1,4 +1,7 @@
-host_tests = ['accumulator', 'cache', 'custom', 'device', 'event', 'log', 'notifier', 'plan', 'reduce', 'shapes', 'sized', 'stream']
+host_tests = [
+    'accumulator', 'cache', 'custom', 'deferred', 'device', 'event', 'log', 'notifier', 'plan', 'reduce', 'shapes',
+    'sized', 'stream',
+]
 # ThreadSanitizer cannot follow threads that start after a fork.
 if 'thread' not in get_option('b_sanitize')
     host_tests += 'fork'
@@ -12,7 +15,7 @@ foreach name : host_tests
     test(name, program, suite: 'host', timeout: 300)
 endforeach
 
-foreach name : cuda_enabled ? ['accumulator', 'capture', 'custom', 'device', 'failures', 'grouped', 'reduce', 'stream', 'watch'] : []
+foreach name : cuda_enabled ? ['accumulator', 'capture', 'custom', 'deferred', 'device', 'failures', 'grouped', 'reduce', 'stream', 'watch'] : []
     program = executable('test_cuda_' + name, f'test_cuda_@name@.c', dependencies: [check_dep, driver_double_dep])
     test('cuda ' + name, program, suite: 'double', timeout: 300)
 endforeach

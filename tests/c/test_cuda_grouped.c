@@ -1,7 +1,5 @@
-/* What axes, segments, keys and lists ask of the driver: scratch memory, captures, and late errors. */
+/* What axes, segments, keys and lists ask of the driver: scratch memory, launches and captures. */
 #include "support/on_double.h"
-
-static const char bad_offset[] = "offsets[7] is -5, but the input has 65536 rows";
 
 static void scratch_goes_back_in_the_streams_order(void) {
     for (int device = 0; device < DOUBLE_DEVICES; device++) {
@@ -34,52 +32,20 @@ static void each_shape_is_captured_as_a_first_call(void) {
     streampol_stream_release(stream);
 }
 
-static void queue_bad_offsets(streampol_stream *stream) {
-    double_spoil_offset(7, -5);
-    CHECK_OK(try_shape(0, BY_OFFSETS, stream));
-}
-
-static void a_bad_offset_is_reported_once_to_its_own_stream(void) {
-    streampol_stream *stream = new_stream(GPU(0));
-    streampol_stream *other = new_stream(GPU(0));
-    int done;
-    queue_bad_offsets(stream);
-    sum_on(other);
-    finish_and_release(other);
-    CHECK_FAILS(streampol_stream_synchronize(stream), STREAMPOL_ERROR_DEFERRED, bad_offset);
-    CHECK_OK(streampol_stream_synchronize(stream));
-    queue_bad_offsets(stream);
-    CHECK_FAILS(streampol_stream_query(stream, &done), STREAMPOL_ERROR_DEFERRED, bad_offset);
-    finish_and_release(stream);
-}
-
-static void a_later_call_reports_it_only_after_the_kernel_has_run(void) {
-    streampol_stream *stream = new_stream(GPU(0));
-    double_hold(streampol_stream_handle(stream));
-    queue_bad_offsets(stream);
-    sum_on(stream);
-    double_release_all();
-    double_forget_calls();
-    CHECK_FAILS(try_sum(0, MANY_ITEMS, stream), STREAMPOL_ERROR_DEFERRED, bad_offset);
-    CHECK_EQ(double_calls("cuLaunchKernelEx"), 0);
-    finish_and_release(stream);
-}
-
-static void a_capture_is_spared_an_earlier_error(void) {
-    void *handle = double_stream_create(0, false);
-    streampol_stream *stream = wrap(handle);
-    queue_bad_offsets(stream);
-    double_begin_capture(handle);
-    CHECK_OK(try_shape(0, BY_COLUMNS, stream));
-    double_end_capture(handle);
-    CHECK_FAILS(streampol_stream_synchronize(stream), STREAMPOL_ERROR_DEFERRED, bad_offset);
-    streampol_stream_release(stream);
+static void labels_for_an_empty_output_take_one_launch(void) {
+    const streampol_array in = {NULL, GPU(0), 2, DTYPE(FLOAT, 32), (int64_t[]){4, 0}, NULL, 0};
+    const streampol_array out = {NULL, GPU(0), 2, DTYPE(FLOAT, 32), (int64_t[]){3, 0}, NULL, 0};
+    const streampol_array labels = {(void *)0x30000000, GPU(0), 1, DTYPE(INT, 32), &(int64_t){4}, NULL, 0};
+    const streampol_reduce_options by_keys = {.size = sizeof by_keys, .keys = &labels};
+    const streampol_reduce_options by_offsets = {.size = sizeof by_offsets, .offsets = &labels};
+    CHECK_OK(streampol_reduce_into(&in, &out, STREAMPOL_OP_MAX, &by_keys, NULL));
+    CHECK_OK(streampol_reduce_into(&in, &out, STREAMPOL_OP_MAX, &by_offsets, NULL));
+    CHECK_EQ(double_calls("cuLaunchKernelEx"), 2);
+    CHECK_EQ(double_pool_loans(), 0);
 }
 
 int main(int argc, char **argv) {
     return RUN_CASES(argc, argv, CASE(scratch_goes_back_in_the_streams_order),
                      CASE(each_shape_is_captured_as_a_first_call),
-                     CASE(a_bad_offset_is_reported_once_to_its_own_stream),
-                     CASE(a_later_call_reports_it_only_after_the_kernel_has_run),
-                     CASE(a_capture_is_spared_an_earlier_error));
+                     CASE(labels_for_an_empty_output_take_one_launch));
 }

@@ -129,8 +129,45 @@ static void bad_options_are_refused(void) {
     CHECK_FAILS(streampol_custom_op_create(&both, &op), STREAMPOL_ERROR_VALUE, "is NULL");
 }
 
+static void load_by_index(int64_t position, void *value) {
+    const int64_t index = current()->bounds[position][0];
+    *(int64_t *)value = streampol_custom_check_index(index, SEGMENTS) ? current()->bounds[index][1] : 0;
+}
+
+static void store_with_a_mark(int64_t position, const void *value) {
+    current()->results[2 * position] = *(const int64_t *)value;
+    current()->results[(2 * position) + 1] = streampol_custom_is_spoiled();
+}
+
+static void a_bad_index_is_an_error_and_spoils_the_result(void) {
+    int64_t results[2];
+    context given = {.bounds = {{4, 1}, {4, 2}, {0, 4}, {1, 8}, {2, 16}}, .results = results};
+    const streampol_array in = vector_of(NULL, DTYPE(INT, 64), &(int64_t){SEGMENTS});
+    const streampol_array out = scalar_of(NULL, DTYPE(INT, 64));
+    const streampol_reduce_options options = {
+        .size = sizeof options, .context = &given, .context_size = sizeof given};
+    streampol_custom_op *op =
+        new_op((streampol_custom_op_options){.host_load = load_by_index, .host_store = store_with_a_mark});
+    streampol_stream *stream = new_stream(HOST);
+    CHECK_OK(streampol_reduce_custom_into(&in, &out, op, &options, NULL));
+    CHECK(results[0] == 16 + 16 + 1 + 2 + 4 && results[1] == 0);
+    given.bounds[3][0] = SEGMENTS;
+    CHECK_FAILS(streampol_reduce_custom_into(&in, &out, op, &options, NULL), STREAMPOL_ERROR_VALUE,
+                "the index 5 is outside the 5 items");
+    CHECK(results[0] == INT64_MIN && results[1] == 1);
+    given.bounds[3][0] = -1;
+    results[0] = results[1] = 0;
+    CHECK_OK(streampol_reduce_custom_into(&in, &out, op, &options, stream));
+    CHECK_FAILS(streampol_errors_synchronize(), STREAMPOL_ERROR_DEFERRED, "the index -1 is outside");
+    CHECK(results[0] == INT64_MIN && results[1] == 1);
+    CHECK(!streampol_custom_check_index(0, 0) && !streampol_custom_is_spoiled());
+    finish_and_release(stream);
+    streampol_custom_op_destroy(op);
+}
+
 int main(int argc, char **argv) {
-    return RUN_CASES(argc, argv, CASE(queued_work_has_its_own_copy_of_the_context),
+    return RUN_CASES(argc, argv, CASE(a_bad_index_is_an_error_and_spoils_the_result),
+                     CASE(queued_work_has_its_own_copy_of_the_context),
                      CASE(an_input_with_no_memory_has_positions_in_c_order),
                      CASE(bounds_may_overlap_but_not_leave_the_input), CASE(bad_options_are_refused));
 }

@@ -139,9 +139,9 @@ static void a_plan_keeps_its_list(void) {
     CHECK_NEAR(norm, 13, 0);
 }
 
-static void bad_labels_write_nothing(void) {
+static void bad_labels_write_nothing_at_once_and_nans_on_a_stream(void) {
     float items[] = {1, 2, 3};
-    float sums[] = {-1, -1};
+    float sums[2];
     int64_t labels[] = {0, INT64_MAX, 1};
     const int64_t counts[] = {3, 2};
     const streampol_array in = vector_of(items, DTYPE(FLOAT, 32), counts);
@@ -152,17 +152,19 @@ static void bad_labels_write_nothing(void) {
         const streampol_reduce_options by_offsets = {
             .size = sizeof by_offsets, .flags = flags, .offsets = &bad};
         const streampol_reduce_options by_keys = {.size = sizeof by_keys, .flags = flags, .keys = &bad};
+        sums[0] = sums[1] = -1;
         CHECK_FAILS(streampol_reduce_into(&in, &out, STREAMPOL_OP_SUM, &by_offsets, NULL),
                     STREAMPOL_ERROR_VALUE, "offsets[1]");
+        CHECK(sums[0] == -1 && sums[1] == -1);
         CHECK_OK(streampol_reduce_into(&in, &out, STREAMPOL_OP_SUM, &by_keys, stream));
         CHECK_FAILS(streampol_stream_synchronize(stream), STREAMPOL_ERROR_DEFERRED, "keys[1]");
+        CHECK(isnan(sums[0]) && isnan(sums[1]));
     }
-    CHECK(sums[0] == -1 && sums[1] == -1);
     finish_and_release(stream);
 }
 
 int main(int argc, char **argv) {
     return RUN_CASES(argc, argv, CASE(every_grouping_of_small_arrays),
                      CASE(every_grouping_on_several_threads), CASE(a_plan_keeps_its_list),
-                     CASE(bad_labels_write_nothing));
+                     CASE(bad_labels_write_nothing_at_once_and_nans_on_a_stream));
 }

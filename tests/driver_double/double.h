@@ -100,6 +100,8 @@ bool double_launch_is_done(void);
 void double_begin_capture(void *handle);
 void *double_end_capture(void *handle);
 int double_graph_kernels(void *graph);
+/* It does nothing but find the offset of double_spoil_offset, if it has a kernel for segments. */
+void double_graph_launch(void *graph, void *handle);
 void double_graph_destroy(void *graph);
 
 #endif

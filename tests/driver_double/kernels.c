@@ -28,19 +28,36 @@ static claim *claims;
 static _Thread_local point last_launch;
 
 static sp_fault spoiled;
-static sp_fault_line spoiled_line;
 
 void double_spoil_offset(int64_t position, int64_t value) {
     LOCK();
-    spoiled = (sp_fault){.owner = 1, .position = position, .value = value, .kind = SP_FAULT_OFFSET_OUTSIDE};
+    spoiled = (sp_fault){.position = position, .value = value, .kind = SP_FAULT_OFFSET_OUTSIDE, .is_set = 1};
 }
 
 /* A GPU writes pinned memory while the host polls it, and is no thread to ThreadSanitizer. */
 __attribute__((no_sanitize("thread"))) static void report_spoiled(const work *self) {
-    (void)self;
-    *spoiled_line.fault = spoiled;
-    spoiled_line.fault->owner = spoiled_line.owner;
-    *spoiled_line.has_any = 1;
+    sp_fault *fault = self->target;
+    if (fault->is_set)
+        return;
+    *fault = (sp_fault){spoiled.position, spoiled.value, (int64_t)self->amount, spoiled.kind, 0, 0};
+    __atomic_store_n(&fault->is_set, 1, __ATOMIC_RELEASE);
+}
+
+/* The work that finds the offset, if there is one to find. */
+static bool take_spoiled(sp_fault *fault, int64_t rows, work *finder) {
+    if (!spoiled.is_set || !fault)
+        return false;
+    spoiled.is_set = 0;
+    *finder = (work){.run = report_spoiled, .target = fault, .amount = (size_t)rows};
+    return true;
+}
+
+void double_graph_launch(void *graph, void *handle) {
+    LOCK();
+    CUgraph self = graph;
+    work kernels = {0};
+    take_spoiled(self->fault, self->rows, &kernels);
+    queue_add(any_queue_of(handle), kernels);
 }
 
 static void check_tickets(const work *self) {
@@ -50,19 +67,24 @@ static void check_tickets(const work *self) {
 }
 
 /* The work of a kernel for axes or segments. */
-static work grouped_work(CUfunction function, void **arguments) {
+static work grouped_work(CUfunction function, void **arguments, CUgraph capture) {
     const sp_grouped_args *args = arguments[0];
     const sp_meeting meeting = args->meeting;
     if (meeting.nodes > 0) {
         require_device_memory((uintptr_t)meeting.tickets, (size_t)meeting.nodes * sizeof *meeting.tickets);
         require_device_memory((uintptr_t)meeting.words, (size_t)meeting.nodes * sizeof *meeting.words);
     }
-    if (function->kind != PIECES || !spoiled.owner)
-        return (work){.run = check_tickets, .source = meeting.tickets, .amount = (size_t)meeting.nodes};
-    spoiled.owner = 0;
-    spoiled.bound = args->source.extent;
-    spoiled_line = ((const sp_pieces_args *)arguments[1])->fault;
-    return (work){.run = report_spoiled};
+    work kernel = {.run = check_tickets, .source = meeting.tickets, .amount = (size_t)meeting.nodes};
+    if (function->kind != PIECES)
+        return kernel;
+    require_device_memory((uintptr_t)args->fault.word, sizeof *args->fault.word);
+    if (capture) {
+        capture->fault = args->fault.fault;
+        capture->rows = args->source.extent;
+    } else {
+        take_spoiled(args->fault.fault, args->source.extent, &kernel);
+    }
+    return kernel;
 }
 
 static claim *claim_scratch(uint64_t address, size_t bytes, queue *user) {
@@ -106,7 +128,7 @@ CUresult cuLaunchKernelEx(const CUlaunchConfig *config, CUfunction f, void **ker
     sp_scratch scratch = has_scratch ? ((const sp_whole_args *)kernelParams[0])->scratch : (sp_scratch){0};
     work kernel = {.run = run_kernel, .target = (void *)scratch.counters, .amount = scratch.counts_finish};
     if (f->kind == TILES || f->kind == PIECES)
-        kernel = grouped_work(f, kernelParams);
+        kernel = grouped_work(f, kernelParams, target->capture);
     claim *counters = NULL;
     claim *partials = NULL;
     if (has_scratch) {

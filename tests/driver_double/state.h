@@ -22,6 +22,8 @@ struct CUgraph_st {
     int kernels;
     bool is_destroyed;
     CUuserObject objects;
+    void *fault; /* of its last kernel for segments, which has `rows` */
+    int64_t rows;
 };
 
 /* Outlives its handle, for the work and the events that refer to it. */

@@ -1,5 +1,7 @@
 """Bad axes, shapes, offsets and keys: a clear error, and no write outside the output."""
 
+import threading
+
 import numpy as np
 import pytest
 import streampol as sp
@@ -195,15 +197,16 @@ def test_a_host_call_that_finishes_raises_and_writes_nothing():
     sp.current_stream("cpu").synchronize()
 
 
-def test_a_late_error_comes_from_the_next_call_on_its_stream_alone(xp):
+def test_a_late_error_comes_from_the_callers_next_call_on_any_stream(xp):
     stream, other = sp.Stream(device_of(xp)), sp.Stream(device_of(xp))
     x, out = upload(xp, np.ones(4)), GuardedOutput(xp, "f8", (1,))
     sp.reduce_into(x, upload(xp, np.ones(1)), keys=upload(xp, KEYS), stream=stream)
-    stream.record().synchronize()
-    assert sp.reduce(x, stream=other) is not None
+    has_run = threading.Event()
+    stream.record().add_done_callback(lambda event: event.query() and has_run.set())
+    assert has_run.wait(20)
+    with pytest.raises(sp.DeferredError, match="key"):
+        sp.reduce_into(x, out.array, stream=other)
     other.synchronize()
-    with pytest.raises(ValueError, match="key"):
-        sp.reduce_into(x, out.array, stream=stream)
     stream.synchronize()
     assert out.is_untouched()
 

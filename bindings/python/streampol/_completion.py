@@ -9,13 +9,14 @@ import contextlib
 import ctypes
 import os
 import select
+import sys
 import threading
 from collections import deque
 from collections.abc import Callable
 from time import monotonic
 from typing import Any
 
-from ._errors import check
+from ._errors import check, text
 from ._ffi import ffi, lib
 from ._notifier import Notifier
 
@@ -23,6 +24,8 @@ _CU_STREAM_CAPTURE_MODE_RELAXED = 2
 _HELPER_NAME = "streampol-events"
 # The helper takes the GIL from the callers each time it wakes, which costs them as much as ten calls.
 _PAUSE_SECONDS = 0.002
+# For calls whose labels are unchecked. They may be queued behind work that never ends.
+_PATIENCE_AT_EXIT_MICROSECONDS = 5_000_000
 
 
 def call_and_report(function: Callable[[], object]) -> None:
@@ -113,7 +116,7 @@ def when_done(event: Any, action: Callable[[], object]) -> None:
     if watcher is not None:
         watcher.notifier.watch(event, action)
     else:
-        check(lib.streampol_event_synchronize(event))
+        check(lib.sp_event_wait_aside(event))
         call_and_report(action)
 
 
@@ -141,7 +144,9 @@ def hold(stream: Any, objects: object) -> None:
         when_done(event[0], lambda: objects)
     except BaseException:
         # The work is queued already, so waiting is the only safe way left to let go.
-        lib.streampol_stream_synchronize(stream)
+        status = lib.streampol_stream_synchronize(stream)
+        if status == lib.STREAMPOL_ERROR_DEFERRED:  # It comes only once.
+            check(status)
         raise
     finally:
         lib.streampol_event_release(event[0])
@@ -154,6 +159,16 @@ def _finish_before_exit() -> None:
     if _watcher is not None:
         _watcher.drain()
     _exiting = True
+    _print_uncollected_errors()
+
+
+def _print_uncollected_errors() -> None:
+    patience = _PATIENCE_AT_EXIT_MICROSECONDS
+    while lib.streampol_errors_synchronize_any(patience) == lib.STREAMPOL_ERROR_DEFERRED:
+        message = text(lib.streampol_last_error())
+        if sys.stderr is not None:
+            print(f"streampol.DeferredError was never raised: {message}", file=sys.stderr)
+        patience = 0
 
 
 def _forget_after_fork() -> None:

@@ -18,7 +18,10 @@ class CompileError(ValueError):
 
 
 class DeferredError(ValueError):
-    """Work that was queued earlier has failed, as on a bad key. The call that raises this may be repeated."""
+    """An earlier call has failed on its stream, as on a bad key. The call that raises this may be repeated.
+
+    It goes to the thread or task that made that call, or to whoever synchronizes the program's own `Stream`.
+    """
 
 
 _EXCEPTIONS: dict[int, type[Exception]] = {

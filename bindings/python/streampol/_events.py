@@ -29,7 +29,7 @@ class Event:
         return event
 
     def query(self) -> bool:
-        """Whether the event is done."""
+        """Whether the event is done. If so, it raises the caller's `DeferredError`, as the waits do."""
         done = ffi.new("int *")
         check(lib.streampol_event_query(self._native, done))
         return bool(done[0])

@@ -12,7 +12,7 @@ namespace SP_TARGET {
 
 // A bad segment is reported, and counts as empty.
 template <class Bounds>
-SP_INLINE Rows checked_bounds(I64 segment, const sp_bounds_args &args) {
+SP_INLINE Rows checked_bounds(I64 segment, const sp_bounds_args &args, const sp_fault_line &line) {
     long long begin = 0;
     long long end = 0;
     Bounds::sp_call(segment, &begin, &end);
@@ -20,7 +20,7 @@ SP_INLINE Rows checked_bounds(I64 segment, const sp_bounds_args &args) {
         return {0, 0};
     if (begin >= 0 && end <= args.rows)
         return {begin, end};
-    report_fault(args.fault, {}, SP_FAULT_BOUND, segment, begin < 0 ? begin : end, args.rows);
+    report_fault(line, {}, SP_FAULT_BOUND, segment, begin < 0 ? begin : end, args.rows);
     return {0, 0};
 }
 
@@ -52,14 +52,14 @@ SP_INLINE RunningSum sum_over_block(I64 own) {
 
 // There are no more blocks than one has threads.
 template <class Bounds>
-SP_INLINE void lay_end_to_end(const sp_bounds_args &args) {
+SP_INLINE void lay_end_to_end(const sp_bounds_args &args, const sp_fault_line &line) {
     const I64 first = blockIdx.x * args.block_segments;
     const I64 end = min(first + args.block_segments, args.segments);
     I64 total = sum_over_block(args.offsets && threadIdx.x < blockIdx.x ? args.totals[threadIdx.x] : 0).all;
 #pragma unroll 1
     for (I64 round = first; round < end; round += SP_BLOCK_THREADS) {
         const I64 segment = round + threadIdx.x;
-        const Rows rows = segment < end ? checked_bounds<Bounds>(segment, args) : Rows{0, 0};
+        const Rows rows = segment < end ? checked_bounds<Bounds>(segment, args, line) : Rows{0, 0};
         const RunningSum sum = sum_over_block(rows.end - rows.begin);
         if (args.offsets && segment < end) {
             args.offsets[segment] = total + sum.before;

@@ -65,12 +65,15 @@ struct Custom {
     SP_INLINE static void finish(State state, U64 /*count*/, const sp_finish &finish) {
         if (finish.has_init)
             state = merge({*reinterpret_cast<const Result *>(custom_values.words), 1}, state);
+        write(state.result, finish);
+    }
+    SP_INLINE static void write(Result result, const sp_finish &finish) {
         if constexpr (is_present<typename Op::Store>) {
-            auto room = bit_cast<Room<Result>>(state.result);
+            auto room = bit_cast<Room<Result>>(result);
             Op::Store::sp_call(I64(reinterpret_cast<uintptr_t>(finish.out) - SP_FIRST_OUTPUT_POSITION),
                                AsPointer<Result>{&room});
         } else {
-            *static_cast<typename Op::Output *>(finish.out) = bit_cast<typename Op::Output>(state.result);
+            *static_cast<typename Op::Output *>(finish.out) = bit_cast<typename Op::Output>(result);
         }
     }
 

@@ -5,6 +5,7 @@
 #define SP_KERNELS_CUDA_CUSTOM_KERNELS_CUH
 
 #include "kernels/cuda/custom/bounds.cuh"
+#include "kernels/cuda/custom/checks.cuh"
 #include "kernels/cuda/custom/fold.cuh"
 #include "kernels/cuda/grouped/packed.cuh"
 #include "kernels/cuda/grouped/tiles.cuh"
@@ -39,23 +40,45 @@ struct Kernels {
     }
     SP_INLINE static void sp_tiles(const sp_grouped_args &args, const sp_tiles_args &tiles) {
         reduce_tiles<Fold>(args, tiles);
+        if constexpr (SP_CHECKS_INDICES != 0)
+            spoil_after_fault(args, 1);
     }
     SP_INLINE static void sp_packed(const sp_grouped_args &args, const sp_packed_args &packed) {
         reduce_packed<Fold>(args, packed);
     }
     SP_INLINE static void sp_pieces(const sp_grouped_args &args, const sp_pieces_args &pieces) {
         work_through_share<Fold, false>(args, pieces);
+        spoil_after_fault(args, pieces.segments);
     }
     SP_INLINE static void sp_plain_pieces(const sp_grouped_args &args, const sp_pieces_args &pieces) {
         work_through_share<Fold, true>(args, pieces);
+        spoil_after_fault(args, pieces.segments);
     }
-    SP_INLINE static void sp_bounds(const sp_grouped_args & /*args*/, const sp_bounds_args &bounds) {
-        lay_end_to_end<TheBounds>(bounds);
+    SP_INLINE static void sp_bounds(const sp_grouped_args &args, const sp_bounds_args &bounds) {
+        lay_end_to_end<TheBounds>(bounds, args.fault);
+        report_bad_index(args.fault);
     }
 
-    SP_INLINE static void sp_start(const CustomValues &values) { share_custom_values(values.words); }
-    SP_INLINE static void sp_start(const sp_grouped_args &args) {
-        share_custom_values(args.custom.values.words);
+    SP_INLINE static void sp_start(const CustomValues &values) { start(values.words); }
+    SP_INLINE static void sp_start(const sp_grouped_args &args) { start(args.custom.values.words); }
+
+private:
+    SP_INLINE static void start(const uint64_t *words) {
+        clear_custom_checks();
+        share_custom_values(words);
+    }
+
+    SP_INLINE static void spoil_after_fault(const sp_grouped_args &args, I64 groups) {
+        report_bad_index(args.fault);
+        if (!must_spoil(args.fault))
+            return;
+        begin_spoiling();
+        Room<typename Fold::Result> spoiled;
+        sp_spoil_value(spoiled.bytes, SP_VALUE_TYPE, SP_VALUE_SIZE);
+        for_each_result(args, groups, [&](I64 group, I64 place) {
+            Fold::write(bit_cast<typename Fold::Result>(spoiled),
+                        finish_at(args, args.custom.target, args.strides, group, place));
+        });
     }
 };
 

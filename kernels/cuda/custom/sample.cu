@@ -7,8 +7,10 @@
 
 #include "bindings/python/streampol/compute/_prelude.cuh"
 
+#define SP_VALUE_TYPE SP_TYPE_F32
 #define SP_VALUE_SIZE 4
 #define SP_CONTEXT_SIZE 0
+#define SP_CHECKS_INDICES 1
 namespace sp_library {
 #include "kernels/cuda/custom/kernels.cuh"
 using sp_item = sp_cuda::Raw<sp_cuda::F32, 4, 4>;

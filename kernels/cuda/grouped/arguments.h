@@ -67,6 +67,7 @@ typedef struct sp_meeting {
 typedef struct sp_grouped_args {
     sp_source source;
     sp_meeting meeting;
+    sp_fault_line fault; /* in a call that checks labels or indices */
     int64_t kept_count;
     int32_t num_kept_digits; /* the first of `digits` */
     int32_t columns, lanes;
@@ -123,7 +124,6 @@ typedef struct sp_pieces_args {
     int64_t segments;
     const sp_keyed_row *order; /* NULL, or the rows that the offsets count */
     int64_t column_tiles, workers;
-    sp_fault_line fault;
     const int64_t *shifts; /* by bounds: from the rows that the offsets count to each segment's own */
 } sp_pieces_args;
 
@@ -132,7 +132,6 @@ typedef struct sp_bounds_args {
     int64_t segments, block_segments, rows;
     int64_t *totals;           /* of each block */
     int64_t *offsets, *shifts; /* NULL in the launch that only adds up the totals */
-    sp_fault_line fault;
 } sp_bounds_args;
 
 enum { SP_UPLOAD_WORDS = 504 };

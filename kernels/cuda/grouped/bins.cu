@@ -8,7 +8,7 @@
 // memory: all that matter if the keys are few, and the frequent ones if they are skewed.
 #include "kernels/cuda/grouped/keys.h"
 #include "kernels/cuda/grouped/labels.cuh"
-#include "kernels/cuda/grouped/results.cuh"
+#include "kernels/cuda/grouped/spoil.cuh"
 #include "kernels/exact/finish.h"
 
 namespace SP_TARGET {
@@ -282,6 +282,7 @@ extern "C" __global__ void __launch_bounds__(SP_BLOCK_THREADS)
     const I64 key = (I64(blockIdx.x) * blockDim.x) + threadIdx.x;
     if (key >= more.keys.groups)
         return;
+    const bool has_fault = __ldg(more.keys.fault.word) != 0;
     const KeysBins bins = {more, more.tables + (blockIdx.y * more.table_bins) + key,
                            gridDim.y * more.table_bins};
     const int first_limb = more.planes.first / SP_PLANES_IN_LIMB;
@@ -292,6 +293,8 @@ extern "C" __global__ void __launch_bounds__(SP_BLOCK_THREADS)
         const sp_target &target = args.targets[i];
         exact::deliver(total, finish_at(args, target, args.strides + target.first_stride, key, blockIdx.y));
     }
+    if (has_fault) // last, so that nothing waits for that load
+        spoil_result(args, key, blockIdx.y);
 }
 
 } // namespace SP_TARGET

@@ -1,4 +1,4 @@
-/* How a kernel tells the host about a bad offset or key. C and CUDA. */
+/* How a kernel tells the host about a bad offset, key or index. C and CUDA. */
 #ifndef SP_KERNELS_CUDA_GROUPED_FAULT_H
 #define SP_KERNELS_CUDA_GROUPED_FAULT_H
 
@@ -8,23 +8,26 @@ typedef enum sp_fault_kind {
     SP_FAULT_OFFSET_OUTSIDE,
     SP_FAULT_OFFSET_DECREASES,
     SP_FAULT_KEY,
-    SP_FAULT_BOUND
+    SP_FAULT_BOUND,
+    SP_FAULT_INDEX
 } sp_fault_kind;
 
 /* In pinned host memory. */
 typedef struct sp_fault {
-    uint64_t owner; /* written last; 0 while there is nothing to report */
     int64_t position, value;
-    int64_t bound; /* the number of rows, the offset before, or the number of keys */
-    int32_t kind;
-    int32_t is_unsigned;
+    int64_t bound; /* the number of rows, keys or values, or the offset before */
+    int16_t kind;
+    int16_t is_unsigned;
+    uint32_t is_set; /* written last, and cleared by the host */
 } sp_fault;
 
+#define SP_FAULT_FOUND 0x80000000U
+
 typedef struct sp_fault_line {
-    uint32_t *is_taken; /* on the GPU and zero at the launch, so that one thread reports */
-    sp_fault *fault;
-    uint32_t *has_any; /* in pinned host memory, and never cleared */
-    uint64_t owner;
+    /* On the GPU, and zero at the call's first launch. The one thread that reports sets SP_FAULT_FOUND. The
+     * other bits count the blocks that are done with the results: see spoil.cuh. */
+    uint32_t *word;
+    sp_fault *fault; /* NULL where earlier launches of the call have read the same labels */
 } sp_fault_line;
 
 #endif

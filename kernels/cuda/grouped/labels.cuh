@@ -23,19 +23,29 @@ SP_INLINE I64 load_label(const sp_labels &labels, I64 position) {
 
 SP_OUTLINE void report_fault(const sp_fault_line &line, const sp_labels &labels, sp_fault_kind kind,
                              I64 position, I64 value, I64 bound) {
-    if (__ldcg(line.is_taken) != 0 || atomicExch(line.is_taken, 1) != 0)
+    if (__ldcg(line.word) & SP_FAULT_FOUND || atomicOr(line.word, SP_FAULT_FOUND) & SP_FAULT_FOUND)
         return;
     volatile sp_fault *fault = line.fault;
-    if (fault->owner == line.owner) // an earlier call's is still to be read
+    if (!fault || fault->is_set) // an earlier call's may still have to be read
         return;
     fault->position = position;
     fault->value = value;
     fault->bound = bound;
-    fault->kind = kind;
+    fault->kind = I16(kind);
     fault->is_unsigned = labels.type == SP_TYPE_U64;
     __threadfence_system();
-    fault->owner = line.owner;
-    *static_cast<volatile U32 *>(line.has_any) = 1;
+    fault->is_set = 1;
+}
+
+// Of a segment whose offsets leave the input or decrease.
+SP_OUTLINE void report_offsets(const sp_fault_line &line, const sp_labels &offsets, I64 segment, I64 begin,
+                               I64 end, I64 rows) {
+    if (U64(begin) > U64(rows))
+        report_fault(line, offsets, SP_FAULT_OFFSET_OUTSIDE, segment, begin, rows);
+    else if (U64(end) > U64(rows))
+        report_fault(line, offsets, SP_FAULT_OFFSET_OUTSIDE, segment + 1, end, rows);
+    else
+        report_fault(line, offsets, SP_FAULT_OFFSET_DECREASES, segment + 1, end, begin);
 }
 
 // Whether a key names a row of the output. One that is past the output is reported.

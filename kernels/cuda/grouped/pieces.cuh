@@ -7,14 +7,14 @@
 // in place of each one, and wider rows have a set of workers for each tile of columns.
 //
 // Offsets are checked as they are used, and a worker stops at a bad one. Every segment is some worker's
-// whatever the offsets hold, so none goes unchecked.
+// whatever the offsets hold, so none goes unchecked. The last block then spoils every result.
 #ifndef SP_KERNELS_CUDA_GROUPED_PIECES_CUH
 #define SP_KERNELS_CUDA_GROUPED_PIECES_CUH
 
 #include "kernels/cuda/grouped/kept.cuh"
 #include "kernels/cuda/grouped/labels.cuh"
 #include "kernels/cuda/grouped/meeting.cuh"
-#include "kernels/cuda/grouped/results.cuh"
+#include "kernels/cuda/grouped/spoil.cuh"
 
 namespace SP_TARGET {
 
@@ -75,16 +75,6 @@ SP_INLINE Rows find_segments(const Share<N> &share, const sp_pieces_args &pieces
         found.begin -= share.may_cut(before) && own.begin < own.end;
     }
     return found;
-}
-
-SP_OUTLINE void report_offsets(const sp_pieces_args &pieces, I64 segment, Rows bad, I64 rows) {
-    if (U64(bad.begin) > U64(rows))
-        report_fault(pieces.fault, pieces.offsets, SP_FAULT_OFFSET_OUTSIDE, segment, bad.begin, rows);
-    else if (U64(bad.end) > U64(rows))
-        report_fault(pieces.fault, pieces.offsets, SP_FAULT_OFFSET_OUTSIDE, segment + 1, bad.end, rows);
-    else
-        report_fault(pieces.fault, pieces.offsets, SP_FAULT_OFFSET_DECREASES, segment + 1, bad.end,
-                     bad.begin);
 }
 
 // What a round gives to one slot of a warp.
@@ -259,7 +249,7 @@ SP_INLINE void work_through_share(const sp_grouped_args &args, const sp_pieces_a
         const bool is_bad = U64(whole.begin) > U64(whole.end) || U64(whole.end) > U64(all_rows);
         if (__any_sync(~0U, is_bad)) {
             if (is_bad)
-                report_offsets(pieces, examined, whole, all_rows);
+                report_offsets(args.fault, pieces.offsets, examined, whole.begin, whole.end, all_rows);
             return;
         }
         const auto [seat, rows, is_cut] = share_out(whole, examined, min(left, warp_threads), share, column);
@@ -294,6 +284,9 @@ SP_INLINE void reduce_pieces(const sp_grouped_args &args, const sp_pieces_args &
         work_through_share<Fold, is_cheap && is_float<V>>(args, pieces);
     else
         work_through_share<Fold, false>(args, pieces);
+    if (must_spoil(args.fault))
+        for_each_result(args, pieces.segments,
+                        [&](I64 segment, I64 place) { spoil_result(args, segment, place); });
 }
 
 } // namespace SP_TARGET

@@ -2,105 +2,149 @@
 
 #include <inttypes.h>
 #include <pthread.h>
-#include <stdatomic.h>
 #include <stdio.h>
-#include <string.h>
+#include <stdlib.h>
 
+#include "backend/cuda/graph.h"
 #include "backend/cuda/stream.h"
 #include "backend/device.h"
 
-/* Streams whose ids are this far apart share a place, and a fault of one replaces an unread one of the other.
- */
-enum { STREAM_PLACES = 4096 };
+/* Pinning memory is slow, and freeing it waits for the GPU. So slots come in slabs, which stay. */
+enum { SLOTS_PER_SLAB = 1024 };
 
-static const uint64_t any_stream = UINT64_MAX;
+typedef struct slot {
+    sp_report_slot base;
+    const sp_gpu *gpu;
+    sp_fault *fault;
+    bool is_in_graphs;
+    struct slot *next_spare;
+} slot;
 
-typedef struct board {
-    uint32_t has_any;
-    sp_fault of_graphs;
-    sp_fault of_streams[STREAM_PLACES];
-} board;
+typedef struct slab {
+    struct slab *next;
+    slot slots[SLOTS_PER_SLAB];
+} slab;
 
+/* It is taken under the lock of the reports, so never held in a call to the driver. */
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-static board *_Atomic boards[SP_MAX_CUDA_DEVICES];
+static slab *slabs;
+static slot *spares[SP_MAX_CUDA_DEVICES];
 
-static streampol_status add_board(int32_t gpu_id) {
-    if (atomic_load(&boards[gpu_id]))
-        return STREAMPOL_OK;
-    board *made;
-    SP_TRY(SP_CU(MemHostAlloc, (void **)&made, sizeof *made, CU_MEMHOSTALLOC_DEVICEMAP));
-    memset(made, 0, sizeof *made);
-    atomic_store(&boards[gpu_id], made);
-    return STREAMPOL_OK;
-}
-
-static streampol_status find_place(board *self, const streampol_stream *stream, sp_fault_line *line) {
-    bool is_capturing;
-    SP_TRY(sp_cuda_stream_is_capturing(stream, &is_capturing));
-    *line = (sp_fault_line){.fault = &self->of_graphs, .has_any = &self->has_any, .owner = any_stream};
-    if (!is_capturing) {
-        uint64_t id;
-        SP_TRY(sp_cuda_stream_driver_id(stream, &id));
-        line->fault = &self->of_streams[id % STREAM_PLACES];
-        line->owner = id + 1;
-    }
-    return STREAMPOL_OK;
-}
-
-streampol_status sp_faults_open_line(const streampol_stream *stream, sp_fault_line *line) {
-    const int32_t gpu_id = stream->device.device_id;
-    if (!atomic_load(&boards[gpu_id])) {
-        pthread_mutex_lock(&lock);
-        streampol_status status = add_board(gpu_id);
-        pthread_mutex_unlock(&lock);
-        SP_TRY(status);
-    }
-    return find_place(atomic_load(&boards[gpu_id]), stream, line);
-}
-
-static streampol_status describe(const sp_fault *fault, const char *culprit) {
+static void describe(const sp_fault *fault, const char *culprit, char text[SP_DEFERRED_CAPACITY]) {
+    const size_t room = SP_DEFERRED_CAPACITY;
     char value[24];
     if (fault->is_unsigned)
-        snprintf(value, sizeof value, "%" PRIu64, (uint64_t)fault->value);
+        (void)snprintf(value, sizeof value, "%" PRIu64, (uint64_t)fault->value);
     else
-        snprintf(value, sizeof value, "%" PRId64, fault->value);
+        (void)snprintf(value, sizeof value, "%" PRId64, fault->value);
     if (fault->kind == SP_FAULT_KEY)
-        return SP_FAIL(STREAMPOL_ERROR_DEFERRED,
+        (void)snprintf(text, room,
                        "%s had a bad key: keys[%" PRId64 "] is %s, but the output has %" PRId64 " rows",
                        culprit, fault->position, value, fault->bound);
-    if (fault->kind == SP_FAULT_BOUND)
-        return SP_FAIL(STREAMPOL_ERROR_DEFERRED,
+    else if (fault->kind == SP_FAULT_INDEX)
+        (void)snprintf(text, room, "%s had a bad index: %s is outside the %" PRId64 " items", culprit, value,
+                       fault->bound);
+    else if (fault->kind == SP_FAULT_BOUND)
+        (void)snprintf(text, room,
                        "%s had a bad offset: segment %" PRId64
                        " has a bound of %s, but the input has %" PRId64 " rows",
                        culprit, fault->position, value, fault->bound);
-    if (fault->kind == SP_FAULT_OFFSET_DECREASES)
-        return SP_FAIL(STREAMPOL_ERROR_DEFERRED,
-                       "%s had offsets that decrease: offsets[%" PRId64 "] is %s, after %" PRId64, culprit,
-                       fault->position, value, fault->bound);
-    return SP_FAIL(STREAMPOL_ERROR_DEFERRED,
-                   "%s had a bad offset: offsets[%" PRId64 "] is %s, but the input has %" PRId64 " rows",
-                   culprit, fault->position, value, fault->bound);
+    else if (fault->kind == SP_FAULT_OFFSET_DECREASES)
+        (void)snprintf(text, room, "%s had offsets that decrease: offsets[%" PRId64 "] is %s, after %" PRId64,
+                       culprit, fault->position, value, fault->bound);
+    else
+        (void)snprintf(text, room,
+                       "%s had a bad offset: offsets[%" PRId64 "] is %s, but the input has %" PRId64 " rows",
+                       culprit, fault->position, value, fault->bound);
 }
 
-static streampol_status take(sp_fault *fault, uint64_t owner, const char *culprit) {
-    if (__atomic_load_n(&fault->owner, __ATOMIC_ACQUIRE) != owner)
-        return STREAMPOL_OK;
+static bool take_fault(sp_report_slot *base, char text[SP_DEFERRED_CAPACITY]) {
+    const slot *self = (slot *)base;
+    /* Pinned memory goes with a reset, and is not a forked child's. */
+    if (!sp_driver_usable() || sp_gpu_refuse_if_reset(self->gpu) != STREAMPOL_OK ||
+        !__atomic_load_n(&self->fault->is_set, __ATOMIC_ACQUIRE))
+        return false;
+    describe(self->fault, self->is_in_graphs ? "a reduction in a CUDA graph" : "an earlier reduction", text);
+    __atomic_store_n(&self->fault->is_set, 0, __ATOMIC_RELEASE);
+    return true;
+}
+
+static void keep_spare(slot *self) {
+    self->next_spare = spares[self->gpu->id];
+    spares[self->gpu->id] = self;
+}
+
+static void release_slot(sp_report_slot *base) {
+    if (!sp_driver_usable()) /* a forked child must keep away from the lock */
+        return;
     pthread_mutex_lock(&lock);
-    const sp_fault seen = *fault;
-    if (seen.owner == owner)
-        __atomic_store_n(&fault->owner, 0, __ATOMIC_RELEASE);
+    keep_spare((slot *)base);
     pthread_mutex_unlock(&lock);
-    return seen.owner == owner ? describe(&seen, culprit) : STREAMPOL_OK;
 }
 
-streampol_status sp_faults_collect(const streampol_stream *stream) {
-    board *self = atomic_load(&boards[stream->device.device_id]);
-    if (!self || !__atomic_load_n(&self->has_any, __ATOMIC_ACQUIRE))
+static streampol_status add_slab(const sp_gpu *gpu) {
+    slab *made = malloc(sizeof *made);
+    if (!made)
+        return SP_FAIL_MEMORY("the errors of queued work");
+    sp_fault *faults;
+    const streampol_status status =
+        SP_CU(MemHostAlloc, (void **)&faults, SLOTS_PER_SLAB * sizeof *faults, CU_MEMHOSTALLOC_DEVICEMAP);
+    if (status != STREAMPOL_OK) {
+        free(made);
+        return status;
+    }
+    pthread_mutex_lock(&lock);
+    made->next = slabs;
+    slabs = made;
+    for (int i = 0; i < SLOTS_PER_SLAB; i++) {
+        made->slots[i] = (slot){.base = {take_fault, release_slot}, .gpu = gpu, .fault = &faults[i]};
+        keep_spare(&made->slots[i]);
+    }
+    pthread_mutex_unlock(&lock);
+    return STREAMPOL_OK;
+}
+
+static slot *take_spare(const sp_gpu *gpu) {
+    pthread_mutex_lock(&lock);
+    slot *taken = spares[gpu->id];
+    if (taken)
+        spares[gpu->id] = taken->next_spare;
+    pthread_mutex_unlock(&lock);
+    return taken;
+}
+
+static streampol_status make_slot(const sp_report_request *request, sp_report_slot **base) {
+    const sp_gpu *gpu = sp_gpu_of(request->stream);
+    slot *taken;
+    while (!(taken = take_spare(gpu)))
+        SP_TRY(add_slab(gpu));
+    taken->is_in_graphs = request->queue_id == SP_IN_GRAPHS;
+    *taken->fault = (sp_fault){0};
+    *base = &taken->base;
+    return STREAMPOL_OK;
+}
+
+static void CUDA_CB leave_graph(void *report) {
+    sp_report_release(report);
+}
+
+streampol_status sp_faults_begin(const streampol_stream *stream, sp_lasting_error *lasting,
+                                 sp_fault_place *place) {
+    sp_report_request request = {stream, SP_IN_GRAPHS, lasting, make_slot};
+    bool is_capturing;
+    sp_report *report;
+    SP_TRY(sp_cuda_stream_is_capturing(stream, &is_capturing));
+    if (!is_capturing)
+        SP_TRY(sp_cuda_stream_driver_id(stream, &request.queue_id));
+    SP_TRY(sp_report_open(&request, &report));
+    *place = (sp_fault_place){((slot *)sp_report_get_slot(report))->fault, is_capturing ? NULL : report};
+    return is_capturing ? sp_graph_keep(stream->handle, leave_graph, report) : STREAMPOL_OK;
+}
+
+streampol_status sp_faults_end(streampol_stream *stream, const sp_fault_place *place) {
+    if (!place->report)
         return STREAMPOL_OK;
-    sp_fault_line line;
-    SP_TRY(find_place(self, stream, &line));
-    if (line.owner == any_stream) /* an error now would cost the caller the capture */
-        return STREAMPOL_OK;
-    SP_TRY(take(line.fault, line.owner, "an earlier reduction on this stream"));
-    return take(&self->of_graphs, any_stream, "a reduction in a CUDA graph");
+    const streampol_status status = sp_report_follow(place->report, stream);
+    sp_report_release(place->report);
+    return status;
 }

@@ -1,18 +1,22 @@
-/* Bad offsets and keys, which a kernel finds long after its call has returned.
- *
- * The kernel writes to pinned host memory, at a place that belongs to the driver's id for its stream, and
- * the stream's next call looks there. A graph may be launched on any stream, so its faults go to whichever
- * stream of the GPU asks first. The stream's context must be current. */
+/* Bad offsets, keys and indices, which a kernel finds long after its call has returned. It writes them to
+ * pinned host memory that belongs to the call's report. The stream's context must be current. */
 #ifndef SP_BACKEND_CUDA_FAULTS_H
 #define SP_BACKEND_CUDA_FAULTS_H
 
 #include "backend/backend.h"
 #include "kernels/cuda/grouped/fault.h"
 
-/* For work that is about to be queued on `stream`. Leaves `is_taken` to the caller. */
-streampol_status sp_faults_open_line(const streampol_stream *stream, sp_fault_line *line);
+/* Where one call's kernels write. */
+typedef struct sp_fault_place {
+    sp_fault *fault;
+    sp_report *report; /* NULL for a captured call, whose graph has the hold on it */
+} sp_fault_place;
 
-/* Returns a fault of the stream's as an error, once. Two loads, until the GPU has its first fault. */
-streampol_status sp_faults_collect(const streampol_stream *stream);
+/* For work that is about to be queued on `stream`. */
+streampol_status sp_faults_begin(const streampol_stream *stream, sp_lasting_error *lasting,
+                                 sp_fault_place *place);
+
+/* Call after the last launch, also if one has failed. */
+streampol_status sp_faults_end(streampol_stream *stream, const sp_fault_place *place);
 
 #endif

@@ -5,6 +5,7 @@
 #include <stdatomic.h>
 #include <stdlib.h>
 
+#include "backend/cuda/graph.h"
 #include "backend/device.h"
 
 enum {
@@ -150,18 +151,11 @@ void sp_scratch_cancel(sp_scratch_slot *slot) {
     atomic_fetch_sub(&slot->launched, 1);
 }
 
-/* The driver calls this once the graph, its copies and their last launches are all gone. */
 static void CUDA_CB leave_graph(void *slot) {
     atomic_store(&((sp_scratch_slot *)slot)->in_graph, false);
 }
 
 streampol_status sp_scratch_for_graph(const sp_gpu *gpu, CUstream stream, sp_scratch *scratch) {
-    CUstreamCaptureStatus capture;
-    CUgraph graph = NULL;
-    SP_TRY(SP_CU(StreamGetCaptureInfo, stream, &capture, NULL, &graph, NULL, NULL));
-    if (capture != CU_STREAM_CAPTURE_STATUS_ACTIVE)
-        return sp_driver_check("the graph capture", CUDA_ERROR_STREAM_CAPTURE_INVALIDATED);
-
     sp_scratch_slot *slot;
     pthread_mutex_lock(&lock);
     streampol_status status = take_idle_slot(&pools[gpu->id], &slot);
@@ -170,16 +164,7 @@ streampol_status sp_scratch_for_graph(const sp_gpu *gpu, CUstream stream, sp_scr
     pthread_mutex_unlock(&lock);
     SP_TRY(status);
 
-    CUuserObject owner;
-    status = SP_CU(UserObjectCreate, &owner, slot, leave_graph, 1, CU_USER_OBJECT_NO_DESTRUCTOR_SYNC);
-    if (status != STREAMPOL_OK) {
-        leave_graph(slot);
-        return status;
-    }
-    status = SP_CU(GraphRetainUserObject, graph, owner, 1, CU_GRAPH_USER_OBJECT_MOVE);
-    if (status != STREAMPOL_OK)
-        (void)sp_cu.UserObjectRelease(owner, 1);
     *scratch = slot->memory;
     scratch->takes_turns = true;
-    return status;
+    return sp_graph_keep(stream, leave_graph, slot);
 }

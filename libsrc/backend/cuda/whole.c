@@ -1,7 +1,6 @@
 #include "backend/cuda/whole.h"
 
 #include "backend/cuda/division.h"
-#include "backend/cuda/faults.h"
 #include "backend/cuda/launch.h"
 #include "backend/cuda/scratch.h"
 #include "backend/cuda/stream.h"
@@ -46,7 +45,6 @@ static streampol_status reduce(const streampol_stream *stream, const sp_reductio
     const bool direct = sp_kernel_is_direct(reduction);
     bool is_capturing;
     sp_kernel kernel;
-    SP_TRY(sp_faults_collect(stream));
     SP_TRY(sp_cuda_stream_is_capturing(stream, &is_capturing));
     SP_TRY(sp_kernel_for_reduction(gpu, reduction, direct, &kernel));
 

@@ -7,12 +7,15 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "backend/checks.h"
 #include "backend/host/labels.h"
+#include "backend/host/outputs.h"
 #include "base/error.h"
 #include "kernels/custom.h"
 #include "kernels/host/cast.h"
 #include "kernels/host/cursor.h"
 #include "kernels/host/grouped/labels.h"
+#include "kernels/spoil.h"
 
 /* A subtree for each bit of a count, and one more to write to. */
 enum { SLOTS = 65 };
@@ -25,13 +28,43 @@ typedef struct tree {
     char *slots[SLOTS]; /* they trade places, so that no value is copied */
     alignas(16) char item[STREAMPOL_MAX_STRUCT_BYTES];
     alignas(16) char rooms[SLOTS][STREAMPOL_MAX_STRUCT_BYTES];
-    alignas(16) sp_custom_values values;
 } tree;
 
-static _Thread_local const void *running_context;
+/* What the op's functions can ask and tell. */
+typedef struct running_call {
+    alignas(16) sp_custom_values values;
+    size_t context_at;
+    bool is_spoiling, has_bad_index;
+    int64_t index, length; /* the first bad one */
+} running_call;
+
+static _Thread_local running_call *running;
+
+/* Returns the call to go back to: a function may make a reduction of its own. */
+static running_call *begin_call(const sp_custom *custom, running_call *call) {
+    running_call *outer = running;
+    *call = (running_call){.values = custom->values, .context_at = SP_CONTEXT_AT((size_t)custom->value.size)};
+    running = call;
+    return outer;
+}
 
 const void *streampol_custom_context(void) {
-    return running_context;
+    return running ? (const char *)running->values.words + running->context_at : NULL;
+}
+
+int streampol_custom_check_index(int64_t index, int64_t length) {
+    if (index >= 0 && index < length)
+        return 1;
+    if (running && !running->has_bad_index) {
+        running->has_bad_index = true;
+        running->index = index;
+        running->length = length;
+    }
+    return 0;
+}
+
+int streampol_custom_is_spoiled(void) {
+    return running && running->is_spoiling;
 }
 
 static void join_top_two(tree *self) {
@@ -57,24 +90,22 @@ static void add_item(tree *self, const char *item) {
         join_top_two(self);
 }
 
-static char *output_of(const sp_grouped *plan, int64_t group, int64_t place) {
-    const sp_output *output = &plan->outputs[0];
-    int64_t offset = group * output->group_stride;
-    for (int d = 0; d < plan->kept.ndim; d++) {
-        offset += place % plan->kept.dims[d].extent * output->strides[d];
-        place /= plan->kept.dims[d].extent;
-    }
-    return (char *)output->finish.out + offset;
+static void write_result(const sp_grouped *plan, int64_t group, int64_t place, const void *value) {
+    char *out = sp_host_result_at(plan, &plan->outputs[0], group, place);
+    if (plan->custom->stores)
+        plan->custom->host.store((int64_t)((uintptr_t)out - SP_FIRST_OUTPUT_POSITION), value);
+    else
+        memcpy(out, value, (size_t)plan->custom->value.size);
 }
 
 /* `order` is NULL, or the rows that `begin` and `end` count. There are items, or else an h_init. */
 static void reduce_group(tree *self, int64_t group, int64_t begin, int64_t end, const int64_t *order) {
     const sp_grouped *plan = self->plan;
     const size_t size = (size_t)self->custom->value.size;
-    for (int64_t place = 0; place < plan->kept_count; place++) {
+    for (int64_t place = 0; place < plan->kept_count && sp_has_results(plan); place++) {
         self->count = 0;
         self->depth = plan->outputs[0].finish.has_init;
-        memcpy(self->slots[0], self->values.words, size);
+        memcpy(self->slots[0], self->custom->values.words, size);
         if (begin < end) {
             const char *first = (const char *)plan->in + sp_offset_at(&plan->kept, place);
             sp_cursor at;
@@ -84,11 +115,7 @@ static void reduce_group(tree *self, int64_t group, int64_t begin, int64_t end, 
         }
         while (self->depth > 1)
             join_top_two(self);
-        char *out = output_of(plan, group, place);
-        if (self->custom->stores)
-            self->custom->host.store((int64_t)((uintptr_t)out - SP_FIRST_OUTPUT_POSITION), self->slots[0]);
-        else
-            memcpy(out, self->slots[0], size);
+        write_result(plan, group, place, self->slots[0]);
     }
 }
 
@@ -137,19 +164,34 @@ static streampol_status reduce_groups(tree *self, const sp_host_target *target) 
     return STREAMPOL_OK;
 }
 
+void sp_host_spoil_custom(const sp_grouped *plan) {
+    alignas(16) char value[STREAMPOL_MAX_STRUCT_BYTES];
+    sp_spoil_value(value, plan->custom->value.type, plan->custom->value.size);
+    running_call call;
+    running_call *outer = begin_call(plan->custom, &call);
+    call.is_spoiling = true;
+    for (int64_t result = 0; result < plan->groups * plan->kept_count; result++)
+        write_result(plan, result / plan->kept_count, result % plan->kept_count, value);
+    running = outer;
+}
+
 streampol_status sp_host_reduce_custom(const sp_host_settings *settings, const sp_grouped *plan) {
     tree *self = calloc(1, sizeof *self);
     if (!self)
         return SP_FAIL_MEMORY("a reduction");
     self->plan = plan;
     self->custom = plan->custom;
-    self->values = plan->custom->values;
     for (int slot = 0; slot < SLOTS; slot++)
         self->slots[slot] = self->rooms[slot];
-    const void *callers_context = running_context; /* a function may make a reduction of its own */
-    running_context = (const char *)self->values.words + SP_CONTEXT_AT((size_t)plan->custom->value.size);
+    running_call call;
+    running_call *outer = begin_call(plan->custom, &call);
     const streampol_status status = reduce_groups(self, settings->target);
-    running_context = callers_context;
+    running = outer;
     free(self);
-    return status;
+    if (!call.has_bad_index)
+        return status;
+    if (sp_has_results(plan)) /* it shows only once results have been written */
+        sp_host_spoil_custom(plan);
+    return SP_FAIL(STREAMPOL_ERROR_VALUE, "the index %" PRId64 " is outside the %" PRId64 " items",
+                   call.index, call.length);
 }

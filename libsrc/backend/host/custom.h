@@ -7,4 +7,7 @@
 
 streampol_status sp_host_reduce_custom(const sp_host_settings *settings, const sp_grouped *plan);
 
+/* sp_host_spoil, for a custom op. */
+void sp_host_spoil_custom(const sp_grouped *plan);
+
 #endif

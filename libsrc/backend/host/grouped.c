@@ -5,15 +5,18 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "backend/checks.h"
 #include "backend/host/custom.h"
 #include "backend/host/exact.h"
 #include "backend/host/labels.h"
+#include "backend/host/outputs.h"
 #include "backend/host/workers.h"
 #include "base/error.h"
 #include "kernels/host/float_mode.h"
 #include "kernels/host/grouped/labels.h"
 #include "kernels/host/grouped/results.h"
 #include "kernels/host/grouped/routes.h"
+#include "kernels/spoil.h"
 
 enum {
     /* A worker is worth waking for about a megabyte. */
@@ -181,10 +184,9 @@ static streampol_status sort_and_run(sp_job *job, int threads) {
 /* Keys are checked as they are read. */
 static streampol_status check_and_run(sp_job *job, int threads) {
     const sp_grouped *plan = job->plan;
-    const bool has_no_work = plan->groups == 0 || plan->reduced_count == 0;
-    if (plan->grouping == SP_BY_OFFSETS || (plan->grouping == SP_BY_KEYS && has_no_work))
+    if (plan->grouping == SP_BY_OFFSETS)
         SP_TRY(sp_host_check_labels(job->target, plan));
-    if (has_no_work) {
+    if (plan->reduced_count == 0) {
         for (int64_t group = 0; group < plan->groups; group++)
             sp_results_write_empty(job, group, 0, plan->kept_count);
         return STREAMPOL_OK;
@@ -198,6 +200,8 @@ static streampol_status check_and_run(sp_job *job, int threads) {
 streampol_status sp_host_reduce_grouped(const sp_host_settings *settings, const sp_grouped *plan) {
     if (plan->custom)
         return sp_host_reduce_custom(settings, plan);
+    if (!sp_has_results(plan))
+        return sp_host_check_labels(settings->target, plan);
     if (plan->exact)
         return sp_host_reduce_exactly(settings, plan);
     sp_job *job = malloc(sp_job_bytes(plan));
@@ -209,4 +213,21 @@ streampol_status sp_host_reduce_grouped(const sp_host_settings *settings, const 
     sp_float_mode_restore(&mode);
     free(job);
     return status;
+}
+
+void sp_host_spoil(const sp_grouped *plan) {
+    if (!sp_has_results(plan))
+        return;
+    if (plan->custom) {
+        sp_host_spoil_custom(plan);
+        return;
+    }
+    for (const sp_output *output = plan->outputs; output < plan->outputs + plan->num_outputs; output++) {
+        sp_finish finish = output->finish;
+        for (int64_t result = 0; result < plan->groups * plan->kept_count; result++) {
+            finish.out =
+                sp_host_result_at(plan, output, result / plan->kept_count, result % plan->kept_count);
+            sp_spoil_result(&finish);
+        }
+    }
 }

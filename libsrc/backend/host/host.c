@@ -9,6 +9,7 @@
 #include <time.h>
 #include <unistd.h>
 
+#include "backend/checks.h"
 #include "backend/host/grouped.h"
 #include "backend/host/queue.h"
 #include "backend/host/reduce.h"
@@ -76,14 +77,11 @@ static streampol_status stream_traits(streampol_stream *stream, uint32_t *traits
 }
 
 static streampol_status stream_synchronize(streampol_stream *stream) {
-    SP_TRY(sp_queue_wait(queue_of(stream), sp_queue_position(queue_of(stream))));
-    return sp_queue_take_failure(queue_of(stream));
+    return sp_queue_wait(queue_of(stream), sp_queue_position(queue_of(stream)));
 }
 
 static streampol_status stream_query(streampol_stream *stream, int *done) {
-    const bool reached = sp_queue_reached(queue_of(stream), sp_queue_position(queue_of(stream)));
-    SP_TRY(sp_queue_take_failure(queue_of(stream)));
-    *done = reached;
+    *done = sp_queue_reached(queue_of(stream), sp_queue_position(queue_of(stream)));
     return STREAMPOL_OK;
 }
 
@@ -114,6 +112,7 @@ typedef struct call_job {
 static void run_call(void *data) {
     const call_job *call = data;
     call->function(call->user_data);
+    sp_error_owner_release_threads(); /* the next function on this thread may be anybody's */
 }
 
 static streampol_status stream_submit(streampol_stream *stream, streampol_host_fn function, void *data) {
@@ -177,27 +176,29 @@ static void run_reduce(void *data) {
 static streampol_status reduce(streampol_stream *stream, const sp_reduction *reduction) {
     reduce_job job = {.reduction = *reduction};
     SP_TRY(sp_host_get_settings(&job.settings));
-    SP_TRY(sp_queue_take_failure(queue_of(stream)));
     return sp_queue_push(queue_of(stream), run_reduce, &job, sizeof job);
 }
 
 /* A copy of a plan, followed by its parts and their dimensions. */
 typedef struct grouped_job {
     const sp_host_settings *settings;
+    sp_report *report; /* held */
     sp_grouped plan;
 } grouped_job;
 
 static void run_grouped(void *data) {
     grouped_job *job = *(grouped_job **)data;
-    if (sp_host_reduce_grouped(job->settings, &job->plan) != STREAMPOL_OK)
-        sp_queue_keep_failure();
+    if (sp_host_reduce_grouped(job->settings, &job->plan) != STREAMPOL_OK) {
+        sp_host_spoil(&job->plan);
+        sp_report_fail(job->report);
+    }
+    sp_report_release(job->report);
     free(job);
 }
 
-static streampol_status reduce_grouped(streampol_stream *stream, const sp_grouped *grouped) {
+static streampol_status push_grouped(streampol_stream *stream, const sp_grouped *grouped, sp_report *report) {
     const sp_host_settings *settings;
     SP_TRY(sp_host_get_settings(&settings));
-    SP_TRY(sp_queue_take_failure(queue_of(stream)));
     const size_t part_bytes = grouped->num_parts * sizeof(sp_part);
     const size_t dim_bytes = grouped->num_part_dims * sizeof(sp_dim);
     const size_t custom_bytes = grouped->custom ? sizeof(sp_custom) : 0; /* it has no parts */
@@ -205,6 +206,7 @@ static streampol_status reduce_grouped(streampol_stream *stream, const sp_groupe
     if (!job)
         return SP_FAIL_MEMORY("a stream's work");
     job->settings = settings;
+    job->report = report;
     memcpy(&job->plan, grouped,
            offsetof(sp_grouped, outputs) + ((size_t)grouped->num_outputs * sizeof(sp_output)));
     if (grouped->custom)
@@ -213,10 +215,25 @@ static streampol_status reduce_grouped(streampol_stream *stream, const sp_groupe
         job->plan.parts = memcpy(job + 1, grouped->parts, part_bytes);
         job->plan.part_dims = memcpy((char *)(job + 1) + part_bytes, grouped->part_dims, dim_bytes);
     }
+    sp_report_hold(report);
     const streampol_status status =
         sp_queue_push(queue_of(stream), run_grouped, (void *)&job, sizeof(void *));
-    if (status != STREAMPOL_OK)
+    if (status != STREAMPOL_OK) {
+        sp_report_release(report);
         free(job);
+    }
+    return status;
+}
+
+/* With no labels it has a report too, because it may run short of memory. */
+static streampol_status reduce_grouped(streampol_stream *stream, const sp_grouped *grouped,
+                                       sp_lasting_error *lasting) {
+    sp_report *report;
+    SP_TRY(sp_report_open(&(sp_report_request){stream, stream_id(stream), lasting, NULL}, &report));
+    const streampol_status status = push_grouped(stream, grouped, report);
+    if (status == STREAMPOL_OK && sp_has_checks(grouped))
+        (void)sp_report_follow(report, stream); /* a caller that saw a failure might free the arrays */
+    sp_report_release(report);
     return status;
 }
 

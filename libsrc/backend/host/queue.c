@@ -3,7 +3,6 @@
 #include <errno.h>
 #include <pthread.h>
 #include <stdalign.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <time.h>
@@ -39,8 +38,6 @@ struct sp_queue {
     watcher *first_watcher, *last_watcher; /* by position */
     sp_queue *next_busy, **busy_link;
     sp_queue *next_unserved;
-    atomic_bool has_failed;
-    char failure_text[200];
 };
 
 /* One lock serves every queue: it is held for a few pointer moves, and it keeps fork simple. */
@@ -285,26 +282,6 @@ streampol_status sp_queue_watch(sp_queue *queue, uint64_t position, streampol_ho
     add_watcher(queue, added);
     pthread_mutex_unlock(&shared.lock);
     return STREAMPOL_OK;
-}
-
-void sp_queue_keep_failure(void) {
-    pthread_mutex_lock(&shared.lock);
-    if (!serving->has_failed) {
-        (void)snprintf(serving->failure_text, sizeof serving->failure_text, "%s", streampol_last_error());
-        serving->has_failed = true;
-    }
-    pthread_mutex_unlock(&shared.lock);
-}
-
-streampol_status sp_queue_take_failure(sp_queue *queue) {
-    if (!queue->has_failed)
-        return STREAMPOL_OK;
-    pthread_mutex_lock(&shared.lock);
-    const bool has_failed = atomic_exchange(&queue->has_failed, false);
-    if (has_failed)
-        sp_set_error("an earlier reduction on this stream failed: %s", queue->failure_text);
-    pthread_mutex_unlock(&shared.lock);
-    return has_failed ? STREAMPOL_ERROR_DEFERRED : STREAMPOL_OK;
 }
 
 bool sp_queue_in_job(void) {

@@ -28,11 +28,6 @@ streampol_status sp_queue_wait(sp_queue *queue, uint64_t position);
 /* Calls `wake(data)` once `position` is reached, perhaps at once, and perhaps under the queues' lock. */
 streampol_status sp_queue_watch(sp_queue *queue, uint64_t position, streampol_host_fn wake, void *data);
 
-/* For a job that has failed: keeps this thread's message, unless its queue holds a failure. */
-void sp_queue_keep_failure(void);
-/* Fails with what a job left, once. */
-streampol_status sp_queue_take_failure(sp_queue *queue);
-
 /* Whether the calling thread is running some queue's job. */
 bool sp_queue_in_job(void);
 

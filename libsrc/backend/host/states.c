@@ -33,7 +33,7 @@ static void destroy(int32_t device_id, int64_t *states, streampol_event *last_us
     (void)device_id;
     if (last_use && last_use->backend->event_watch(last_use, free, states) == STREAMPOL_OK)
         return;
-    if (!last_use || streampol_event_synchronize(last_use) == STREAMPOL_OK)
+    if (!last_use || last_use->backend->event_synchronize(last_use) == STREAMPOL_OK)
         free(states);
 }
 

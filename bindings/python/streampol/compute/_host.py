@@ -9,7 +9,7 @@ from .._reduce import reduce_into
 from ._binding import Binding
 from ._built_in import library_op, meaning_of
 from ._source import Program, check_conversion
-from ._terms import LINE, Constant, Count, Mapped, Memory, Permuted, Term
+from ._terms import LENGTH, LINE, Constant, Count, Mapped, Memory, Permuted, Term
 from .op import OpKind
 
 _UNARY = {
@@ -26,13 +26,12 @@ def _check_places(places: Any, length: float, what: str) -> None:
 
 
 def _locate(binding: Binding, term: Term, positions: Any) -> tuple[Term, Any]:
-    """`positions` is an array, or a slice from 0."""
+    """`positions` is an array, or a slice from 0. The term has them all."""
     while isinstance(term, Permuted):
         positions = _read(binding, term.indices, positions)
+        _check_places(positions, *LENGTH.unpack_from(binding.context, term.at), "the indices")
         term = term.values
-    if isinstance(term, Memory) and not isinstance(positions, slice):
-        _check_places(positions, binding.lengths[term], "the offsets or indices")
-    elif not isinstance(term, (Memory, Constant, Count, Mapped)):
+    if not isinstance(term, (Memory, Constant, Count, Mapped)):
         raise TypeError("on host arrays, zip and discard iterators are not supported")
     return term, positions
 
@@ -72,23 +71,30 @@ def _read(binding: Binding, term: Term, positions: Any) -> Any:
     return np.broadcast_to(np.frombuffer(bytes(binding.context), term.dtype, 1, term.at), count)
 
 
-def _rows_of_segments(binding: Binding, bounds: tuple[Term, Term], count: int) -> tuple[Any, Any]:
+def _rows_of_segments(
+    binding: Binding, bounds: tuple[Term, Term], count: int, rows: float
+) -> tuple[Any, Any]:
     """The rows of all the segments, one after another, and the offsets among those."""
     begins, ends = (_read(binding, term, slice(count)).astype(np.int64) for term in bounds)
-    lengths = np.maximum(ends - begins, 0)
+    has_rows = begins < ends
+    _check_places(np.concatenate((begins[has_rows], ends[has_rows] - 1)), rows, "the rows of the offsets")
+    lengths = np.where(has_rows, ends - begins, 0)
     offsets = np.concatenate(([0], np.cumsum(lengths)))
     return np.repeat(begins - offsets[:-1], lengths) + np.arange(offsets[-1]), offsets
 
 
-def run(binding: Binding, program: Program, count: int, h_init: Any, exact: bool) -> None:
-    """`count` is the number of items, or with bounds that of segments. It is finished on return."""
+def run(binding: Binding, program: Program, count: int, length: float, h_init: Any, exact: bool) -> None:
+    """`count` is the number of items, or with bounds that of segments. The input has `length`.
+
+    It is finished on return.
+    """
     assert isinstance(program.op, OpKind)
     values = program.values
     check_conversion(program.items.dtype, values)
     check_conversion(values, program.results.dtype)
     (binding.call.stream or current_stream("cpu")).synchronize()
     rows, offsets = (
-        _rows_of_segments(binding, program.bounds, count) if program.bounds else (slice(count), None)
+        _rows_of_segments(binding, program.bounds, count, length) if program.bounds else (slice(count), None)
     )
     items = _read(binding, program.items, rows).astype(values, copy=False)
     results = np.empty(count if program.bounds else 1, values)

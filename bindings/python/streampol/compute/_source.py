@@ -58,12 +58,22 @@ class _Writer:
         self.lines: list[str] = []
         self.declarations: dict[str, str] = {}
         self.pieces: dict[bytes, None] = {}
+        self._depth = 0  # The blocks that are open.
+        self._may_substitute = False
 
-    def begin(self, signature: str) -> None:
-        self.lines += [
-            f"__device__ void {signature} {{",
-            "const char *context = (const char *)streampol_custom_context();",
-        ]
+    def begin(self, signature: str, may_substitute: bool = False) -> None:
+        """If the function `may_substitute`, it reads the first value in place of one at a bad index."""
+        self._may_substitute = may_substitute
+        self.open(f"__device__ void {signature}")
+        self.lines.append("const char *context = (const char *)streampol_custom_context();")
+
+    def open(self, head: str) -> None:
+        self.lines.append(f"{head} {{")
+        self._depth += 1
+
+    def close(self, depth: int = 0) -> None:
+        self.lines += ["}"] * (self._depth - depth)
+        self._depth = depth
 
     def let(self, expression: str) -> str:
         self.lines.append(f"const auto v{len(self.lines)} = {expression};")
@@ -125,12 +135,25 @@ class _Writer:
         line = f"((const long long *)(context + {at}))"
         return self.let(f"{line}[0] + {line}[1] * (long long){position}")
 
+    def address(self, term: Memory, position: str) -> str:
+        # Told that it is global, the compiler moves a load ahead of the notes of bad indices.
+        return self.let(f"__cvta_global_to_generic({self.along(term.at, position)})")
+
+    def index(self, term: Permuted, position: str) -> str:
+        """An index that is inside the values. What follows may be in a block that a bad one skips."""
+        index = self.let(f"(long long){self.read(term.indices, position)[0]}")
+        is_inside = f"streampol_custom_check_index({index}, *(const long long *)(context + {term.at}))"
+        if self._may_substitute and term.has_values:  # With no branch, the loads of a batch overlap.
+            return self.let(f"{is_inside} ? {index} : 0")
+        self.open(f"if ({is_inside})")
+        return index
+
     def read(self, term: Term, position: str | None) -> Value:
         """With no position, the sole array's item is at `item`."""
         if isinstance(term, Mapped):
             return self.apply(term.function, [self.read(term.inner, position)], term.inner.dtype, term.dtype)
         if isinstance(term, Memory):
-            return self.load("item" if position is None else self.along(term.at, position), term.stored)
+            return self.load("item" if position is None else self.address(term, position), term.stored)
         assert position is not None
         if isinstance(term, Constant):
             return self.load(f"(context + {term.at})", term.dtype)
@@ -140,12 +163,12 @@ class _Writer:
         if isinstance(term, Zipped):
             return [number for part in term.parts for number in self.read(part, position)]
         assert isinstance(term, Permuted)
-        return self.read(term.values, self.read(term.indices, position)[0])
+        return self.read(term.values, self.index(term, position))
 
     def write(self, term: Term, position: str, value: Value, dtype: Any) -> None:
         value = self.convert(value, dtype, term.dtype)
         if isinstance(term, Memory):
-            self.store(self.along(term.at, position), term.stored, value)
+            self.store(self.address(term, position), term.stored, value)
         elif isinstance(term, Mapped):
             mapped = self.apply(term.function, [value], term.dtype, term.inner.dtype)
             self.write(term.inner, position, mapped, term.inner.dtype)
@@ -154,7 +177,33 @@ class _Writer:
             for part in term.parts:
                 self.write(part, position, [next(numbers) for _ in leaves(part.dtype)], part.dtype)
         elif isinstance(term, Permuted):
-            self.write(term.values, self.read(term.indices, position)[0], value, term.dtype)
+            depth = self._depth
+            self.write(term.values, self.index(term, position), value, term.dtype)
+            self.close(depth)
+
+    def spoil(self, term: Term, position: str) -> None:
+        """Writes straight to the arrays: a cast or a transform could make a NaN look like a result."""
+        if isinstance(term, Memory):
+            value = [self.let(_spoiled(leaf)) for _, leaf in leaves(term.stored)]
+            self.store(self.address(term, position), term.stored, value)
+        elif isinstance(term, Mapped):
+            self.spoil(term.inner, position)
+        elif isinstance(term, Zipped):
+            for part in term.parts:
+                self.spoil(part, position)
+        elif isinstance(term, Permuted):
+            depth = self._depth
+            self.spoil(term.values, self.index(term, position))
+            self.close(depth)
+
+
+def _spoiled(number: Any) -> str:
+    """What the library's own kernels write for a result of this type, after a bad offset."""
+    kind = _C_TYPES[number.name]
+    if number.kind == "c":
+        return f"{kind}{{NAN, NAN}}"
+    values = {"b": "false", "i": f"1ULL << {8 * number.itemsize - 1}", "u": "~0ULL"}
+    return f"numbers::cast<{kind}>({values.get(number.kind, 'NAN')})"
 
 
 def check_conversion(source: Any, target: Any) -> None:
@@ -174,24 +223,28 @@ def _make_op(program: Program) -> CustomOp:
     values, working = program.values, program.working
     has_array = sole_array(program.items) is not None
     writer.begin(
-        "read_item(const void *item, void *value)" if has_array else "read_item(long long at, void *value)"
+        f"read_item({'const void *item' if has_array else 'long long at'}, void *value)", may_substitute=True
     )
     item = writer.convert(
         writer.read(program.items, None if has_array else "at"), program.items.dtype, values
     )
     writer.store("value", working, writer.convert(item, values, working))
-    writer.lines.append("}")
+    writer.close()
 
     writer.begin("join_values(const void *a, const void *b, void *value)")
     operands = [writer.load("a", working), writer.load("b", working)]
     writer.store("value", working, writer.apply(program.op, operands, working, working))
-    writer.lines.append("}")
+    writer.close()
 
     writer.begin("write_result(long long at, const void *value)")
+    writer.open("if (streampol_custom_is_spoiled())")
+    writer.spoil(program.results, "at")
+    writer.lines.append("return;")
+    writer.close(1)
     writer.write(
         program.results, "at", writer.convert(writer.load("value", working), working, values), values
     )
-    writer.lines.append("}")
+    writer.close()
 
     names = {
         "transform" if has_array else "load": "read_item",
@@ -203,7 +256,7 @@ def _make_op(program: Program) -> CustomOp:
         writer.begin("find_rows(long long at, long long *begin, long long *end)")
         for pointer, term in zip(("begin", "end"), program.bounds, strict=True):
             writer.lines.append(f"*{pointer} = (long long){writer.read(term, 'at')[0]};")
-        writer.lines.append("}")
+        writer.close()
     source = "\n".join(
         [_prelude(), *writer.declarations.values(), "namespace generated {", *writer.lines, "}"]
     )

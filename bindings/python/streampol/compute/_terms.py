@@ -11,6 +11,7 @@ from .op import OpKind
 
 # In the context: an array's address at position 0 and its bytes for each step, or the same for a count.
 LINE = struct.Struct("=qq")
+LENGTH = struct.Struct("=q")
 
 
 @dataclass(frozen=True, slots=True)
@@ -71,9 +72,13 @@ class Zipped:
 
 @dataclass(frozen=True, slots=True)
 class Permuted:
+    """The context has the number of values."""
+
     dtype: Any
     values: "Term"
     indices: "Term"
+    at: int
+    has_values: bool
 
 
 @dataclass(frozen=True, slots=True)

@@ -17,7 +17,7 @@ import numpy as np
 from .._errors import type_name
 from ._binding import Binding
 from ._records import canonical
-from ._terms import LINE, Constant, Count, Discarded, Mapped, Permuted, Term, Zipped
+from ._terms import LENGTH, LINE, Constant, Count, Discarded, Mapped, Permuted, Term, Zipped
 from .op import OpKind, RawOp
 
 __all__ = [
@@ -231,14 +231,15 @@ class ZipIterator(IteratorBase):
 
 
 class PermutationIterator(IteratorBase):
-    """`values[indices[0]]`, `values[indices[1]]`, ... On a GPU the indices are not checked."""
+    """`values[indices[0]]`, `values[indices[1]]`, ... An index outside `values` is an error."""
 
     def __init__(self, values: object, indices: object) -> None:
         self._parts = (_as_iterator(values), _as_iterator(indices))
 
     def _bind_from(self, binding: Binding, written: Any, first: int, step: int) -> _Bound:
-        values, _ = self._parts[0]._bind(binding, written)
+        values, count = self._parts[0]._bind(binding, written)
         indices, length = self._parts[1]._bind(binding, None, first, step)
         if indices.dtype.kind not in "iu":
             raise TypeError(f"the indices of a PermutationIterator must be integers, not {indices.dtype}")
-        return Permuted(values.dtype, values, indices), length
+        at = binding.place(LENGTH.pack(min(count, 2**63 - 1)))
+        return Permuted(values.dtype, values, indices, at, count > 0), length

@@ -64,12 +64,16 @@ streampol_status sp_custom_write_program(const streampol_custom_op *op, const sp
     if (!stream)
         return SP_FAIL_MEMORY("a custom op");
     (void)fprintf(stream,
-                  "#define SP_TARGET sp_cuda\n#define SP_VALUE_SIZE %d\n#define SP_CONTEXT_SIZE %d\n"
+                  "#define SP_TARGET sp_cuda\n#define SP_VALUE_TYPE %d\n#define SP_VALUE_SIZE %d\n"
+                  "#define SP_CONTEXT_SIZE %d\n#define SP_CHECKS_INDICES %d\n"
                   "namespace sp_library {\n#include <kernels/cuda/custom/kernels.cuh>\n",
-                  variant->value.size, variant->context_size);
+                  variant->value.type, variant->value.size, variant->context_size, op->checks_indices);
     write_type(stream, "sp_item", variant->item);
     write_type(stream, "sp_output_item", variant->value);
-    (void)fputs("}\nextern \"C\" __device__ const void *streampol_custom_context();\n", stream);
+    (void)fputs("}\nextern \"C\" __device__ const void *streampol_custom_context();\n"
+                "extern \"C\" __device__ int streampol_custom_check_index(long long, long long);\n"
+                "extern \"C\" __device__ int streampol_custom_is_spoiled();\n",
+                stream);
     write_source(stream, op);
 
     for (int role = 0; role < SP_ROLE_COUNT; role++) {

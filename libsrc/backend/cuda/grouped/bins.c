@@ -1,5 +1,4 @@
 /* Launches kernels/cuda/grouped/bins.cu. */
-#include "backend/cuda/faults.h"
 #include "backend/cuda/grouped/families.h"
 #include "kernels/cuda/grouped/keys.h"
 
@@ -49,16 +48,15 @@ streampol_status sp_queue_bins(sp_job *job) {
     void *memory;
     SP_TRY(sp_job_allocate(job, bytes, bytes, &memory));
     bins.tables = memory;
-    SP_TRY(sp_faults_open_line(job->stream, &bins.keys.fault));
-    bins.keys.fault.is_taken = (uint32_t *)(bins.tables + all_bins);
+    job->args.fault.word = (uint32_t *)(bins.tables + all_bins);
+    bins.keys.fault = job->args.fault;
 
     void *arguments[] = {&job->args, &bins};
     const sp_launch_shape fill = {.blocks = (unsigned)sp_ceil_div(rows, bins.block_rows),
                                   .threads = SP_BINS_THREADS,
                                   .layers = (unsigned)plan->kept_count,
                                   .shared_bytes = (unsigned)bins.slots * SP_BINS_SLOT_BYTES};
-    const sp_launch_shape finish = {.blocks =
-                                        (unsigned)sp_larger(sp_ceil_div(plan->groups, FINISH_THREADS), 1),
+    const sp_launch_shape finish = {.blocks = (unsigned)sp_ceil_div(plan->groups, FINISH_THREADS),
                                     .threads = FINISH_THREADS,
                                     .layers = (unsigned)plan->kept_count};
     SP_TRY(sp_launch_named(job->stream, kernel_for(plan->route.value), fill, arguments));

@@ -1,5 +1,4 @@
 /* Launches kernels/cuda/custom/bounds.cuh. */
-#include "backend/cuda/faults.h"
 #include "backend/cuda/grouped/families.h"
 
 /* One block takes this many segments in less time than a second launch. */
@@ -22,8 +21,7 @@ streampol_status sp_queue_bounds(sp_job *job, sp_pieces_args *pieces) {
     int64_t *memory;
     SP_TRY(sp_job_allocate(job, (2 + shape.blocks + (2 * (size_t)segments)) * sizeof *memory, sizeof *memory,
                            (void **)&memory));
-    SP_TRY(sp_faults_open_line(job->stream, &args.fault));
-    args.fault.is_taken = (uint32_t *)memory;
+    job->args.fault.word = (uint32_t *)memory;
     args.totals = memory + 1;
     const sp_kernel kernel = plan->custom->kernels->bounds;
     if (shape.blocks > 1)

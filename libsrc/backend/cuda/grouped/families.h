@@ -9,6 +9,9 @@ streampol_status sp_queue_packed(sp_job *job);
 streampol_status sp_queue_pieces(sp_job *job);
 streampol_status sp_queue_bins(sp_job *job);
 
+/* In place of any of those, where the output has no items. */
+streampol_status sp_queue_label_check(sp_job *job);
+
 /* For tiles: queues the table of a list's arrays, and counts their batches. */
 streampol_status sp_queue_list_table(sp_job *job, sp_tiles_args *tiles);
 

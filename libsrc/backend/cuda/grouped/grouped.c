@@ -2,6 +2,7 @@
 
 #include <assert.h>
 
+#include "backend/checks.h"
 #include "backend/cuda/faults.h"
 #include "backend/cuda/grouped/digits.h"
 #include "backend/cuda/grouped/families.h"
@@ -49,6 +50,8 @@ static void set_input(const sp_grouped *plan, sp_grouped_args *args) {
 }
 
 static streampol_status queue(sp_job *job) {
+    if (!sp_has_results(job->plan))
+        return sp_queue_label_check(job);
     switch (job->plan->route.family) {
     case SP_FAMILY_TILES: return sp_queue_tiles(job);
     case SP_FAMILY_PACKED_ROWS:
@@ -58,20 +61,32 @@ static streampol_status queue(sp_job *job) {
     }
 }
 
-static streampol_status reduce(const streampol_stream *stream, const sp_grouped *plan) {
-    SP_TRY(sp_faults_collect(stream));
+static streampol_status queue_jobs(const streampol_stream *stream, const sp_grouped *plan, sp_fault *fault) {
     for (int first = 0; first < plan->num_outputs;) {
         sp_job job = {.stream = stream, .gpu = sp_gpu_of(stream), .plan = plan};
         set_input(plan, &job.args);
         set_targets(plan, first, &job.args);
+        job.args.fault.fault = first == 0 ? fault : NULL;
         SP_TRY(sp_job_end(&job, queue(&job)));
         first += job.args.num_targets;
     }
     return STREAMPOL_OK;
 }
 
-streampol_status sp_cuda_reduce_grouped(streampol_stream *stream, const sp_grouped *grouped) {
+static streampol_status reduce(streampol_stream *stream, const sp_grouped *plan, sp_lasting_error *lasting) {
+    if (!sp_has_checks(plan))
+        return queue_jobs(stream, plan, NULL);
+    sp_fault_place place;
+    SP_TRY(sp_faults_begin(stream, lasting, &place));
+    const streampol_status status = queue_jobs(stream, plan, place.fault);
+    const streampol_status followed = sp_faults_end(stream, &place);
+    /* A failure now would make an accumulator's caller add the same items again. */
+    return status != STREAMPOL_OK || lasting ? status : followed;
+}
+
+streampol_status sp_cuda_reduce_grouped(streampol_stream *stream, const sp_grouped *grouped,
+                                        sp_lasting_error *lasting) {
     sp_visit visit;
     SP_TRY(sp_gpu_enter(sp_gpu_of(stream), &visit));
-    return sp_gpu_leave(&visit, reduce(stream, grouped));
+    return sp_gpu_leave(&visit, reduce(stream, grouped, lasting));
 }

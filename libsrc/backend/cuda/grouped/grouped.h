@@ -4,6 +4,7 @@
 
 #include "backend/backend.h"
 
-streampol_status sp_cuda_reduce_grouped(streampol_stream *stream, const sp_grouped *grouped);
+streampol_status sp_cuda_reduce_grouped(streampol_stream *stream, const sp_grouped *grouped,
+                                        sp_lasting_error *lasting);
 
 #endif

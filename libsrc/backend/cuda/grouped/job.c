@@ -1,6 +1,6 @@
 #include "backend/cuda/grouped/job.h"
 
-#include "backend/cuda/faults.h"
+#include "backend/checks.h"
 #include "backend/cuda/pool.h"
 
 streampol_status sp_job_allocate(sp_job *job, size_t bytes, size_t zeroed_bytes, void **memory) {
@@ -12,9 +12,10 @@ streampol_status sp_job_allocate(sp_job *job, size_t bytes, size_t zeroed_bytes,
                             : STREAMPOL_OK;
 }
 
-streampol_status sp_job_call_meeting(sp_job *job, int64_t workers, int64_t width, sp_fault_line *line) {
+streampol_status sp_job_call_meeting(sp_job *job, int64_t workers, int64_t width) {
     const size_t nodes = (size_t)((workers - 1) * width);
-    if (nodes == 0 && !line)
+    const bool needs_line = sp_has_checks(job->plan) && !job->args.fault.word;
+    if (nodes == 0 && !needs_line)
         return STREAMPOL_OK;
     /* One more for the line, and an even number, so that the words are aligned. */
     const size_t tickets = (nodes + 2) / 2 * 2;
@@ -22,10 +23,8 @@ streampol_status sp_job_call_meeting(sp_job *job, int64_t workers, int64_t width
     void *memory;
     SP_TRY(sp_job_allocate(job, ticket_bytes + (nodes * sp_job_partial_bytes(job)), ticket_bytes, &memory));
     job->args.meeting = (sp_meeting){memory, (uint64_t *)memory + (tickets / 2), width, (int64_t)nodes};
-    if (line) {
-        SP_TRY(sp_faults_open_line(job->stream, line));
-        line->is_taken = job->args.meeting.tickets + nodes;
-    }
+    if (needs_line)
+        job->args.fault.word = job->args.meeting.tickets + nodes;
     return STREAMPOL_OK;
 }
 

@@ -11,7 +11,7 @@ typedef struct sp_job {
     const streampol_stream *stream;
     const sp_gpu *gpu;
     const sp_grouped *plan;
-    sp_grouped_args args;
+    sp_grouped_args args; /* with the line's `fault` from the start, and its `word` once that is allocated */
     CUdeviceptr allocations[2];
     int num_allocations;
 } sp_job;
@@ -19,8 +19,9 @@ typedef struct sp_job {
 /* Scratch memory until sp_job_end, whose first `zeroed_bytes` are cleared. */
 streampol_status sp_job_allocate(sp_job *job, size_t bytes, size_t zeroed_bytes, void **memory);
 
-/* The same, for the job's meeting of `workers` over each of `width` results. With a `line`, also opens it. */
-streampol_status sp_job_call_meeting(sp_job *job, int64_t workers, int64_t width, sp_fault_line *line);
+/* The same, for the job's meeting of `workers` over each of `width` results, and for the word of its
+ * fault line if it still needs one. */
+streampol_status sp_job_call_meeting(sp_job *job, int64_t workers, int64_t width);
 
 /* Launches the kernel of the plan's route. `more` is its second argument. */
 streampol_status sp_job_launch(sp_job *job, int64_t blocks, int64_t layers, void *more);

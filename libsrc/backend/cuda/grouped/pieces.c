@@ -19,11 +19,10 @@ streampol_status sp_queue_pieces(sp_job *job) {
     const int64_t waves = warps / pieces.column_tiles < 8 ? sp_job_most_waves(job) : 1;
     pieces.workers = sp_larger(sp_smaller(waves * warps / pieces.column_tiles, wanted), 1);
 
-    const bool is_sorted = plan->grouping == SP_BY_KEYS;
-    if (is_sorted)
+    if (plan->grouping == SP_BY_KEYS)
         SP_TRY(sp_queue_sort(job, &pieces));
     if (plan->grouping == SP_BY_BOUNDS)
         SP_TRY(sp_queue_bounds(job, &pieces));
-    SP_TRY(sp_job_call_meeting(job, pieces.workers, plan->kept_count, is_sorted ? NULL : &pieces.fault));
+    SP_TRY(sp_job_call_meeting(job, pieces.workers, plan->kept_count));
     return sp_job_launch(job, sp_ceil_div(pieces.workers * pieces.column_tiles, SP_BLOCK_WARPS), 1, &pieces);
 }

@@ -1,5 +1,4 @@
 /* Launches kernels/cuda/grouped/sort.cu. */
-#include "backend/cuda/faults.h"
 #include "backend/cuda/grouped/families.h"
 #include "kernels/cuda/grouped/keys.h"
 
@@ -27,8 +26,8 @@ streampol_status sp_queue_sort(sp_job *job, sp_pieces_args *pieces) {
                          .counts = (uint32_t *)((sp_keyed_row *)memory + keyed_rows),
                          .block_rows = block_tiles * SP_SORT_TILE_ROWS};
     args.offsets = args.counts + counts;
-    SP_TRY(sp_faults_open_line(job->stream, &args.keys.fault));
-    args.keys.fault.is_taken = memory;
+    job->args.fault.word = memory;
+    args.keys.fault = job->args.fault;
 
     for (; args.shift < key_bits; args.shift += SP_SORT_DIGIT_BITS) {
         args.to = args.from == first_copy ? first_copy + rows : first_copy;

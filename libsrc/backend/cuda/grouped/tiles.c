@@ -60,7 +60,7 @@ streampol_status sp_queue_tiles(sp_job *job) {
     }
     const int64_t steps = sp_ceil_div(tiles.batches, route->lanes);
     const int64_t splits = choose_splits(job, tiles.tiles, steps);
-    SP_TRY(sp_job_call_meeting(job, splits, plan->kept_count, NULL));
+    SP_TRY(sp_job_call_meeting(job, splits, plan->kept_count));
     const bool has_block_for_each = splits > 1 || steps >= STEPS_OF_A_LONG_TILE;
     const int64_t blocks =
         sp_smaller(tiles.tiles, has_block_for_each ? INT32_MAX : sp_job_resident_blocks(job));
