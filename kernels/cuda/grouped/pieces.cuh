@@ -232,7 +232,8 @@ SP_INLINE void work_through_share(const sp_grouped_args &args, const sp_pieces_a
     const I64 warp = (I64(blockIdx.x) * block_warps) + (threadIdx.x / warp_threads);
     Share<size> share = {offset_within(pieces.offsets, 0, all_rows), 0,
                          int(IsPlain ? warp : warp / pieces.column_tiles)};
-    if (share.worker >= pieces.workers)
+    // The vote tells the compiler that the warp stays together, which spares registers.
+    if (__any_sync(~0U, share.worker >= pieces.workers))
         return;
     const I64 last_row = max(offset_within(pieces.offsets, pieces.segments, all_rows), share.first_row);
     share.size = (share.cost_at(last_row, pieces.segments) / pieces.workers) + 1;
