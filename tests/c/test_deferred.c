@@ -223,8 +223,14 @@ static void *queue_good_keys(void *stream) {
 }
 
 /* Under a sanitizer the count of bytes is 0, and its own check of leaks stands in. */
+#if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
+enum { TASKS = 5000 };
+#else
+enum { TASKS = 100000 };
+#endif
+
 static void short_threads_and_tasks_leave_no_memory_and_lose_no_error(void) {
-    enum { TASKS = 100000, TASKS_FOR_A_THREAD = 20, BETWEEN_WAITS = 100 };
+    enum { TASKS_FOR_A_THREAD = 20, BETWEEN_WAITS = 100 };
     streampol_stream *stream = current_stream(HOST);
 
     size_t warm = 0;
@@ -246,6 +252,24 @@ static void short_threads_and_tasks_leave_no_memory_and_lose_no_error(void) {
         errors += 1 + (more ? strtol(more + 2, NULL, 10) : 0);
     }
     CHECK_EQ(errors, TASKS / 2);
+}
+
+static void *take_turns_at_failing(void *stream) {
+    for (int turn = 0; turn < 300; turn++) {
+        streampol_task *task = turn % 2 ? enter_new_task() : NULL;
+        const bool fails = turn % 3 == 0;
+        CHECK_OK(try_keys(fails ? bad_keys : good_keys, stream));
+        CHECK_EQ(turn % 5 ? streampol_stream_synchronize(stream) : streampol_errors_synchronize(),
+                 fails ? STREAMPOL_ERROR_DEFERRED : STREAMPOL_OK);
+        if (task)
+            end_task(task);
+    }
+    return NULL;
+}
+
+static void busy_threads_on_one_stream_get_just_their_own(void) {
+    run_threads(8, take_turns_at_failing, current_stream(HOST));
+    CHECK_OK(streampol_errors_synchronize_any(0));
 }
 
 static void find_no_error(void) {
@@ -326,16 +350,16 @@ static void an_accumulator_may_end_before_its_bad_key_is_found(void) {
 }
 
 int main(int argc, char **argv) {
-    return RUN_CASES(argc, argv, CASE(each_call_and_wait_gives_it_once_whatever_the_stream),
-                     CASE(no_other_user_of_a_policy_stream_gets_it),
-                     CASE(it_follows_its_task_to_another_thread),
-                     CASE(the_programs_own_stream_gives_it_to_whoever_synchronizes_first),
-                     CASE(an_event_that_is_not_done_leaves_it_for_the_end_of_the_wait),
-                     CASE(a_caller_can_wait_for_just_its_unchecked_calls),
-                     CASE(a_task_can_share_its_callers_errors), CASE(a_streams_next_function_does_not_get_it),
-                     CASE(errors_of_ended_threads_wait_for_the_end_of_the_program),
-                     CASE(short_threads_and_tasks_leave_no_memory_and_lose_no_error),
-                     CASE(a_forked_child_has_none_of_its_parents),
-                     CASE(an_accumulator_that_took_a_bad_key_refuses_every_reader),
-                     CASE(an_accumulator_may_end_before_its_bad_key_is_found));
+    return RUN_CASES(
+        argc, argv, CASE(each_call_and_wait_gives_it_once_whatever_the_stream),
+        CASE(no_other_user_of_a_policy_stream_gets_it), CASE(it_follows_its_task_to_another_thread),
+        CASE(the_programs_own_stream_gives_it_to_whoever_synchronizes_first),
+        CASE(an_event_that_is_not_done_leaves_it_for_the_end_of_the_wait),
+        CASE(a_caller_can_wait_for_just_its_unchecked_calls), CASE(a_task_can_share_its_callers_errors),
+        CASE(a_streams_next_function_does_not_get_it),
+        CASE(errors_of_ended_threads_wait_for_the_end_of_the_program),
+        CASE(short_threads_and_tasks_leave_no_memory_and_lose_no_error),
+        CASE(busy_threads_on_one_stream_get_just_their_own), CASE(a_forked_child_has_none_of_its_parents),
+        CASE(an_accumulator_that_took_a_bad_key_refuses_every_reader),
+        CASE(an_accumulator_may_end_before_its_bad_key_is_found));
 }

@@ -1,11 +1,14 @@
 """Accumulators: any order, stream, thread or device gives the bits of one exact sum."""
 
 import concurrent.futures
+import contextlib
+import pickle
 import threading
 
 import numpy as np
 import pytest
 import streampol as sp
+from streampol.testing import delay
 
 from support import groups
 from support.arrays import download
@@ -14,6 +17,21 @@ from support.exact import hard_data, spelled, true_results
 
 def device_of(xp):
     return "cpu" if xp is np else "cuda"
+
+
+@contextlib.contextmanager
+def held(xp, stream):
+    """Nothing that the block queues on `stream` runs before its end."""
+    if xp is not np:
+        with pytest.importorskip("support.gpu").held(stream):
+            yield
+        return
+    may_run = threading.Event()
+    stream.submit(may_run.wait)
+    try:
+        yield
+    finally:
+        may_run.set()
 
 
 @pytest.mark.parametrize("dtype", ["f2", "f4", "f8", "i8", "u1"])
@@ -172,3 +190,51 @@ def test_refusals_change_nothing(xp):
         with pytest.raises(error, match=words):
             call()
     assert accumulator.result().tolist() == [3, 3]
+
+
+@pytest.mark.parametrize("columns", [1, 9])
+@pytest.mark.parametrize("labels", [{"keys": [0, 1, 2, 1]}, {"offsets": [0, 2, 5]}], ids=["keys", "offsets"])
+def test_after_bad_labels_on_a_stream_it_refuses_to_be_read(xp, labels, columns):
+    stream, x = sp.Stream(device_of(xp)), xp.asarray(np.ones((4, columns)))
+    accumulator, other = (sp.Accumulator((2, columns), device_of(xp)) for _ in range(2))
+    bad = {name: xp.asarray(np.array(values)) for name, values in labels.items()}
+    early = xp.asarray(np.zeros((2, columns)))
+    for each in (accumulator, other):  # Loading a kernel may wait for the GPU.
+        each.add(x, offsets=xp.asarray(np.array([0, 1, 4])), stream=stream)
+        each.add(x, keys=xp.asarray(np.array([-1] * 4)), stream=stream)
+        each.result(out=early, stream=stream)
+    with held(xp, stream):
+        accumulator.add(x, stream=stream, **bad)
+        accumulator.result(out=early, stream=stream)
+    with pytest.raises(sp.DeferredError, match=next(iter(labels))):
+        stream.synchronize()
+    assert np.isnan(download(early)).all()
+    for read in (
+        sp.Accumulator.result,
+        sp.Accumulator.state,
+        sp.Accumulator.to_bytes,
+        pickle.dumps,
+        other.merge,
+    ):
+        with pytest.raises(ValueError, match=f"cannot be read.*{next(iter(labels))}"):
+            read(accumulator)
+    assert other.result().tolist() == [[1] * columns, [3] * columns]
+
+
+def test_a_read_on_the_host_waits_for_a_bad_key(xp):
+    accumulator, stream = sp.Accumulator(2), sp.Stream(device_of(xp))
+    x, keys = xp.asarray(np.ones(2)), xp.asarray(np.array([0, 2]))
+    delay(stream, 0.05)
+    accumulator.add(x, keys=keys, stream=stream)
+    with pytest.raises(sp.DeferredError, match="key"):
+        accumulator.result()
+    with pytest.raises(ValueError, match="cannot be read"):
+        accumulator.result()
+
+
+def test_a_refused_host_call_leaves_it_readable():
+    accumulator = sp.Accumulator(2)
+    accumulator.add(np.ones(2), keys=np.array([0, 1]))
+    with pytest.raises(ValueError, match="key"):
+        accumulator.add(np.ones(2), keys=np.array([0, 2]))
+    assert accumulator.result().tolist() == [1, 1]

@@ -165,7 +165,7 @@ static streampol_status reduce_groups(tree *self, const sp_host_target *target) 
 }
 
 void sp_host_spoil_custom(const sp_grouped *plan) {
-    alignas(16) char value[STREAMPOL_MAX_STRUCT_BYTES];
+    alignas(16) char value[STREAMPOL_MAX_STRUCT_BYTES] = {0};
     sp_spoil_value(value, plan->custom->value.type, plan->custom->value.size);
     running_call call;
     running_call *outer = begin_call(plan->custom, &call);

@@ -29,7 +29,7 @@ def _locate(binding: Binding, term: Term, positions: Any) -> tuple[Term, Any]:
     """`positions` is an array, or a slice from 0. The term has them all."""
     while isinstance(term, Permuted):
         positions = _read(binding, term.indices, positions)
-        _check_places(positions, *LENGTH.unpack_from(binding.context, term.at), "the indices")
+        _check_places(positions, LENGTH.unpack_from(binding.context, term.at)[0], "the indices")
         term = term.values
     if not isinstance(term, (Memory, Constant, Count, Mapped)):
         raise TypeError("on host arrays, zip and discard iterators are not supported")
