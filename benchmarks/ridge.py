@@ -19,7 +19,7 @@ import streampol as sp
 
 THREADS = 4
 # Rows, columns, rounds, and the most that the parallel time may be of the sequential one.
-SIZES = [(100_000, 1000, 3, 0.56), (20_000, 500, 7, 0.40)]
+SIZES = [(100_000, 1000, 3, 0.50), (20_000, 500, 7, 0.40)]
 MOST_OVER_HAND_MADE = 1.05
 
 _this_thread = threading.local()
@@ -38,9 +38,9 @@ WAYS: dict[str, tuple[Callable[[], Any], str]] = {
     "legacy stream": (contextlib.nullcontext, "explicit"),
     "hand-made streams": (hand_made, "explicit"),
     "hand-made, non-blocking": (functools.partial(hand_made, non_blocking=True), "explicit"),
-    "scope()": (sp.scope, "explicit"),
-    "ptds()": (sp.ptds, "explicit"),
-    "scope(), host ordering": (sp.scope, "host"),
+    "scope()": (sp.scope, "host"),
+    "ptds()": (sp.ptds, "host"),
+    "scope(), explicit ordering": (sp.scope, "explicit"),
 }
 
 

@@ -40,6 +40,7 @@ BENCHMARKS = [
     Benchmark("custom_ops", "gpu", "custom_ops.py", "custom ops, beside built-in ones and cuda.compute"),
     Benchmark("call_costs", "any", "call_costs.py", "a small call from Python, beside each library's sum"),
     Benchmark("ridge", "gpu", "ridge.py", "ridge regression in four threads, on each kind of stream"),
+    Benchmark("serving", "gpu", "serving.py", "small requests in eight threads, with scopes and `Executor`"),
     Benchmark("scope_costs", "gpu", "scope_costs.py", "a scope from Python, beside PyTorch's `with`"),
     Benchmark("policy_costs", "any", "policy_costs.py", "the current stream, scopes and tasks from C"),
     Benchmark("scope_stress", "any", "scope_stress.py", "10,000 hand-offs and threads, and 100,000 tasks"),

@@ -52,6 +52,17 @@ def _own_cache(tmp_path_factory):
         yield
 
 
+@pytest.fixture
+def explicit():
+    """ordering = "explicit", for tests of waits that the default would supply anyway."""
+    streampol = importlib.import_module("streampol")
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("STREAMPOL_ORDERING", "explicit")
+        streampol.load_config(os.devnull)
+        yield
+    streampol.load_config(os.devnull)
+
+
 @pytest.fixture(params=["numpy", pytest.param("cupy", marks=pytest.mark.gpu)])
 def xp(request):
     """The array library: NumPy for the host back end, CuPy for the CUDA one."""

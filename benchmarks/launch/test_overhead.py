@@ -7,7 +7,6 @@ import contextlib
 import ctypes
 import itertools
 import os
-import threading
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -184,12 +183,8 @@ def test_from_c(library, measure):
 
 @pytest.mark.parametrize("library", ["cupy", "torch"], indirect=True)
 @pytest.mark.parametrize("is_scoped", [False, True], ids=["no_scope", "scope"])
-def test_once_there_is_a_second_thread(library, is_scoped, measure):
-    """It comes last: from then on, a call whose library is on the legacy stream holds its arrays."""
+def test_in_a_scope_or_not(library, is_scoped, measure):
     x, out = library.operands()
-    sp.reduce_into(x, out)
-    (second := threading.Thread(target=sp.current_stream)).start()
-    second.join()
 
     def queue(calls):
         with sp.scope() if is_scoped else contextlib.nullcontext():

@@ -110,7 +110,7 @@ __attribute__((noinline)) static streampol_status find_current_stream(streampol_
     if (!scope) {
         SP_TRY(sp_thread_watch(thread));
         SP_TRY(sp_policy_stream(thread, thread->task, resolved, &found));
-        SP_TRY(sp_scope_stack_note_unscoped(scopes, found));
+        SP_TRY(sp_scope_stack_note_used(scopes, found));
         SP_TRY(sp_handoff_follow(scopes, found));
     }
     SP_TRY(sp_host_order_catch_up(found, false));
@@ -131,6 +131,17 @@ streampol_status streampol_current_stream(streampol_device device, streampol_str
     return STREAMPOL_OK;
 }
 
+/* Unless the policy is per-task, the task's work is on another thread's stream than the worker's `stream`. */
+static streampol_status follow_task(const streampol_task *task, streampol_stream *stream) {
+    if (!sp_host_order_is_on() || !sp_stream_is_usable(stream))
+        return STREAMPOL_OK;
+    for (const sp_used_stream *each = task->scopes.used; each; each = each->next)
+        if (sp_device_equal(each->stream->device, stream->device) && sp_stream_is_busy(each->stream))
+            SP_TRY(streampol_stream_wait_stream(stream, each->stream));
+    SP_TRY(sp_handoff_follow(&task->scopes, stream));
+    return sp_host_order_catch_up(stream, false);
+}
+
 streampol_status streampol_task_get_stream(streampol_task *task, streampol_device device,
                                            streampol_stream **stream) {
     SP_REQUIRE(task);
@@ -144,8 +155,7 @@ streampol_status streampol_task_get_stream(streampol_task *task, streampol_devic
 
     if (!found) {
         SP_TRY(sp_policy_stream(&sp_this_thread, task, device, &found));
-        SP_TRY(sp_handoff_follow(&task->scopes, found));
-        SP_TRY(sp_host_order_catch_up(found, false));
+        SP_TRY(follow_task(task, found));
         streampol_stream_retain(found);
     } else if (sp_stream_is_ptds(found) && task->last_thread != sp_ptds_thread()) {
         streampol_stream_release(found);

@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#include "policy/default_streams.h"
 #include "policy/stream_kind.h"
 #include "policy/thread_state.h"
 
@@ -51,11 +52,18 @@ static streampol_status add_own_work(streampol_handoff **list, bool is_strict) {
     const sp_scope_stack *stack = sp_thread_scopes(&sp_this_thread);
     for (const streampol_handoff *each = stack->inherited; each; each = each->next)
         SP_TRY(add_event(list, each->event, each->is_on_host));
-    for (const sp_unscoped *each = stack->unscoped; each; each = each->next)
+    for (const sp_used_stream *each = stack->used; each; each = each->next)
         SP_TRY(add_stream(list, each->stream, is_strict));
     for (const streampol_scope *scope = stack->innermost; scope; scope = scope->outer)
-        if (!scope->outer || !sp_stream_equal(scope->stream, scope->outer->stream))
+        if (!scope->stream->is_pooled)
             SP_TRY(add_stream(list, scope->stream, is_strict));
+    /* The policy's stream has yet to wait for these. */
+    for (uint64_t turns = sp_this_thread.task ? 0 : sp_this_thread.ptds_turns; turns; turns &= turns - 1) {
+        streampol_stream *ptds;
+        const streampol_device gpu = {STREAMPOL_DEVICE_CUDA, __builtin_ctzll(turns)};
+        SP_TRY(sp_default_stream(gpu, SP_PTDS_HANDLE, &ptds));
+        SP_TRY(add_stream(list, ptds, is_strict));
+    }
     return STREAMPOL_OK;
 }
 

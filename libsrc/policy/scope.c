@@ -179,7 +179,7 @@ static streampol_status order_with_legacy(const streampol_scope_options *options
 
 static streampol_status prepare(sp_thread_state *thread, const streampol_scope_options *options,
                                 streampol_scope *scope) {
-    const sp_scope_stack *scopes = sp_thread_scopes(thread);
+    sp_scope_stack *scopes = sp_thread_scopes(thread);
     const streampol_scope *enclosing = sp_scope_stack_find(scopes, options->device);
     SP_TRY(choose_stream(thread, options, enclosing, scope));
     if (scope->num_callers > 0)
@@ -191,6 +191,8 @@ static streampol_status prepare(sp_thread_state *thread, const streampol_scope_o
         SP_TRY(streampol_stream_wait_stream(scope->stream, scope->callers[at]));
     if (is_part_of_enclosing)
         return sp_host_order_catch_up(scope->stream, true);
+    if (scope->stream->is_pooled)
+        SP_TRY(sp_scope_stack_note_used(scopes, scope->stream));
     SP_TRY(sp_handoff_follow(scopes, scope->stream));
     const bool replaces_legacy = !enclosing && options->outer != STREAMPOL_OUTER_IGNORE &&
                                  (scope->reason == SP_SCOPE_POLICY || scope->reason == SP_SCOPE_PTDS);

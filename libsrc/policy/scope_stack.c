@@ -66,20 +66,20 @@ streampol_status sp_scope_stack_pop(sp_scope_stack *stack) {
     return end_innermost(stack, true);
 }
 
-streampol_status sp_scope_stack_note_unscoped(sp_scope_stack *stack, streampol_stream *stream) {
-    for (const sp_unscoped *each = stack->unscoped; each; each = each->next)
+streampol_status sp_scope_stack_note_used(sp_scope_stack *stack, streampol_stream *stream) {
+    for (const sp_used_stream *each = stack->used; each; each = each->next)
         if (each->stream == stream)
             return STREAMPOL_OK;
-    sp_unscoped *added = malloc(sizeof *added);
+    sp_used_stream *added = malloc(sizeof *added);
     if (!added)
         return SP_FAIL_MEMORY("a stream lease");
-    *added = (sp_unscoped){stack->unscoped, stream};
-    stack->unscoped = added;
+    *added = (sp_used_stream){stack->used, stream};
+    stack->used = added;
     return STREAMPOL_OK;
 }
 
 streampol_status sp_scope_stack_publish(const sp_scope_stack *stack) {
-    for (const sp_unscoped *each = stack->unscoped; each; each = each->next)
+    for (const sp_used_stream *each = stack->used; each; each = each->next)
         SP_TRY(sp_host_order_publish(each->stream));
     return STREAMPOL_OK;
 }
@@ -90,9 +90,9 @@ void sp_scope_stack_unwind(sp_scope_stack *stack, bool should_order) {
             SP_LOG(WARNING, "a scope that was left open ended unordered: %s", streampol_last_error());
     if (sp_scope_stack_publish(stack) != STREAMPOL_OK)
         SP_LOG(WARNING, "a thread or task ended unordered: %s", streampol_last_error());
-    for (sp_unscoped *next; stack->unscoped; stack->unscoped = next) {
-        next = stack->unscoped->next;
-        free(stack->unscoped);
+    for (sp_used_stream *each = atomic_exchange(&stack->used, NULL), *next; each; each = next) {
+        next = each->next;
+        free(each);
     }
     streampol_handoff_destroy(stack->inherited);
     stack->inherited = NULL;

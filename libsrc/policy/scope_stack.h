@@ -27,18 +27,18 @@ struct streampol_scope {
     streampol_stream *callers[]; /* those that wait for `stream` when the scope ends */
 };
 
-/* A stream of the policy's that a thread or task has been given outside any scope. */
-typedef struct sp_unscoped {
-    struct sp_unscoped *next;
+/* A stream of the policy's that a thread or task has been given, in a scope or outside one. */
+typedef struct sp_used_stream {
+    struct sp_used_stream *next;
     streampol_stream *stream;
-} sp_unscoped;
+} sp_used_stream;
 
 /* Only the thread that runs its owner changes it. A task's stack is changed under `lock`, so that other
  * threads may read it under that lock. */
 typedef struct sp_scope_stack {
     streampol_scope *innermost;
-    sp_unscoped *unscoped;
-    streampol_handoff *inherited; /* a task's, from its creator; constant */
+    _Atomic(sp_used_stream *) used; /* it only grows until its owner ends, so any thread may read it */
+    streampol_handoff *inherited;   /* a task's, from its creator; constant */
     bool has_lock;
     sp_lock_id lock;
 } sp_scope_stack;
@@ -52,9 +52,9 @@ void sp_scope_stack_push(sp_scope_stack *stack, streampol_scope *scope);
 /* Ends and frees the innermost scope, even if ordering its streams fails. */
 streampol_status sp_scope_stack_pop(sp_scope_stack *stack);
 
-streampol_status sp_scope_stack_note_unscoped(sp_scope_stack *stack, streampol_stream *stream);
+streampol_status sp_scope_stack_note_used(sp_scope_stack *stack, streampol_stream *stream);
 
-/* Puts later work after that on the streams of `unscoped`. */
+/* Puts later work after that on the streams of `used`. */
 streampol_status sp_scope_stack_publish(const sp_scope_stack *stack);
 
 /* Ends every scope, publishes the other work and empties the stack. Its owner is ending, and so has no one to

@@ -23,6 +23,10 @@ MODULES = {
     ".".join(path.relative_to(SOURCES).with_suffix("").parts).removesuffix(".__init__"): path
     for path in SOURCES.glob("streampol/**/*.py")
 }
+# By release. CHANGELOG.md has the upgrade step for each.
+CHANGED_ON_PURPOSE = {
+    "1.0.0": {"function streampol.scope.__init__": "(self, stream=None, device=None, outer=None)"},
+}
 
 
 @pytest.fixture(scope="module")
@@ -37,7 +41,7 @@ def current():
 def test_every_released_name_and_signature_stands(current, release):
     released = record.read(release / "python.txt")
     assert "function streampol.reduce_into" in released
-    assert list(surface.breaks(released, current)) == []
+    assert list(surface.breaks(released | CHANGED_ON_PURPOSE.get(release.name, {}), current)) == []
     if check.is_same_interface(release.name, sp.__version__):
         assert list(check.additions(released, current)) == []
 

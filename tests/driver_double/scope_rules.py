@@ -1,9 +1,11 @@
 """Scopes with frameworks, two GPUs and faults. test_python.py runs this file; its order matters."""
 
 import asyncio
+import collections
 import os
 import sys
 import threading
+from types import SimpleNamespace
 
 import pytest
 import streampol as sp
@@ -86,7 +88,7 @@ def test_a_nested_scope_changes_nothing():
 def test_a_nested_scope_takes_a_framework_back_from_a_stream_of_its_own():
     with sp.scope() as stream, cupy.cuda.Stream() as side:
         double.hold(side.ptr)
-        with sp.scope():
+        with sp.scope(outer="order"):
             assert handles() == (stream.handle, stream.handle)
             assert double.is_held_up(stream.handle)
         assert handles() == (side.ptr, stream.handle)
@@ -103,6 +105,7 @@ def test_cupys_own_blocks_and_use_both_survive():
 
 
 @pytest.mark.parametrize("outer", ["order", "respect", "ignore"])
+@pytest.mark.usefixtures("explicit")
 def test_two_frameworks_on_two_streams_of_their_own(outer):
     pytorchs = torch.cuda.Stream()
     torch.cuda.set_stream(pytorchs)
@@ -120,6 +123,26 @@ def test_two_frameworks_on_two_streams_of_their_own(outer):
             double.release_all()
         assert list(handles()) == callers
     torch.cuda.set_stream(torch.cuda.default_stream(0))
+
+
+def test_by_default_a_scope_stays_on_its_callers_stream_unless_it_is_given_one():
+    with cupy.cuda.Stream() as cupys:
+        for scope in (sp.scope(), sp.scope(device=0)):
+            double.hold(LEGACY)  # PyTorch's work so far
+            with scope:
+                assert handles() == (cupys.ptr, cupys.ptr) and double.is_held_up(cupys.ptr)
+                double.release_all()
+        with sp.scope(sp.Stream()) as given:
+            assert handles() == (given.handle, given.handle) != (cupys.ptr, cupys.ptr)
+
+
+def test_a_nested_scope_starts_after_one_on_another_gpu():
+    with sp.scope() as outer:
+        with sp.scope(device=1) as other:
+            double.hold(other.handle)
+        assert not double.is_held_up(outer.handle)
+        with sp.scope():
+            assert double.is_held_up(outer.handle)
 
 
 @pytest.mark.parametrize("named_by", ["device", "stream", "handle"])
@@ -150,6 +173,51 @@ def test_tasks_keep_their_gpus_and_the_frameworks_own_streams():
     sp.run(main())
 
 
+def test_tasks_that_change_their_gpu_keep_their_scopes():
+    async def task():
+        double.set_device(1)
+        with sp.scope() as stream:
+            for _ in range(3):
+                await asyncio.sleep(0)
+                assert (get_device(), handles(1), handles(0)) == (1, (stream.handle,) * 2, (0, 0))
+        assert (get_device(), handles(1)) == (1, (0, 0))
+        return stream
+
+    async def main():
+        return await asyncio.gather(task(), task(), task())
+
+    sp.set_policy("per-task")
+    try:
+        assert len(set(sp.run(main()))) == 3
+    finally:
+        sp.set_policy("per-thread")
+
+
+def test_a_child_task_starts_on_its_parents_gpu():
+    async def child():
+        await asyncio.sleep(0)
+        return get_device(), sp.current_stream().device
+
+    async def main():
+        first = asyncio.create_task(child())
+        double.set_device(1)
+        return await asyncio.gather(first, child())
+
+    assert sp.run(main()) == [(0, "cuda:0"), (1, "cuda:1")]
+
+
+def test_a_child_task_starts_after_its_parents_side_stream():
+    async def child():
+        return handles(), double.is_held_up(LEGACY)
+
+    async def main():
+        with cupy.cuda.Stream() as side:
+            double.hold(side.ptr)
+            return await asyncio.create_task(child())
+
+    assert sp.run(main()) == ((0, 0), True)
+
+
 def test_a_job_runs_on_its_submitters_gpu():
     with sp.Executor(1) as pool, sp.scope(device=1):
         assert pool.submit(lambda: (sp.current_stream().device, get_device())).result() == ("cuda:1", 1)
@@ -169,19 +237,33 @@ def test_a_hand_off_covers_the_frameworks_own_streams_on_both_sides():
     assert double.work_queued(LEGACY) == on_legacy
 
 
-def test_dropping_a_jobs_array_puts_its_makers_stream_after_its_reader():
-    class Array:
-        __cuda_array_interface__ = None
+class Array:
+    """Like CuPy's: a view names its base, but other arrays may be built on the same `data`."""
 
-    class Model:
-        def __init__(self):
-            self.weights = {"first": Array()}
+    __cuda_array_interface__ = None
+
+    def __init__(self, base=None, data=None):
+        self.base, self.data = base, data or SimpleNamespace(mem=object())
+
+
+@pytest.mark.usefixtures("explicit")
+@pytest.mark.parametrize(
+    "unpack",
+    [lambda found: found, lambda found: Array(base=found), lambda found: Array(data=found.data)],
+    ids=["itself", "a view", "its memory"],
+)
+def test_freeing_a_jobs_memory_puts_its_makers_stream_after_its_reader(unpack):
+    def job():
+        return sp.current_stream(), [[[[[collections.deque([SimpleNamespace(weights=Array())])]]]]]
 
     with sp.Executor(1) as pool, sp.scope() as reader:
-        maker, model = pool.submit(lambda: (sp.current_stream(), Model())).result()
-    double.hold(reader.handle)
-    assert not double.is_held_up(maker.handle)
-    del model
+        maker, result = pool.submit(job).result()
+        pool.submit(int).result()  # The worker has now let go of the first job.
+        array = unpack(result[0][0][0][0][0][0].weights)
+        del result
+        double.hold(reader.handle)
+        assert not double.is_held_up(maker.handle)
+        del array
     assert double.is_held_up(maker.handle)
 
 
@@ -211,7 +293,7 @@ def test_a_users_framework_is_switched_ordered_and_survived():
     sp.register_framework(library)
     library.set_stream(0, own)
     double.hold(own.handle)
-    with sp.scope() as stream:
+    with sp.scope(outer="order") as stream:
         assert library.get_stream(0) == stream and double.is_held_up(stream.handle)
     assert library.get_stream(0) is own
 

@@ -8,7 +8,6 @@ import time
 import weakref
 from concurrent.futures import ThreadPoolExecutor
 
-import numpy as np
 import pytest
 import streampol as sp
 from streampol.testing import delay
@@ -21,31 +20,8 @@ cupy = pytest.importorskip("cupy")
 torch = pytest.importorskip("torch")
 pytestmark = [pytest.mark.gpu, pytest.mark.filterwarnings("error")]
 
-COUNT = 2**16
-
-
-class Cupy:
-    full = staticmethod(lambda value: cupy.full(COUNT, value, "f4"))
-    add = staticmethod(lambda x, value: x.__iadd__(np.float32(value)))
-    address = staticmethod(lambda x: x.data.ptr)
-    stream = staticmethod(lambda: StreamHandle(cupy.cuda.get_current_stream().ptr))
-    side_stream = staticmethod(lambda: cupy.cuda.Stream(non_blocking=True))
-
-
-class Torch:
-    full = staticmethod(lambda value: torch.full((COUNT,), value, dtype=torch.float32, device="cuda"))
-    add = staticmethod(lambda x, value: x.add_(value))
-    address = staticmethod(lambda x: x.data_ptr())
-    stream = staticmethod(lambda: StreamHandle(torch.cuda.current_stream().cuda_stream))
-    side_stream = staticmethod(lambda: torch.cuda.stream(torch.cuda.Stream()))
-
-
-@pytest.fixture(params=[Cupy, Torch])
-def library(request, gpu):
-    """With its kernels loaded."""
-    x = request.param.add(request.param.full(1), 1)
-    assert float(x.min()) == float(x.max()) == float(sp.reduce(x)) / COUNT == 2
-    return request.param
+frameworks = pytest.importorskip("support.frameworks")
+COUNT, Cupy, Torch = frameworks.COUNT, frameworks.Cupy, frameworks.Torch
 
 
 def handles():
@@ -129,6 +105,7 @@ def test_a_dropped_input_is_not_overwritten_by_another_threads_call(gpu, library
 
 @both_kinds
 @pytest.mark.parametrize("outer", ["order", "respect", "ignore"])
+@pytest.mark.usefixtures("explicit")
 def test_the_callers_side_stream_is_ordered_both_ways(gpu, library, kind, outer):
     x, out = library.full(0), library.full(0)
     gpu.synchronize()
@@ -184,6 +161,7 @@ def test_another_threads_scope_ends_first(gpu, library):
 
 
 @pytest.mark.parametrize("consumers", [sp.scope, sp.ptds, contextlib.nullcontext])
+@pytest.mark.usefixtures("explicit")
 def test_a_handed_off_array_is_not_reused_while_it_is_read(gpu, library, consumers):
     def consume(mailbox):
         with consumers(), mailbox.pop() as x:
@@ -214,6 +192,7 @@ def test_a_consumer_on_the_legacy_stream_comes_after_the_hand_off(gpu, library):
         assert float(x[0]) == 1
 
 
+@pytest.mark.usefixtures("explicit")
 def test_a_jobs_result_is_not_reused_while_it_is_read(gpu, library):
     out = library.full(0)
     with sp.scope() as stream, sp.Executor(1) as pool:
@@ -336,7 +315,7 @@ def test_numbas_stream_keeps_ours_alive():
 
 def test_explain_tells_the_rules_apart(library):
     x = library.full(0)
-    assert "policy" in sp.explain(x) and "legacy default stream" in sp.explain(x)
+    assert "array's library" in sp.explain(x) and "legacy default stream" in sp.explain(x)
     with library.side_stream():
         assert "current stream of the array's library" in sp.explain(x)
         assert "adds no wait" in sp.explain(x, sp.Stream())

@@ -79,17 +79,30 @@ def test_a_scope_beats_the_policy(gpu):
         assert_runs_on(gpu, scoped, [policy], as_interface)
 
 
-@pytest.mark.parametrize("convert", [lambda x: x, as_torch, as_interface], ids=["cupy", "torch", "other"])
-def test_the_policys_stream_is_last_and_leaves_the_legacy_stream_alone(gpu, convert):
-    bystander = cupy.cuda.Stream()  # blocking: any use of the legacy stream would wait for it
-    assert_runs_on(gpu, sp.current_stream(), [bystander], convert)
+@pytest.mark.parametrize("convert", [lambda x: x, as_torch], ids=["cupy", "torch"])
+def test_a_library_on_the_legacy_stream_beats_the_policy(gpu, convert):
+    x, out, bystander = gpu.array(np.zeros(1024)), gpu.array([-1]), cupy.cuda.Stream()
+    operands = convert(x), convert(out)
+    with gpu.held(bystander):  # It is blocking, so of all streams only the legacy one waits for it.
+        gpu.fill(bystander, x, 1)
+        sp.reduce_into(*operands)
+        assert not sp.current_stream().query() and not sp.current_stream().record().query()
+    sp.current_stream().synchronize()
+    assert gpu.peek(out) == 1024
+
+
+def test_the_policys_stream_is_last_and_leaves_the_legacy_stream_alone(gpu):
+    x, out, bystander = gpu.array(np.ones(1024)), gpu.array([-1]), cupy.cuda.Stream()
+    with gpu.held(bystander):
+        sp.reduce_into(as_interface(x), as_interface(out))
+        assert gpu.read(sp.current_stream(), out) == 1024
 
 
 def test_the_policys_stream_stays_ordered_with_legacy_code(gpu):
     legacy, x, out = cupy.cuda.Stream.null, gpu.array(np.zeros(1024)), gpu.array([-1])
     gpu.spin(legacy)
     gpu.fill(legacy, x, 1)
-    sp.reduce_into(x, out)
+    sp.reduce_into(as_interface(x), as_interface(out))
     gpu.fill(legacy, x, 7)
     assert gpu.read(legacy, out) == 1024
 

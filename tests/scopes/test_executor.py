@@ -4,10 +4,14 @@ import asyncio
 import concurrent.futures
 import threading
 
+import numpy as np
 import pytest
 import streampol as sp
+from streampol.testing import delay
 
 from support.races import HEAD_START, PATIENCE, Payload
+
+pytestmark = pytest.mark.usefixtures("explicit")
 
 
 @pytest.fixture(params=[sp.Executor, concurrent.futures.ThreadPoolExecutor], ids=["ours", "control"])
@@ -62,6 +66,41 @@ def test_a_task_comes_after_a_job_that_it_awaits(run, race, pool):
     race.judge(is_ordered=isinstance(pool, sp.Executor))
 
 
+def test_a_job_comes_after_a_scope_that_its_submitter_has_ended(race, pool):
+    with sp.scope() as stream:
+        race.write(stream)
+    pool.submit(on_current_stream, race.read).result()
+    race.judge(is_ordered=isinstance(pool, sp.Executor))
+
+
+def test_asyncios_other_way_to_read_a_future_orders_its_caller(race, monkeypatch):
+    """Python 3.15 has this method, and `run_in_executor` calls nothing else."""
+    monkeypatch.setattr(concurrent.futures.Future, "_get_snapshot", lambda _: "snapshot", raising=False)
+    sp.current_stream()
+    with sp.Executor(1) as pool:
+        (job,), _ = concurrent.futures.wait([pool.submit(on_current_stream, race.write)])
+        assert job._get_snapshot() == "snapshot"
+        on_current_stream(race.read)
+        race.judge(is_ordered=True)
+
+
+@pytest.mark.parametrize("also_raises", [False, True])
+def test_a_jobs_bad_key_comes_from_its_future_alone(also_raises):
+    def job(key):
+        stream = sp.current_stream("cpu")
+        delay(stream, HEAD_START)
+        result = sp.reduce(np.ones(2), keys=np.array([0, key]), num_keys=2, stream=stream)
+        if also_raises and key == 7:
+            raise KeyError
+        return result
+
+    with sp.Executor(1) as pool:
+        bad, good = pool.submit(job, 7), pool.submit(job, 1)
+        with pytest.raises(sp.DeferredError, match=r"keys\[1\] is 7"):
+            bad.result()
+        assert good.result().tolist() == [1, 1]
+
+
 def test_jobs_overlap(race):
     both_run = threading.Barrier(2, timeout=PATIENCE)
 
@@ -85,11 +124,12 @@ def test_a_job_runs_in_a_scope_with_its_arguments():
         assert pool.submit(threading.current_thread).result().name.startswith("fit")
 
 
-def test_a_jobs_arguments_live_until_its_work_is_done(race):
-    argument = Payload()
-    freed = argument.freed
+@pytest.mark.parametrize("use", [len, list.clear], ids=["kept", "popped"])
+def test_a_jobs_arguments_live_until_its_work_is_done(race, use):
+    argument = [Payload()]
+    freed = argument[0].freed
     with sp.Executor(1) as pool:
-        job = pool.submit(lambda _: on_current_stream(race.write), argument)
+        job = pool.submit(lambda given: (use(given), on_current_stream(race.write))[1], argument)
         del argument
     assert not freed.wait(HEAD_START)
     race.release()

@@ -86,6 +86,7 @@ def test_a_delay_holds_up_the_stream_and_not_the_caller():
     assert time.monotonic() - start >= 0.19
 
 
+@pytest.mark.usefixtures("explicit")
 def test_some_round_delays_each_stream_and_not_each_other():
     late_rounds = [set() for _ in range(6)]
     for round in testing.ROUNDS:
@@ -134,18 +135,16 @@ def test_pipeline(delayed_scopes, send):
     sp.reduce(ones).item()
 
     @sp.scope()
-    def produce():
-        sp.reduce_into(ones, total, stream=sp.current_stream())
-        return send(total)
-
-    @sp.scope()
     def consume():
         with sent as value:
             sp.reduce_into(value, seen, stream=sp.current_stream())
         sp.current_stream().synchronize()
 
-    sent = on_new_thread(produce)
-    on_new_thread(consume)
+    with sp.scope() as stream:  # It is still open, so nothing but a hand-off orders the consumer.
+        sp.reduce_into(ones, total, stream=stream)
+        sent = send(total)
+        on_new_thread(consume)
+    stream.synchronize()
     assert seen.item() == 4
 """
 

@@ -10,6 +10,8 @@ import streampol as sp
 
 from support.races import HEAD_START, PATIENCE, Payload, on_new_thread
 
+pytestmark = pytest.mark.usefixtures("explicit")
+
 # In the control there is no hand-off, so the race must show.
 with_control = pytest.mark.parametrize("hands_off", [True, False], ids=["handoff", "control"])
 
@@ -118,13 +120,22 @@ def test_the_value_lives_until_the_blocks_work_is_done(race, scope, fails):
     assert freed.wait(PATIENCE)
 
 
+def test_so_does_a_part_that_the_block_takes_out(race):
+    with sp.handoff([Payload()]) as value:
+        freed = value.pop().freed
+        race.write(sp.current_stream())
+    assert not freed.wait(HEAD_START)
+    race.release()
+    assert freed.wait(PATIENCE)
+
+
 def test_an_error_of_queued_work_stays_with_its_stream_and_the_value_lives_on():
     stream, may_fail, may_end = sp.Stream("cpu"), threading.Event(), threading.Event()
     with sp.scope(stream), sp.handoff(Payload()) as value:
         freed = value.freed
         del value
         stream.submit(lambda: may_fail.wait(PATIENCE))
-        sp.reduce_into(np.ones(2), np.empty(1), keys=np.array([0, 7]), stream=stream)
+        on_new_thread(lambda: sp.reduce_into(np.ones(2), np.empty(1), keys=np.array([0, 7]), stream=stream))
         failed = stream.record()
         stream.submit(lambda: may_end.wait(PATIENCE))
         may_fail.set()

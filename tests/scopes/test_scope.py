@@ -61,6 +61,7 @@ def test_threads_do_not_wait_for_each_other(race, kind):
 
 @pytest.mark.parametrize("outer", ["order", "ignore"])
 @pytest.mark.parametrize("kind", [sp.ptds, lambda outer: sp.scope(sp.Stream(), outer=outer)])
+@pytest.mark.usefixtures("explicit")
 class TestOuter:
     def test_on_entry(self, race, kind, outer):
         with sp.scope(sp.Stream()) as callers:
@@ -86,6 +87,7 @@ def test_respect_stays_on_the_callers_stream_if_there_is_one():
         assert stream == given
 
 
+@pytest.mark.usefixtures("explicit")
 def test_scopes_on_given_streams_overlap(race):
     with sp.scope(sp.Stream()) as stream:
         race.write(stream)
@@ -94,6 +96,7 @@ def test_scopes_on_given_streams_overlap(race):
     race.judge(is_ordered=False)
 
 
+@pytest.mark.usefixtures("explicit")
 def test_ptds_comes_after_the_threads_work_on_the_policys_stream(race):
     race.write(sp.current_stream())
     with sp.ptds() as stream:
@@ -101,6 +104,7 @@ def test_ptds_comes_after_the_threads_work_on_the_policys_stream(race):
     race.judge(is_ordered=True)
 
 
+@pytest.mark.usefixtures("explicit")
 def test_the_policys_stream_comes_after_the_threads_work_under_ptds(race):
     with sp.ptds() as stream:
         race.write(stream)

@@ -44,6 +44,7 @@ def test_scopes_reach_no_other_task_and_no_callback(run):
     assert run(main()) == [*streams, policy, policy]
 
 
+@pytest.mark.usefixtures("explicit")
 def test_tasks_do_not_wait_for_each_other(run, race):
     async def read():
         race.read(sp.current_stream())
@@ -134,6 +135,7 @@ def test_a_worker_thread_has_its_tasks_stream(run):
 
 
 @pytest.mark.parametrize("task_has_scope", [False, True])
+@pytest.mark.usefixtures("explicit")
 def test_a_workers_scope_is_ordered_with_its_task(race, task_has_scope):
     @sp.scope(sp.Stream()) if task_has_scope else sp.ptds()
     def worker():

@@ -29,6 +29,11 @@ class Race:
         sp.reduce_into(self.item, self.seen, stream=stream)
         self._read = stream.record()
 
+    def read_by_hand(self, stream):
+        """The same with no reduction, which would itself put its stream in order."""
+        self._copy(stream)
+        self._read = stream.record()
+
     def is_held(self):
         return not self._hold_ended.query()
 
@@ -52,6 +57,7 @@ class HostRace(Race):
     def __init__(self):
         super().__init__()
         self.item, self.seen = np.zeros(1, "f4"), np.full(1, -1, "f4")
+        self.spare = np.zeros(1, "f4")
 
     def _hold(self, stream):
         gate = threading.Event()
@@ -61,18 +67,24 @@ class HostRace(Race):
     def _fill(self, stream):
         stream.submit(lambda: self.item.fill(1))
 
+    def _copy(self, stream):
+        stream.submit(lambda: np.copyto(self.seen, self.item))
+
 
 class GpuRace(Race):
     def __init__(self, gpu):
         super().__init__()
         self._gpu = gpu
-        self.item, self.seen = gpu.array([0]), gpu.array([-1])
+        self.item, self.seen, self.spare = gpu.array([0]), gpu.array([-1]), gpu.array([0])
 
     def _hold(self, stream):
         return self._gpu.spin(stream, self._gpu.HOLD_SECONDS)
 
     def _fill(self, stream):
         self._gpu.fill(stream, self.item, 1)
+
+    def _copy(self, stream):
+        self.seen.data.copy_from_device_async(self.item.data, 4, self._gpu.as_cupy(stream))
 
 
 def on_new_thread(function):

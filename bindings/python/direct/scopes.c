@@ -58,10 +58,7 @@ PyObject *sp_scope_would_repeat(PyObject *module, PyObject *const *values, Py_ss
     enum { SCOPE, DEVICE, PROBES, COUNT };
     if (count != COUNT || !PyList_CheckExact(values[PROBES]))
         return PyErr_Format(PyExc_TypeError, "bad arguments for scope_would_repeat");
-    streampol_config config = {.size = sizeof config};
-    int repeats = streampol_current_scope() == PyLong_AsVoidPtr(values[SCOPE]) &&
-                  streampol_get_config(&config) == STREAMPOL_OK &&
-                  config.ordering == STREAMPOL_ORDERING_EXPLICIT;
+    int repeats = streampol_current_scope() == PyLong_AsVoidPtr(values[SCOPE]);
     for (Py_ssize_t i = 0; repeats == 1 && i < PyList_Size(values[PROBES]); i++)
         repeats = still_holds(PyList_GetItem(values[PROBES], i), values[DEVICE]);
     return PyErr_Occurred() ? NULL : PyBool_FromLong(repeats);

@@ -43,7 +43,7 @@ def close_scope(scope: int, /) -> int:
     """`streampol_scope_exit`."""
 
 def scope_would_repeat(scope: int, device: int, probes: list[tuple[Callable[[int], object], Any]], /) -> bool:
-    """Whether `scope` is innermost, one in it would wait for nothing, and each probe has its answer."""
+    """Whether `scope` is innermost, and each probe has its answer."""
 
 def current_address(device: int, /) -> tuple[int, int]:
     """`streampol_current_stream`: the status and the stream."""

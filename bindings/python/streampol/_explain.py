@@ -104,7 +104,5 @@ def _explain_call(source: Operand, request: Request) -> list[str]:
         else:
             lines.append(f"the array's library is on {theirs}, and stream= adds no wait for that")
     if source.is_current:
-        lines.append(
-            "a scope that is open in another thread or task must pass the array with handoff()"
-        )
+        lines.append("a scope that is open in another thread or task must pass the array with handoff()")
     return lines

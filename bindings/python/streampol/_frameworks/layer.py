@@ -26,13 +26,20 @@ class Layer:
         self._covered_gpu: int | None = None
         self._covered: dict[Framework, Any] = {}
 
-    def start_beside(self, other: "Layer") -> None:
-        """Starts from what the resumed layer `other` covers, rather than from `other`."""
-        if other._covered and other._covered_gpu == other._gpu:
-            self._gpu = self._current_gpu = other._gpu
-            self._states = {
-                each: each._streampol_initial_state(stream) for each, stream in other._covered.items()
-            }
+    def claim(self, gpu: int) -> bool:
+        """Whether this is a layer for `gpu`. One that has none yet becomes so."""
+        if self._gpu is None:
+            self._gpu = gpu
+        return self._gpu == gpu
+
+    def start_beside(self, others: list["Layer"]) -> None:
+        """Starts from what the resumed layers `others` cover, rather than from them."""
+        for other in others:
+            if other._covered and other._gpu is not None and self.claim(other._gpu):
+                self._states = {
+                    each: each._streampol_initial_state(stream) for each, stream in other._covered.items()
+                }
+                return
 
     def resume(self) -> None:
         frameworks = loaded()

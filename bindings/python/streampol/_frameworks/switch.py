@@ -4,10 +4,22 @@ from collections.abc import Callable
 from typing import Any
 
 from .._devices import HOST, default_device, is_device_fixed
+from .._direct import close_scope, open_scope
+from .._errors import check
+from .._ffi import ffi
 from .._operands import PER_THREAD
 from .._streams import Stream
 from . import probe_of_loaded
 from .base import Framework
+
+_DEFAULT_OPTIONS = ffi.new("streampol_scope_options *", [ffi.sizeof("streampol_scope_options")])
+_DEFAULT_OPTIONS_ADDRESS = int(ffi.cast("uintptr_t", _DEFAULT_OPTIONS))
+
+
+def _follow_other_gpus(_device: int) -> None:
+    """Even a nested scope starts after those that have ended on other GPUs."""
+    status, scope, _, _ = open_scope(_DEFAULT_OPTIONS_ADDRESS)
+    check(status or close_scope(scope))
 
 
 def _default_device(_device: int) -> int:
@@ -44,3 +56,5 @@ class Switch:
         if stream._device != HOST:
             self.probes.append((probe_of_loaded(), frameworks))
         self.probes += [framework._streampol_probe(target) for framework, target in targets]
+        if stream._device != HOST and not is_device_fixed():
+            self.probes.append((_follow_other_gpus, None))

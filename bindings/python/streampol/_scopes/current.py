@@ -74,18 +74,32 @@ def wait_for_employer() -> None:
         current(HOST).synchronize()
 
 
-def working_streams() -> list[Stream]:
-    """Every stream that the caller's next work may go to, less those that CUDA orders with one of them."""
-    devices = {HOST, default_device(), *(entry[1].stream._device for entry in running.strand.entries)}
+def framework_streams(gpu: int) -> list[Stream]:
+    """The frameworks' current streams on `gpu`, less the legacy one and that of the innermost scope."""
+    frame = running.strand.find(gpu)
+    known = {LEGACY, frame.stream._handle if frame else LEGACY}
     streams = []
-    for device in devices:
-        stream = current(device)
-        streams.append(stream)
-        for framework in () if device == HOST else loaded():
-            theirs = framework.get_stream(device)
-            handle = framework._streampol_handle(device, theirs)
-            if handle == stream._handle or (handle == LEGACY and stream._is_blocking()):
-                continue
-            if wrappers[handle, device] not in streams:
-                streams.append(wrappers[handle, device]._with_owner(theirs))
+    for framework in () if gpu == HOST else loaded():
+        theirs = framework.get_stream(gpu)
+        handle = framework._streampol_handle(gpu, theirs)
+        if handle not in known:
+            known.add(handle)
+            streams.append(wrappers[handle, gpu]._with_owner(theirs))
     return streams
+
+
+def streams_on(device: int) -> list[Stream]:
+    """Every stream of `device` that the caller's next work may go to, less those in order with one."""
+    stream = current(device)
+    streams = [stream, *framework_streams(device)]
+    if device != HOST and not stream._is_blocking():
+        handles = (each._streampol_handle(device, each.get_stream(device)) for each in loaded())
+        if LEGACY in handles:
+            streams.append(wrappers[LEGACY, device])
+    return streams
+
+
+def working_streams() -> list[Stream]:
+    """The same for the host, the current GPU and those of the open scopes."""
+    devices = {HOST, default_device(), *(entry[1].stream._device for entry in running.strand.entries)}
+    return [stream for device in devices for stream in streams_on(device)]

@@ -73,17 +73,19 @@ class _GeneratorSteps:
     def __init__(self, scope: Scope, pin: Pin) -> None:
         self._scope = scope
         self._pin = pin
-        self._task = Task(inherits=True)
+        self._task: Task | None = None
 
     def step(self, function: Function, *arguments: object) -> Any:
         with self._scope as stream:
-            if self._task.task is None:
+            if self._task is None:
+                self._task = Task(inherits=True)
                 self._scope = self._pin(stream, True)
                 self._task.step(self._pin(stream, False).__enter__)
             return self._task.step(function, *arguments)
 
     def end(self) -> None:
-        self._task.end()
+        if self._task is not None:
+            self._task.end()
 
 
 def _wrap_generator(function: Function, scope: Scope, pin: Pin) -> Function:

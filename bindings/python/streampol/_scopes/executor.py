@@ -1,16 +1,23 @@
 """A thread pool whose jobs are handed off in both directions."""
 
+import contextlib
+import functools
 import threading
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any, ParamSpec, TypeVar
 
+from .._completion import hold
 from .._devices import HOST, default_device, device_name
+from .._errors import check
+from .._ffi import lib
 from .._streams import Stream
 from . import reuse
-from .current import working_streams
+from .contents import contents_of
+from .current import framework_streams, streams_on, working_streams
 from .guests import current_task
-from .handoff import Handoff, Marks, handoff_after
+from .handoff import handoff_after
+from .marks import Marks
 from .scope import scope
 from .strands import running_loop
 
@@ -18,22 +25,38 @@ Arguments = ParamSpec("Arguments")
 Result = TypeVar("Result")
 
 
+@functools.cache
+def _scope_on(device: int) -> scope:
+    return scope(device=device_name(device))
+
+
 class _Job:
-    """The streams on both sides of one call."""
+    """The streams on both sides of one call. Work that is done already needs no waits."""
+
+    __slots__ = ("_earlier", "_last_marks", "device", "marks", "stream", "submitters")
 
     def __init__(self, last_marks: dict[object, Marks]) -> None:
-        self.submitters = working_streams()
         self.device = default_device()
+        # `run_in_executor` asks for the result in a callback, on behalf of its task.
+        self.submitters = working_streams() if running_loop() is not None else []
+        self._earlier = Marks(self.submitters or framework_streams(self.device))
+        self._last_marks = last_marks
         self.stream: Stream | None = None
         self.marks: Marks | None = None
-        self._last_marks = last_marks
 
-    def run(self, call: Handoff[tuple[Callable[..., Result], Any, Any]]) -> Result:
-        with scope(device=device_name(self.device)) as self.stream, call as (function, args, kwargs):
+    def run(self, function: Callable[..., Result], args: Any, kwargs: Any) -> Result:
+        kept = function, contents_of((args, kwargs))  # The job may take its arguments apart.
+        block = handoff_after(self._earlier, None) if self._earlier else contextlib.nullcontext()
+        with _scope_on(self.device) as self.stream, block:
             try:
                 return function(*args, **kwargs)
             finally:
-                self.marks = self._last_marks[threading.get_ident(), self.device] = Marks(working_streams())
+                marks = Marks(framework_streams(self.device))
+                self.marks = self._last_marks[threading.get_ident(), self.device] = marks
+                for stream in working_streams() if marks else ():
+                    marks.precede(stream)
+                    hold(stream._native, kept)
+                check(lib.streampol_errors_synchronize())
 
 
 class _JobFuture(Future[Result]):
@@ -48,24 +71,29 @@ class _JobFuture(Future[Result]):
         finally:
             del self  # Or a job's exception would keep itself, and its arrays, in a cycle.
 
+    def _get_snapshot(self) -> Any:
+        """From Python 3.15 on, asyncio reads a future through this, and not through `result`."""
+        if self.done() and not self.cancelled():
+            self._order_caller()
+        return super()._get_snapshot()  # type: ignore[misc]
+
     def _order_caller(self) -> None:
         job = self._job
         if job.marks is None or job.stream is None:
             return
-        streams = working_streams()
-        if running_loop() is not None and current_task() is None:
-            streams += job.submitters  # `run_in_executor` asks in a callback, on behalf of its task.
-        for stream in streams:
+        submitters = job.submitters if job.submitters and running_loop() and current_task() is None else []
+        for stream in working_streams() + submitters if job.marks else ():
             job.marks.precede(stream)
         if job.device != HOST and self.exception() is None:
-            reuse.guard(super().result(), job.stream, streams)
+            reuse.guard(super().result(), job.stream, lambda: streams_on(job.device) + submitters)
 
 
 class Executor(ThreadPoolExecutor):
     """A `ThreadPoolExecutor` that runs each job in a scope, after the work that its submitter had queued.
 
     A future's `result()` puts the caller's streams after the job's work, and `shutdown()` puts them after
-    that of every job. Neither waits for that work. A job's arguments live until it is done.
+    that of every job. Neither waits for that work. A job's arguments live until it is done. A job that
+    reduces by keys or offsets ends once those are checked, so that its future has the error.
     """
 
     __module__ = "streampol"
@@ -77,8 +105,9 @@ class Executor(ThreadPoolExecutor):
     def submit(
         self, fn: Callable[Arguments, Result], /, *args: Arguments.args, **kwargs: Arguments.kwargs
     ) -> Future[Result]:
+        reuse.sweep()
         job = _Job(self._last_marks)
-        future: Any = super().submit(job.run, handoff_after(Marks(job.submitters), (fn, args, kwargs)))
+        future: Any = super().submit(job.run, fn, args, kwargs)
         # The pool's own future, so that cancelling, `wait` and `as_completed` need no go-between.
         future.__class__, future._job = _JobFuture, job
         ordered: Future[Result] = future
@@ -86,7 +115,8 @@ class Executor(ThreadPoolExecutor):
 
     def shutdown(self, wait: bool = True, *, cancel_futures: bool = False) -> None:
         super().shutdown(wait, cancel_futures=cancel_futures)
-        if wait and self._last_marks:
+        reuse.sweep()
+        if wait and any(self._last_marks.values()):
             for stream in working_streams():
                 for marks in self._last_marks.values():
                     marks.precede(stream)

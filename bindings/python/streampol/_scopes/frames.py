@@ -109,17 +109,18 @@ def _find_callers(
     strand: Strand, device: int, previous: list[Any], callers: list[Stream]
 ) -> list[Callable[[], object]]:
     """`previous` is the frameworks, then each one's stream. Returns the calls that put those back."""
-    exits, is_at_rest = [], True
+    exits, handles = [], set()
     for framework, theirs in zip(previous[0], previous[1:], strict=True):
         exits.append(framework._streampol_exiting(device, theirs))
         handle = framework._streampol_handle(device, theirs)
-        if handle != LEGACY:
-            is_at_rest = False
-            enclosing = strand.find(device)
-            if enclosing is None or handle != enclosing.stream._handle:
-                callers.append(wrappers[handle, device]._with_owner(theirs))
-    if is_at_rest:
+        handles.add(handle)
+        enclosing = strand.find(device)
+        if handle != LEGACY and (enclosing is None or handle != enclosing.stream._handle):
+            callers.append(wrappers[handle, device]._with_owner(theirs))
+    if handles <= {LEGACY}:
         _at_rest[device] = previous, exits
+    elif callers and LEGACY in handles:
+        callers.append(wrappers[LEGACY, device])  # That framework may be drawn onto a non-blocking stream.
     return exits
 
 
@@ -128,7 +129,11 @@ def _open(owner: object, request: Request, strand: Strand) -> Stream:
     device, given = request.resolve() if default is None else (default, None)
     frameworks = () if device == HOST else loaded()
     layer = None
-    if frameworks and default is None and device != _devices.default_device():
+    # A task's layer puts back its streams on one GPU alone, so a scope on another needs one of its own.
+    if frameworks and (
+        (default is None and device != _devices.default_device())
+        or (strand.task is not None and not strand.layers[-1].claim(device))
+    ):
         _devices.require_gpu(device)
         layer = Layer(device)
         layer.resume()

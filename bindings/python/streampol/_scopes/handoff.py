@@ -5,34 +5,20 @@ from typing import Generic, TypeVar
 from .._completion import hold
 from .._devices import HOST
 from .._streams import Stream, StreamLike, as_stream
+from .contents import contents_of
 from .current import working_streams
 from .frames import local_observers
+from .marks import Marks
 
 Value = TypeVar("Value")
-
-
-class Marks:
-    """The work queued so far on some streams."""
-
-    __slots__ = ("_events",)
-
-    def __init__(self, streams: list[Stream]) -> None:
-        if any(stream._device != HOST and stream._is_capturing() for stream in streams):
-            raise RuntimeError("work that is being captured in a CUDA graph cannot be handed off")
-        self._events = [(stream._device == HOST, stream.record()) for stream in streams]
-
-    def precede(self, stream: Stream) -> None:
-        """Puts `stream` after the work on its own side: the host's, or that of any GPU."""
-        for is_on_host, event in self._events:
-            if is_on_host == (stream._device == HOST):
-                stream.wait(event)
 
 
 class _Block:
     """One `with` block of a hand-off, and the streams that may use the value in it."""
 
-    def __init__(self, marks: Marks) -> None:
+    def __init__(self, marks: Marks, value: object) -> None:
         self.marks = marks
+        self.kept = contents_of(value)  # The block may take the value apart.
         self.streams: set[Stream] = set()
         self.is_open = True
 
@@ -59,27 +45,31 @@ class Handoff(Generic[Value]):
         raise TypeError("a Handoff comes from handoff()")
 
     def __enter__(self) -> Value:
-        block = _Block(self._marks)
+        block = _Block(self._marks, self._value)
         for stream in working_streams():
             block(stream)
         local_observers.set((*local_observers.get(), block))
         return self._value
 
     def __exit__(self, *_: object) -> None:
-        for stream in self._close_block():
+        block = self._close_block()
+        # With no block, a generator has carried it into another context.
+        streams, kept = (block.streams.copy(), block.kept) if block else (working_streams(), [self._value])
+        if block:
+            block.kept = []
+        for stream in streams:
             # A graph runs at times that only its owner knows, who must therefore keep its arrays alive.
-            # An event is asked, since the stream itself would raise an error of its queued work.
-            if not (stream.record().query() if stream._device == HOST else stream._is_capturing()):
-                hold(stream._native, self._value)
+            if stream._device == HOST or not stream._is_capturing():
+                hold(stream._native, kept)
 
-    def _close_block(self) -> set[Stream]:
+    def _close_block(self) -> _Block | None:
         observers = local_observers.get()
         for block in reversed(observers):
             if isinstance(block, _Block) and block.marks is self._marks and block.is_open:
                 block.is_open = False
                 local_observers.set(tuple(other for other in observers if other is not block))
-                return block.streams.copy()
-        return set(working_streams())  # A generator has carried the block into another context.
+                return block
+        return None
 
 
 def handoff_after(marks: Marks, value: Value) -> Handoff[Value]:

@@ -1,5 +1,6 @@
 foreach name : [
     '__init__.py',
+    'contents.py',
     'current.py',
     'decorators.py',
     'executor.py',
@@ -7,6 +8,7 @@ foreach name : [
     'guests.py',
     'handoff.py',
     'loops.py',
+    'marks.py',
     'reuse.py',
     'scope.py',
     'strands.py',

@@ -1,62 +1,92 @@
 """Keeps a job's result from being overwritten while its reader's work is still queued.
 
-CuPy and PyTorch give a dropped array's memory at once to the next one made on the same stream. So when an
-array that another stream reads is dropped, the stream that made it must first wait for that reader.
+CuPy and PyTorch give freed memory at once to the next array made on the same stream. Another job may be
+running there, so as the memory is freed, the stream that made it must first wait for the reader.
 """
 
 import contextlib
+import sys
 import threading
 import weakref
-from collections.abc import Iterator
+from collections.abc import Callable
 from typing import Any
 
-from .._errors import CudaError
 from .._operands import LEGACY, PER_THREAD
 from .._streams import Stream, wrappers
-
-# Deep enough for a list of fitted models that each have a dict of arrays.
-_MAX_DEPTH = 4
-_SCALARS = frozenset({bool, bytes, float, int, str, type(None)})
-
-# By the id of an array: each (maker, reader, the reader's thread).
-_readers: dict[int, set[tuple[Stream, Stream, int]]] = {}
+from .contents import memory_owners_in
+from .current import framework_streams
+from .marks import Marks
 
 
-def _arrays_in(value: Any, depth: int, seen: set[int]) -> Iterator[object]:
-    """The GPU arrays that own the memory in `value`, in its items and in its attributes."""
-    if hasattr(type(value), "__cuda_array_interface__"):
-        bases = (getattr(value, name, None) for name in ("base", "_base"))
-        yield next((base for base in bases if base is not None), value)
-        return
-    if isinstance(value, (list, tuple)):
-        parts = list(value)
-    elif isinstance(value, dict):
-        parts = list(value.values())
+class _Guard:
+    """The streams on both sides of one allocation. A reader comes with its thread, for handle 2."""
+
+    __slots__ = ("makers", "pointer", "readers", "watch")
+
+    def __init__(self, owner: Any) -> None:
+        self.makers: set[Stream] = set()
+        self.readers: set[tuple[Stream, int]] = set()
+        # CuPy's, which other arrays may be built on without being views. It allows no weak reference.
+        self.pointer = owner.data if hasattr(getattr(owner, "data", None), "mem") else None
+        key = id(owner)
+        self.watch = weakref.ref(
+            owner, lambda _, is_finalizing=sys.is_finalizing: is_finalizing() or _end(key)
+        )
+
+    def is_shared(self, known_users: int) -> bool:
+        """Whether more arrays than `known_users` use the memory. Each count has ours, and its argument's."""
+        if self.pointer is None:
+            return False
+        return sys.getrefcount(self.pointer) > 2 + known_users or sys.getrefcount(self.pointer.mem) > 2
+
+    def order(self) -> None:
+        """Puts the makers after the readers, and after the thread or task that runs now."""
+        thread = threading.get_ident()
+        streams = [
+            # The legacy stream waits for every thread's default stream.
+            wrappers[LEGACY, reader._device] if reader._handle == PER_THREAD and its != thread else reader
+            for reader, its in self.readers
+        ]
+        # A failed GPU runs nothing more, and a capture cannot be waited for.
+        with contextlib.suppress(RuntimeError):
+            for maker in self.makers:
+                marks = Marks(streams + framework_streams(maker._device))
+                if marks and not maker._is_capturing():
+                    marks.precede(maker)
+
+
+# By the id of the owner.
+_guards: dict[int, _Guard] = {}
+# Those whose memory has outlived its first array. They keep it until `sweep` finds it unused.
+_lingering: set[_Guard] = set()
+
+
+def _end(key: int) -> None:
+    ended = _guards.pop(key)
+    if ended.is_shared(known_users=1):
+        _lingering.add(ended)
     else:
-        parts = list(vars(value).values()) if type(value).__dictoffset__ else []
-    if not _SCALARS.issuperset(map(type, parts)) and depth < _MAX_DEPTH and id(value) not in seen:
-        seen.add(id(value))
-        for part in parts:
-            yield from _arrays_in(part, depth + 1, seen)
+        ended.order()
 
 
-def guard(value: object, maker: Stream, readers: list[Stream]) -> None:
-    """Makes `maker` wait for `readers` whenever an array in `value` is dropped."""
+def sweep() -> None:
+    for each in tuple(_lingering):
+        if not each.is_shared(known_users=0):
+            each.order()
+            _lingering.discard(each)
+
+
+def guard(value: object, maker: Stream, find_readers: Callable[[], list[Stream]]) -> None:
+    """Makes `maker` wait for the readers whenever GPU memory in `value` is freed."""
+    owners = memory_owners_in(value)
     thread = threading.get_ident()
-    pairs = {(maker, reader, thread) for reader in readers if reader._handle > LEGACY and reader != maker}
-    for array in _arrays_in(value, 0, set()) if pairs else ():
-        if id(array) not in _readers:
+    readers = [(each, thread) for each in find_readers() if each._handle > LEGACY] if owners else []
+    for owner in owners:
+        known = _guards.get(id(owner))
+        if known is None:
             try:
-                weakref.finalize(array, _on_drop, id(array)).atexit = False
+                known = _guards.setdefault(id(owner), _Guard(owner))
             except TypeError:  # It allows no weak reference.
                 continue
-        _readers.setdefault(id(array), set()).update(pairs)
-
-
-def _on_drop(key: int) -> None:
-    for maker, reader, thread in _readers.pop(key, ()):
-        if reader._handle == PER_THREAD and thread != threading.get_ident():
-            reader = wrappers[LEGACY, reader._device]  # It waits for every thread's default stream.
-        with contextlib.suppress(CudaError):  # A failed GPU runs nothing more.
-            if not maker._is_capturing() and not reader._is_capturing():
-                maker.wait(reader)
+        known.makers.add(maker)
+        known.readers.update(readers)

@@ -16,7 +16,7 @@ from .strands import Strand, running
 Outer = Literal["order", "respect", "ignore"]
 Function = TypeVar("Function", bound=Callable[..., Any])
 
-_PLAIN = Request(None, None, "order", is_ptds=False)
+_PLAIN = Request(None, None, "respect", is_ptds=False)
 _PLAIN_PTDS = Request(None, None, "order", is_ptds=True)
 _ADVICE = "If a generator has a `with` block around a `yield`, decorate the generator with a scope"
 
@@ -113,19 +113,22 @@ class scope(_Scope):
             where there is none.
         outer: What to do if the caller has a stream other than the legacy default one. "order" uses the
             scope's, after the caller's on entry and before it on exit. "respect" stays on the caller's.
-            "ignore" uses the scope's, with no ordering.
+            "ignore" uses the scope's, with no ordering. By default "respect" with no `stream`, and "order"
+            with one.
     """
 
     __slots__ = ()
 
     def __init__(
-        self, stream: StreamLike | None = None, device: DeviceLike = None, outer: Outer = "order"
+        self, stream: StreamLike | None = None, device: DeviceLike = None, outer: Outer | None = None
     ) -> None:
-        if stream is None and device is None and outer == "order":
+        if stream is None and device is None and outer is None:
             self._request = _PLAIN
         else:
             if not isinstance(stream, Stream):
                 _refuse_bare_decorator("scope", stream)
+            if outer is None:
+                outer = "respect" if stream is None else "order"
             self._request = Request(stream, device, outer, is_ptds=False)
 
 

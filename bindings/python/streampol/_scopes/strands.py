@@ -8,6 +8,7 @@ from typing import Any
 
 from .._direct import close_scope
 from .._errors import check
+from .._ffi import lib
 from .._frameworks.layer import Layer
 from .._frameworks.switch import Switch
 from .._streams import Stream
@@ -82,9 +83,22 @@ class Strand:
                 raise
 
 
+class _ThreadEnd:
+    """Before Python 3.13, `join` returns before the C library has seen the thread end."""
+
+    def __init__(self) -> None:
+        self._thread = threading.get_ident()
+
+    def __del__(self, is_finalizing: Callable[[], bool] = sys.is_finalizing) -> None:
+        # After a fork, and at exit, another thread clears this one's state.
+        if not is_finalizing() and threading.get_ident() == self._thread:
+            check(lib.streampol_publish_work())
+
+
 class _Running(threading.local):
     def __init__(self) -> None:
         self.strand = Strand()
+        self.end = _ThreadEnd()
 
 
 running = _Running()

@@ -3,27 +3,41 @@
 from collections.abc import Callable, Coroutine
 from typing import Any, TypeVar
 
+from .._config import config
+from .._devices import HOST, default_device
 from .._errors import check
 from .._ffi import ffi, lib
+from .._frameworks import loaded
 from .._frameworks.layer import Layer
 from .._handles import owning
+from .._operands import LEGACY
+from .._streams import wrappers
+from .current import framework_streams
 from .guests import evict_if_waiting
+from .marks import Marks
 from .strands import Strand, running, running_loop, tasks_seen, working_for
 
 Result = TypeVar("Result")
 
 
 class Task(Strand):
-    """A `streampol_task`, from its first step until `end`."""
+    """A `streampol_task`, until `end`. It starts on its creator's GPU, after its creator's queued work."""
 
-    __slots__ = ("_inherits", "_is_running")
+    __slots__ = ("_has_begun", "_inherits", "_is_running")
 
     def __init__(self, inherits: bool) -> None:
-        """The frameworks start on the first caller's streams if it `inherits`, else on the loop's."""
+        """If it `inherits`, its frameworks start on its first caller's streams, and not on the loop's, and
+        its deferred errors are its caller's.
+        """
         super().__init__()
         tasks_seen[:] = [True]
         self._inherits = inherits
-        self._is_running = False
+        self._has_begun = self._is_running = False
+        created = ffi.new("streampol_task **")
+        check(lib.streampol_task_create(created))
+        self.task = owning(created[0], lib.streampol_task_release)
+        gpu = default_device() if loaded() else HOST
+        self.layers.append(Layer(None if gpu == HOST else gpu))
 
     def step(self, function: Callable[..., Result], *arguments: object) -> Result:
         """Calls `function` as the task. The caller's scopes and streams are hidden meanwhile."""
@@ -31,8 +45,14 @@ class Task(Strand):
         if outer.guest is not None:
             evict_if_waiting(outer)
         self.loop = running_loop()
-        if self.task is None:
-            self._begin(outer)
+        if not self._has_begun:
+            self._has_begun = True
+            if not self._inherits and outer.task is not None and outer.loop is self.loop:
+                self.layers[0].start_beside(outer.layers)  # An eager task starts inside its parent's step.
+        elif self.task is None:  # It has ended, and the coroutine will say so.
+            return function(*arguments)
+        if self._inherits:
+            check(lib.streampol_task_share_errors(self.task))
         # In no local variable, where a traceback would keep it, and its lease, past the end.
         check(lib.streampol_task_enter(self.task))
         token = working_for.set(self)
@@ -60,14 +80,6 @@ class Task(Strand):
         finally:
             self.task = None  # A worker that is using it has a reference of its own.
             self.layers.clear()
-
-    def _begin(self, outer: Strand) -> None:
-        created = ffi.new("streampol_task **")
-        check(lib.streampol_task_create(created))
-        self.task = owning(created[0], lib.streampol_task_release)
-        self.layers.append(Layer())
-        if not self._inherits and outer.task is not None and outer.loop is self.loop:
-            self.layers[0].start_beside(outer.layers[0])  # An eager task starts inside its parent's step.
 
 
 class Stepped(Coroutine[Any, Any, Result]):
@@ -118,7 +130,19 @@ class Stepped(Coroutine[Any, Any, Result]):
         return getattr(self._coroutine, name)
 
 
+def _order_legacy_stream() -> None:
+    """A child's frameworks start there, and CUDA does not order it with its parent's non-blocking streams."""
+    if not loaded() or (gpu := default_device()) == HOST:
+        return
+    frame = running.strand.find(gpu)
+    ordered = lib.STREAMPOL_STREAM_BLOCKING | lib.STREAMPOL_STREAM_CAPTURING
+    for stream in framework_streams(gpu) + ([frame.stream] if frame and not frame.stream._blocking else []):
+        if not stream._traits() & ordered and config()["ordering"] == "host":
+            Marks([stream]).precede(wrappers[LEGACY, gpu])
+
+
 def as_task(coroutine: Coroutine[Any, Any, Result]) -> Stepped[Result]:
     """`coroutine`, run as a task of its own."""
+    _order_legacy_stream()
     task = Task(inherits=False)
     return Stepped(coroutine, task.step, task.end)
