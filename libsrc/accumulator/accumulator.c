@@ -8,6 +8,7 @@
 #include "base/error.h"
 #include "base/sized.h"
 #include "base/writer.h"
+#include "policy/call_order.h"
 #include "reduce/overlap.h"
 #include "reduce/plan.h"
 
@@ -78,7 +79,7 @@ typedef struct visit {
 static streampol_status end_visit(const visit *self, streampol_status status) {
     status = sp_shard_leave(self->shard, self->site, status);
     pthread_mutex_unlock(&self->accumulator->lock);
-    return status;
+    return self->site.stream ? sp_call_order_end(self->site.stream, status) : status;
 }
 
 /* The caller's own error comes first. It is sure to be there if it is the reason for the refusal. */

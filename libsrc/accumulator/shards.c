@@ -5,6 +5,7 @@
 
 #include "backend/host/host.h"
 #include "base/error.h"
+#include "policy/call_order.h"
 
 streampol_status sp_site_choose(streampol_device device, streampol_stream *stream, sp_site *site) {
     *site = (sp_site){device, stream};
@@ -20,7 +21,7 @@ streampol_status sp_site_choose(streampol_device device, streampol_stream *strea
     if (traits & STREAMPOL_STREAM_CAPTURING)
         return SP_FAIL(STREAMPOL_ERROR_STATE, "an accumulator's work cannot be captured in a CUDA graph");
     site->stream = stream;
-    return STREAMPOL_OK;
+    return sp_call_order_begin(stream);
 }
 
 /* A shard lets go of a thing before that is freed, so that a child forked in between can destroy it. */

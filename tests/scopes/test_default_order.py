@@ -54,13 +54,16 @@ def test_so_does_that_of_a_scope_that_is_open(race, is_ordered, kind):
 
 
 @places
-def test_a_call_outside_any_scope_counts_as_one(race, is_ordered, place):
+@pytest.mark.parametrize("call", [sp.reduce, sp.Accumulator.add], ids=["reduce", "add"])
+def test_a_call_outside_any_scope_counts_as_one(race, is_ordered, call, place):
     def consume():
         with place():
             race.read(sp.current_stream())
 
+    arguments = [race.item] if call is sp.reduce else [sp.Accumulator(), race.item]
+    call(*arguments, stream=sp.current_stream())  # It loads its kernels, which may wait for the GPU.
     write(race)
-    sp.reduce_into(race.item, race.spare, stream=sp.current_stream())
+    call(*arguments, stream=sp.current_stream())
     on_new_thread(consume)
     race.judge(is_ordered)
 

@@ -113,7 +113,6 @@ static void accumulators(job *self, streampol_stream *stream) {
     streampol_accumulator_destroy(own);
 }
 
-/* On a stream of its own, because the error goes to whoever next uses the stream. */
 static void a_bad_key(job *self, streampol_stream *stream) {
     double unspecified[RESULTS];
     streampol_stream *own = new_stream(HOST);

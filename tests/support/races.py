@@ -57,7 +57,6 @@ class HostRace(Race):
     def __init__(self):
         super().__init__()
         self.item, self.seen = np.zeros(1, "f4"), np.full(1, -1, "f4")
-        self.spare = np.zeros(1, "f4")
 
     def _hold(self, stream):
         gate = threading.Event()
@@ -75,7 +74,7 @@ class GpuRace(Race):
     def __init__(self, gpu):
         super().__init__()
         self._gpu = gpu
-        self.item, self.seen, self.spare = gpu.array([0]), gpu.array([-1]), gpu.array([0])
+        self.item, self.seen = gpu.array([0]), gpu.array([-1])
 
     def _hold(self, stream):
         return self._gpu.spin(stream, self._gpu.HOLD_SECONDS)

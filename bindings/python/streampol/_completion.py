@@ -11,9 +11,7 @@ import os
 import select
 import sys
 import threading
-from collections import deque
 from collections.abc import Callable
-from time import monotonic
 from typing import Any
 
 from ._errors import check, text
@@ -22,8 +20,6 @@ from ._notifier import Notifier
 
 _CU_STREAM_CAPTURE_MODE_RELAXED = 2
 _HELPER_NAME = "streampol-events"
-# The helper takes the GIL from the callers each time it wakes, which costs them as much as ten calls.
-_PAUSE_SECONDS = 0.002
 # For calls whose labels are unchecked. They may be queued behind work that never ends.
 _PATIENCE_AT_EXIT_MICROSECONDS = 5_000_000
 
@@ -48,23 +44,20 @@ class _Watcher:
 
     def __init__(self) -> None:
         self.notifier: Notifier[Callable[[], object]] = Notifier()
-        self.paused: deque[tuple[float, Callable[[], object]]] = deque()  # Each with the time that it is due.
         self._progress = threading.Event()
         threading.Thread(target=self._serve, name=_HELPER_NAME, daemon=True).start()
 
     def drain(self) -> None:
         """Waits for the pending actions and any that they add."""
-        # In the order that work moves between them, so that none is missed on its way.
-        while self.notifier.pending or self.paused or self.notifier.pending:
+        while self.notifier.pending:
             self._progress.wait()
             self._progress.clear()
 
     def _serve(self) -> None:
         poller, pending, is_relaxed = select.poll(), self.notifier.pending, False
-        paused = self.paused
         poller.register(self.notifier.descriptor, select.POLLIN)
         while True:
-            poller.poll(max(paused[0][0] - monotonic(), 0) * 1000 if paused else None)
+            poller.poll()
             tokens = self.notifier.take()
             if _holds_gpu_memory and not is_relaxed:
                 _relax_capture_mode()
@@ -72,9 +65,6 @@ class _Watcher:
             for token in tokens:
                 call_and_report(pending[token])
                 del pending[token]
-            while paused and paused[0][0] <= monotonic():
-                call_and_report(paused[0][1])
-                paused.popleft()
             self._progress.set()
 
 
@@ -82,10 +72,6 @@ _watcher: _Watcher | None = None
 _starting = threading.RLock()
 _draining = _exiting = False
 _holds_gpu_memory = False
-
-
-def is_draining() -> bool:
-    return _draining
 
 
 def _is_a_users_daemon() -> bool:
@@ -120,24 +106,11 @@ def when_done(event: Any, action: Callable[[], object]) -> None:
         call_and_report(action)
 
 
-def after_a_pause(action: Callable[[], object]) -> None:
-    """For an action of `when_done`: calls another a little later, so that more work can gather for it."""
-    if _watcher is not None and threading.current_thread().name == _HELPER_NAME:
-        _watcher.paused.append((monotonic() + _PAUSE_SECONDS, action))
-    else:
-        action()
-
-
-def expect_gpu_memory() -> None:
-    """Call before an action may drop the last reference to a GPU array."""
-    global _holds_gpu_memory
-    _holds_gpu_memory = True
-
-
 def hold(stream: Any, objects: object) -> None:
     """Keeps `objects` alive until the work queued so far on the `streampol_stream` is done."""
+    global _holds_gpu_memory
     if lib.streampol_stream_handle(stream):
-        expect_gpu_memory()
+        _holds_gpu_memory = True
     event = ffi.new("streampol_event **")
     try:
         check(lib.streampol_stream_record(stream, event))

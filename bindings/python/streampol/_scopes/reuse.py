@@ -5,6 +5,7 @@ running there, so as the memory is freed, the stream that made it must first wai
 """
 
 import contextlib
+import functools
 import sys
 import threading
 import weakref
@@ -28,10 +29,7 @@ class _Guard:
         self.readers: set[tuple[Stream, int]] = set()
         # CuPy's, which other arrays may be built on without being views. It allows no weak reference.
         self.pointer = owner.data if hasattr(getattr(owner, "data", None), "mem") else None
-        key = id(owner)
-        self.watch = weakref.ref(
-            owner, lambda _, is_finalizing=sys.is_finalizing: is_finalizing() or _end(key)
-        )
+        self.watch = weakref.ref(owner, functools.partial(_end, id(owner), sys.is_finalizing))
 
     def is_shared(self, known_users: int) -> bool:
         """Whether more arrays than `known_users` use the memory. Each count has ours, and its argument's."""
@@ -61,7 +59,9 @@ _guards: dict[int, _Guard] = {}
 _lingering: set[_Guard] = set()
 
 
-def _end(key: int) -> None:
+def _end(key: int, is_finalizing: Callable[[], bool], _watch: object) -> None:
+    if is_finalizing():  # This module may have lost its globals.
+        return
     ended = _guards.pop(key)
     if ended.is_shared(known_users=1):
         _lingering.add(ended)
