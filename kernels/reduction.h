@@ -69,6 +69,7 @@ typedef struct sp_finish {
     /* There is no h_init, and its fields hold the op's identity. A group with no items at
      * all, not even skipped ones, is finished with `has_init` set. */
     bool init_is_identity;
+    bool skips_nan; /* then var and std with no degrees of freedom are NaN, as in NumPy's nanvar */
 } sp_finish;
 
 typedef struct sp_dim {

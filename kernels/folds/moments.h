@@ -79,12 +79,18 @@ struct Spread {
                 common};
     }
 
-    // var or std, with `init` as one more item if the call has one.
-    SP_INLINE F64 result(F64 init, const sp_finish &finish) const {
+    // With `init` as one more item, if the call has one.
+    SP_INLINE Spread joined(F64 init, const sp_finish &finish) const {
         const F64 extra[] = {init};
-        const Spread all = finish.has_init ? *this + of(extra) : *this;
-        const F64 variance = all.count > 0 ? all.squares / larger(all.count - finish.ddof, 0.0) : F64(NAN);
-        const F64 scale = power_of_two<F64>(all.exponent);
+        return finish.has_init ? *this + of(extra) : *this;
+    }
+
+    // var or std. With no degrees of freedom, NumPy's var divides by zero and its nanvar gives NaN.
+    SP_INLINE F64 result(const sp_finish &finish) const {
+        const F64 freedom = larger(count - finish.ddof, 0.0);
+        const bool is_defined = count > 0 && (freedom > 0 || !finish.skips_nan);
+        const F64 variance = is_defined ? squares / freedom : F64(NAN);
+        const F64 scale = power_of_two<F64>(exponent);
         return (finish.op == STREAMPOL_OP_STD ? sqrt(variance) : variance * scale) * scale;
     }
 
@@ -121,7 +127,7 @@ struct Moments {
     }
     SP_INLINE static State merge(State a, State b) { return a + b; }
     SP_INLINE static void finish(State state, U64 /*count*/, const sp_finish &finish) {
-        store_float(finish, state.result(finish.init_real, finish));
+        store_float(finish, state.joined(finish.init_real, finish).result(finish));
     }
 };
 
@@ -148,8 +154,13 @@ struct Moments<Complex<Part>> {
     }
     SP_INLINE static State merge(State a, State b) { return {a.real + b.real, a.imag + b.imag}; }
     SP_INLINE static void finish(State state, U64 /*count*/, const sp_finish &finish) {
-        const F64 real = state.real.result(finish.init_real, finish);
-        const F64 imag = state.imag.result(finish.init_imag, finish);
+        State all = {state.real.joined(finish.init_real, finish),
+                     state.imag.joined(finish.init_imag, finish)};
+        // Over zero, a spread in either part makes the whole infinite, so the other must not give 0 / 0.
+        if (all.real.count <= finish.ddof)
+            all.real.squares = all.imag.squares = all.real.squares + all.imag.squares;
+        const F64 real = all.real.result(finish);
+        const F64 imag = all.imag.result(finish);
         const bool add = finish.op == STREAMPOL_OP_VAR || is_nan(real + imag);
         store_float(finish, add ? real + imag : hypot(real, imag));
     }

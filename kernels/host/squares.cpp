@@ -142,9 +142,9 @@ static Complex<Spread> scaled_spread(const Run<Item> &run, Complex<int> exponent
 static bool is_safe(const Spread &spread) {
     // Items that differ from such a centre at all differ by too much for their squares to vanish.
     constexpr F64 least_centre = 0x1p-390;
-    const bool are_equal =
-        spread.squares == 0 && fabs(spread.pivot) >= least_centre && fabs(spread.pivot) <= 1 / least_centre;
-    return are_equal || are_squares_safe<F64>(spread.squares);
+    const bool are_equal = spread.squares == 0 && fabs(spread.pivot) >= least_centre;
+    // A merge squares the distance between two centres.
+    return fabs(spread.pivot) <= 1 / least_centre && (are_equal || are_squares_safe<F64>(spread.squares));
 }
 
 // The largest magnitude in the even places, and in the odd ones.

@@ -39,13 +39,18 @@ static streampol_status check_index_range(const sp_result *result, int64_t items
     return STREAMPOL_OK;
 }
 
+static bool skips_nan(const sp_call *call) {
+    return call->options.flags & STREAMPOL_REDUCE_SKIP_NAN && sp_types[call->in.type].kind >= SP_KIND_FLOAT;
+}
+
 static streampol_status plan_finish(const sp_call *call, const sp_shape *shape, const sp_result *result,
                                     sp_finish *finish) {
     const sp_op_info *op = result->op;
     *finish = (sp_finish){.out = result->out.first,
                           .ddof = call->options.ddof,
                           .op = (uint8_t)result->code,
-                          .out_type = (uint8_t)result->out.type};
+                          .out_type = (uint8_t)result->out.type,
+                          .skips_nan = skips_nan(call)};
     if (call->options.h_init && call->custom)
         finish->has_init = true; /* sp_custom_plan reads it */
     else if (call->options.h_init)
@@ -65,10 +70,6 @@ static streampol_status plan_finish(const sp_call *call, const sp_shape *shape, 
         finish->init_integer = 1;
     }
     return STREAMPOL_OK;
-}
-
-static bool skips_nan(const sp_call *call) {
-    return call->options.flags & STREAMPOL_REDUCE_SKIP_NAN && sp_types[call->in.type].kind >= SP_KIND_FLOAT;
 }
 
 static const void *moved(const char *first, int64_t bytes) {

@@ -105,7 +105,7 @@ def exact_answers(op, groups, had_items):
     return {"any": nonzero > 0, "all": nonzero == groups.counts, "count_nonzero": nonzero}[op]
 
 
-def rounded_answers(op, groups, ddof):
+def rounded_answers(op, groups, ddof, nan_without_freedom):
     """The true results, and the magnitudes to which their errors are relative."""
     items, counts = groups.items, groups.counts
 
@@ -132,6 +132,7 @@ def rounded_answers(op, groups, ddof):
         shifted = items - items[groups.spread(groups.starts())]
         squares = total(np.abs(shifted - groups.spread(total(shifted) / counts)) ** 2)
         variance = squares / np.maximum(counts - ddof, 0)
+        variance = np.where(nan_without_freedom & (counts <= ddof), np.nan, variance)
         result = variance if op == "var" else np.sqrt(variance)
         return result, 4 * result
     result = total(np.abs(items)) if op == "norm1" else np.sqrt(total(np.abs(items) ** 2))
@@ -157,7 +158,7 @@ def answers(op, groups, out_dtype, h_init=None, skip_nan=False, ddof=0):
     if skip_nan:
         groups = groups.without_nan()
     if rounds:
-        results, magnitudes = rounded_answers(op, groups, ddof if op in ("var", "std") else 0)
+        results, magnitudes = rounded_answers(op, groups, ddof, skip_nan and not is_integral(dtype))
         return results, SLACK * np.finfo("f8" if wide else "f4").eps * magnitudes
     results = exact_answers(op, groups, had_items)
     return results + (h_init or 0) if op == "count_nonzero" else results, np.zeros(results.size)

@@ -59,7 +59,7 @@ def exact_answer(op, items, start):
     return getattr(np, op)(items)
 
 
-def rounded_answer(op, items, ddof):
+def rounded_answer(op, items, ddof, nan_without_freedom):
     """The true result, and the magnitude to which its error is relative."""
     count = np.longdouble(items.size)
     if op in ("sum", "mean"):
@@ -75,6 +75,8 @@ def rounded_answer(op, items, ddof):
     if op in ("var", "std"):
         shifted = items - items[:1]
         variance = (np.abs(shifted - shifted.sum() / count) ** 2).sum() / max(count - ddof, 0)
+        if nan_without_freedom and count <= ddof:
+            variance = np.nan
         result = variance if op == "var" else np.sqrt(variance)
         return result, 4 * result
     result = np.abs(items).sum() if op == "norm1" else np.sqrt((np.abs(items) ** 2).sum())
@@ -96,7 +98,7 @@ def answer(op, x, out_dtype, num_items=None, h_init=None, skip_nan=False, ddof=0
         items, indices = items[kept], indices[kept]
 
     if op in STATISTICS or (op in ("sum", "prod") and not is_integral(out_dtype)):
-        result, magnitude = rounded_answer(op, widen(items), ddof)
+        result, magnitude = rounded_answer(op, widen(items), ddof, skip_nan and not is_integral(x.dtype))
         types = [out_dtype] if is_integral(x.dtype) else [x.dtype, out_dtype]
         epsilon = min(float(ml_dtypes.finfo(dtype).eps) for dtype in [np.dtype("f4"), *types])
         return result, SLACK * epsilon * magnitude
