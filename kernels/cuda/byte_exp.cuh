@@ -10,38 +10,45 @@ namespace SP_TARGET {
 template <class V>
 struct ByteExpSum {
     using Value = V;
-    using State = F64;
+    // Zeros among signed bytes are counted apart, because their 1 would swamp the terms of negative ones.
+    struct State {
+        F64 sum;
+        U64 zeros;
+    };
 
-    SP_INLINE static State identity() { return 0; }
+    SP_INLINE static State identity() { return {}; }
     template <class IndexOf>
     SP_INLINE static State of(const V (&item)[1], IndexOf /*index_of*/) {
-        return exp_of(U8(item[0]), 0);
+        return {exp_of(U8(item[0]), 0), is_apart(item[0])};
     }
-    SP_INLINE static State of(const Batch<V> &batch) {
-        return tree<Batch<V>::size>([&](int i) { return exp_of(batch.words[i / 4], i % 4); }, Plus());
+    SP_INLINE static State of(const Batch<V> &batch, U32 zeros) {
+        return {tree<Batch<V>::size>([&](int i) { return exp_of(batch.words[i / 4], i % 4); }, Plus()),
+                zeros};
     }
-    SP_INLINE static State merge(State a, State b) { return a + b; }
+    SP_INLINE static State merge(State a, State b) { return {a.sum + b.sum, a.zeros + b.zeros}; }
 
     // Every thread of a block calls this first.
     SP_INLINE static void fill_table() {
         for (U32 byte = threadIdx.x; byte < 256; byte += blockDim.x) {
-            const F64 value = exp(F64(V(byte)));
+            const F64 value = is_apart(V(byte)) ? 0 : exp(F64(V(byte)));
             for (int copy = 0; copy < copies; copy++)
                 table()[(byte * copies) + ((copy + byte) % copies)] = value;
         }
         __syncthreads();
     }
 
-    // Any peak serves that leaves a sum near 1.
-    SP_INLINE static typename LogSumExp<V>::State settle(State total) {
+    // Any peak serves that leaves a total near 1.
+    SP_INLINE static typename LogSumExp<V>::State settle(State state) {
+        const F64 total = state.sum + F64(state.zeros);
         const V peak = V(fmin(fmax(log(total), F64(lowest<V>())), F64(highest<V>())));
-        return {peak, total / exp_of(U8(peak), 0)};
+        return {peak, peak == 0 ? state.sum + (F64(state.zeros) - 1) : (total / exp_of(U8(peak), 0)) - 1};
     }
 
 private:
     // Each lane of a half warp reads a copy of its own, in its own banks of shared memory.
     static constexpr int copies = 16;
 
+    SP_INLINE static bool is_apart(V item) { return is_signed<V> && item == 0; }
     SP_INLINE static F64 *table() {
         __shared__ F64 entries[256 * copies];
         return entries;

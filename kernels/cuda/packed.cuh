@@ -15,7 +15,10 @@ template <class Fold, class Item, class IndexOf>
 SP_INLINE typename Fold::State state_of_unpacked(const Batch<Item> &batch, IndexOf index_of) {
     typename Fold::Value values[Batch<Item>::size];
     batch.unpack(values);
-    return Fold::of(values, index_of);
+    if constexpr (is_same<Fold, Sum<typename Fold::Value>>)
+        return Fold::template of<Item>(values, index_of);
+    else
+        return Fold::of(values, index_of);
 }
 
 // The sum over a batch of the products of the bytes of left(w) and right(w).
@@ -90,7 +93,7 @@ SP_INLINE typename Fold::State state_of_bytes(const Batch<V> &batch, IndexOf ind
         const BestByte<V> best = best_byte<V, is_same<Fold, ArgMax<V>>>(word);
         return {best.value, U64(index_of(best.position))};
     } else if constexpr (is_same<Fold, ByteExpSum<V>>) {
-        return Fold::of(batch);
+        return Fold::of(batch, is_signed<V> ? Batch<V>::size - count_nonzero(batch) : 0);
     } else {
         return state_of_unpacked<Fold>(batch, index_of);
     }
@@ -113,7 +116,7 @@ SP_INLINE typename Fold::State state_of_bools(const Batch<B8> &batch, IndexOf in
     } else if constexpr (is_same<Fold, Moments<U8>>) {
         return Spread::of_sums<size>(trues, trues);
     } else if constexpr (is_same<Fold, LogSumExp<U8>>) {
-        return {U8(trues > 0), trues > 0 ? trues + ((size - trues) * decay(0, 1)) : size};
+        return {U8(trues > 0), (trues > 0 ? trues + ((size - trues) * decay(0, 1)) : size) - 1};
     } else if constexpr (is_same<Fold, BitXor<U8>>) {
         return trues % 2;
     } else if constexpr (is_same<Fold, Max<U8>> || is_same<Fold, BitOr<U8>>) {

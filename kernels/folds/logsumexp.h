@@ -1,4 +1,5 @@
-// LogSumExp: the largest item so far, and the sum of exp(item - that), which cannot overflow.
+// LogSumExp: the largest item so far, and the sum of exp(item - that) over the other items, which cannot
+// overflow. The peak's own term of 1 stays out of the sum, or a result near 0 would lose its digits to it.
 #ifndef SP_KERNELS_FOLDS_LOGSUMEXP_H
 #define SP_KERNELS_FOLDS_LOGSUMEXP_H
 
@@ -6,19 +7,33 @@
 
 namespace SP_TARGET {
 
-// exp(-gap) for whole gaps. The last entry stands for all larger ones and is zero: 2^38 items that far
-// below the largest would not move the sum by half a unit in its last place.
+// exp(-gap) for whole gaps. The last entry is the first that float64 rounds to zero.
 struct DecayTable {
-    static constexpr U32 last = 63;
-    F64 of_gap[last + 1];
+    static constexpr U32 last = 746;
+    // Beside a whole peak other than 0, this gap can stand for all larger ones, which keeps the lookups
+    // within a few cache lines. 2^38 items that far below would not move the result by half a unit in its
+    // last place.
+    static constexpr U32 last_near = 63;
+    U64 of_gap[last + 1]; // as bits, since nvcc computes no subnormal constants
 };
 
+constexpr U64 rounded_shift(U64 bits, int shift) {
+    return ((bits >> (shift - 1)) + 1) >> 1;
+}
+
+// The products keep 63 bits, so that their errors do not add up to one in float64.
 constexpr DecayTable make_decay_table() {
+    constexpr U64 inverse_e = 0xbc5ab1b16779be35; // times 2^65
     DecayTable table = {};
-    F64 weight = 1;
+    U64 mantissa = U64(1) << 62;
+    int field = 1022; // the mantissa's leading bit adds one to the exponent field
     for (U32 gap = 0; gap < DecayTable::last; gap++) {
-        table.of_gap[gap] = weight;
-        weight *= 0.36787944117144232160; // 1 / e
+        table.of_gap[gap] = field >= 0 ? (U64(field) << 52) + rounded_shift(mantissa, 10)
+                                       : rounded_shift(mantissa, 10 - field);
+        const I128 product = I128(mantissa) * inverse_e;
+        const int halvings = product >> 126 ? 1 : 2;
+        mantissa = rounded_shift(U64(product >> (64 - halvings)), 1);
+        field -= halvings;
     }
     return table;
 }
@@ -31,19 +46,30 @@ SP_INLINE auto decay(V item, V peak) {
     if constexpr (is_integer<V>) {
         using Unsigned = Choose<sizeof(V) == 8, U64, U32>;
         const Unsigned gap = Unsigned(peak) - Unsigned(item);
-        return decay_table.of_gap[gap < DecayTable::last ? U32(gap) : DecayTable::last];
+        const U32 last = peak == 0 ? DecayTable::last : DecayTable::last_near;
+        return bit_cast<F64>(decay_table.of_gap[gap < last ? U32(gap) : last]);
     } else if constexpr (is_same<V, F64>) {
         return exp(item - peak);
     } else {
-#ifdef __CUDACC__
-        // One instruction. Its error grows with the gap, but the term shrinks far faster.
-        F32 weight;
-        asm("ex2.approx.ftz.f32 %0, %1;" : "=f"(weight) : "f"((item - peak) * F32(M_LOG2E)));
-        return weight;
-#else
         return expf(item - peak);
-#endif
     }
+}
+
+#ifdef __CUDACC__
+// One instruction. Its error grows with the gap, and is small only beside the peak's 1.
+SP_INLINE F32 rough_decay(F32 item, F32 peak) {
+    constexpr F32 log2_e = 1.44269504F; // NVRTC has no M_LOG2E
+    F32 weight;
+    asm("ex2.approx.ftz.f32 %0, %1;" : "=f"(weight) : "f"((item - peak) * log2_e));
+    return weight;
+}
+#endif
+
+// log(1 + x) for x >= -1. It takes back what the addition rounds away, which costs less than log1p().
+SP_INLINE F64 log_of_one_plus(F64 x) {
+    const F64 sum = 1 + x;
+    const U64 is_small = U64(0) - U64(x < 1); // a mask, because a branch would be mispredicted
+    return log(sum) + bit_cast<F64>(bit_cast<U64>(x - (sum - 1)) & is_small);
 }
 
 template <class V>
@@ -51,31 +77,81 @@ struct LogSumExp {
     using Value = V;
     struct State {
         V peak;
-        F64 sum;
+        F64 sum; // -1 with no items
     };
 
-    SP_INLINE static State identity() { return {lowest<V>(), 0}; }
+    SP_INLINE static State identity() { return {lowest<V>(), -1}; }
     template <int N, class IndexOf>
     SP_INLINE static State of(const V (&items)[N], IndexOf /*index_of*/) {
-        using Register = Choose<is_narrow<V>, I32, V>;
-        const Register peak = tree<N>([&](int i) { return Register(items[i]); }, Larger());
-        Register origin = peak;
-        if constexpr (is_float<V>) // inf - inf would be NaN
-            origin = magnitude(peak) == highest<V>() ? 0 : peak;
-        return {V(peak), tree<N>([&](int i) { return decay(Register(items[i]), origin); }, Plus())};
+        if constexpr (N == 1)
+            return {items[0], 0};
+#ifdef __CUDACC__
+        else if constexpr (is_same<V, F32> && N > 4)
+            return by_rough_terms(items);
+#endif
+        else
+            return by_knockout(items);
     }
     SP_INLINE static State merge(State a, State b) {
         const State high = b.peak > a.peak ? b : a;
         const State low = b.peak > a.peak ? a : b;
-        return {high.peak,
-                high.sum + (low.peak == high.peak ? low.sum : low.sum * decay(low.peak, high.peak))};
+        const F64 weight = low.sum + 1;
+        return {high.peak, high.sum + (low.peak == high.peak ? weight : weight * decay(low.peak, high.peak))};
     }
     SP_INLINE static void finish(State state, U64 count, const sp_finish &finish) {
         using Wide = LogSumExp<F64>;
         Wide::State all = {count > 0 ? F64(state.peak) : lowest<F64>(), state.sum};
         if (finish.has_init)
-            all = Wide::merge(all, {finish.init_real, 1});
-        store_float(finish, all.peak + log(all.sum));
+            all = Wide::merge(all, {finish.init_real, 0});
+        store_float(finish, all.peak + log_of_one_plus(all.sum));
+    }
+
+private:
+    using Register = Choose<is_narrow<V>, I32, V>;
+
+    SP_INLINE static Register origin_for(Register peak) {
+        if constexpr (is_float<V>) // inf - inf would be NaN
+            return magnitude(peak) == highest<V>() ? 0 : peak;
+        else
+            return peak;
+    }
+
+#ifdef __CUDACC__
+    // They are enough, unless the peak is near 0 and stands alone.
+    template <int N>
+    SP_INLINE static State by_rough_terms(const F32 (&items)[N]) {
+        const F32 peak = tree<N>([&](int i) { return items[i]; }, Larger());
+        const F32 origin = origin_for(peak);
+        const F32 all = tree<N>([&](int i) { return rough_decay(items[i], origin); }, Plus());
+        if (SP_RARELY(magnitude(peak) < 0.5F && all < 1.5F))
+            return {peak,
+                    tree<N>([&](int i) { return items[i] == peak ? 0 : decay(items[i], peak); }, Plus())};
+        return {peak, F64(all) - 1};
+    }
+#endif
+
+    // Each match has one loser, so the losers are all the items but one peak.
+    template <int N>
+    SP_INLINE static State by_knockout(const V (&items)[N]) {
+        Register others[N - 1];
+        const Register peak = winner<N>(items, others);
+        const Register origin = origin_for(peak);
+        const int nans = tree<N>([&](int i) { return int(is_nan(items[i])); }, Plus());
+        const F64 sum = tree<N - 1>([&](int i) { return decay(others[i], origin); }, Plus());
+        return {V(peak), nans > 0 ? F64(NAN) : sum};
+    }
+
+    // Leaves Count - 1 losers. It may drop a NaN.
+    template <int Count>
+    SP_INLINE static Register winner(const V *items, Register *losers) {
+        if constexpr (Count == 1) {
+            return items[0];
+        } else {
+            const Register a = winner<Count / 2>(items, losers);
+            const Register b = winner<Count / 2>(items + (Count / 2), losers + (Count / 2));
+            losers[(Count / 2) - 1] = smaller(a, b);
+            return larger(a, b);
+        }
     }
 };
 

@@ -25,6 +25,8 @@
 #define SP_DO_NOT_UNROLL
 #endif
 
+#define SP_RARELY(condition) __builtin_expect(condition, false)
+
 namespace SP_TARGET {
 
 template <class Part>
@@ -220,6 +222,16 @@ SP_INLINE V larger(V a, V b) {
     else
 #endif
         return a > b ? a : b;
+}
+
+template <class V>
+SP_INLINE V smaller(V a, V b) {
+#ifdef __CUDACC__
+    if constexpr (is_same<V, F32>)
+        return fminf(a, b);
+    else
+#endif
+        return a < b ? a : b;
 }
 
 // Stops nvcc from redoing 32-bit arithmetic in 64 bits because its result is widened afterwards.

@@ -43,14 +43,38 @@ static void sweep(const sp_host_tile &tile, Step step, Done done) {
     }
 }
 
+// Replaces the suspect totals. See large_sums.h.
 template <class Lanes>
-SP_LOOP static void fold_columns(const sp_host_tile *given, sp_host_states to) {
+SP_LOOP static void mend_columns(const sp_host_tile &tile, typename Lanes::State *totals) {
+    sweep<Lanes, true>(
+        tile, [](Lanes &running, Vec<F64> items, int row) { running.add(items, row); },
+        [&](Lanes running, Lanes & /*kept*/, size_t column) {
+            for (size_t lane = 0; lane < lanes<F64> && column + lane < tile.width; lane++)
+                if (is_suspect(totals[column + lane]))
+                    totals[column + lane] = running.state(lane, tile);
+        });
+}
+
+namespace {
+// The lanes that mend the totals of `Lanes`, if those may overflow. Only sum_columns adds in float32.
+template <class Lanes>
+struct Mending {
+    using Type = void;
+};
+template <class Item, class V>
+struct Mending<FloatSumLanes<Item, V, false>> {
+    using Type = Choose<may_overflow<Item, V>, LargeSumLanes<Item, V>, void>;
+};
+template <>
+struct Mending<SkippingLanes<FloatSumLanes<F64, F64, false>>> {
+    using Type = SkippingLanes<LargeSumLanes<F64, F64>>;
+};
+} // namespace
+
+template <class Lanes>
+SP_LOOP static void sweep_columns(const sp_host_tile *given, sp_host_states to) {
     using Lane = typename Lanes::Lane;
     static_assert(sizeof(Lanes) <= SP_HOST_LANE_BYTES * lanes<Lane>);
-    if constexpr (is_same<Lanes, FloatSumLanes<typename Lanes::Item, F32, false>>) {
-        sum_columns<typename Lanes::Item>(given, to);
-        return;
-    }
     const sp_host_tile tile = *given;
     if constexpr (Lanes::looks) {
         sweep<Lanes, true>(
@@ -70,6 +94,21 @@ SP_LOOP static void fold_columns(const sp_host_tile *given, sp_host_states to) {
                     to.counts[column + lane] = U32(final.counts[lane]);
             }
         });
+}
+
+template <class Lanes>
+static void fold_columns(const sp_host_tile *tile, sp_host_states to) {
+    const auto fold = [&] {
+        if constexpr (is_same<Lanes, FloatSumLanes<typename Lanes::Item, F32, false>>)
+            sum_columns<typename Lanes::Item>(tile, to);
+        else
+            sweep_columns<Lanes>(tile, to);
+    };
+    using Large = typename Mending<Lanes>::Type;
+    if constexpr (is_same<Large, void>)
+        fold();
+    else if (overflows(fold))
+        mend_columns<Large>(*tile, static_cast<typename Lanes::State *>(to.states));
 }
 
 // The lanes of a fold. Types that differ only in sign share them where they can.

@@ -2,6 +2,8 @@
 #ifndef SP_KERNELS_HOST_FLOAT_MODE_H
 #define SP_KERNELS_HOST_FLOAT_MODE_H
 
+#include <stdbool.h>
+
 #ifdef __x86_64__
 #include <xmmintrin.h>
 
@@ -20,6 +22,14 @@ static inline void sp_float_mode_restore(const sp_float_mode *mode) {
     if (_mm_getcsr() != *mode)
         _mm_setcsr(*mode);
 }
+
+/* Whether an operation of this thread has overflowed since the last call. */
+static inline bool sp_float_take_overflow(void) {
+    const unsigned status = _mm_getcsr();
+    if (status & _MM_EXCEPT_OVERFLOW)
+        _mm_setcsr(status & ~(unsigned)_MM_EXCEPT_OVERFLOW);
+    return (status & _MM_EXCEPT_OVERFLOW) != 0;
+}
 #else
 #include <fenv.h>
 
@@ -34,6 +44,13 @@ static inline sp_float_mode sp_float_mode_reset(void) {
 
 static inline void sp_float_mode_restore(const sp_float_mode *mode) {
     (void)fesetenv(mode);
+}
+
+static inline bool sp_float_take_overflow(void) {
+    const bool has_overflowed = fetestexcept(FE_OVERFLOW) != 0;
+    if (has_overflowed)
+        (void)feclearexcept(FE_OVERFLOW);
+    return has_overflowed;
 }
 #endif
 

@@ -83,6 +83,7 @@ typedef struct sp_host_keyed_rows {
     const int64_t *keys; /* negative, or inside the table */
     size_t height, width;
     int64_t first_index;
+    bool may_overflow; /* Otherwise float64 sums are not guarded. The caller then watches for an overflow. */
 } sp_host_keyed_rows;
 
 /* Skips NaNs if the table has counts. */

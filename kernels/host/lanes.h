@@ -13,6 +13,7 @@
 #include "kernels/host/best.h"
 #include "kernels/host/exponentials.h"
 #include "kernels/host/kernels.h"
+#include "kernels/host/large_sums.h"
 #include "kernels/host/products.h"
 
 namespace SP_TARGET {
@@ -58,6 +59,17 @@ struct FloatSumLanes : LaneTypes<Item, F64, Total<V>> {
             return {sums.sum[lane], sums.error[lane]};
         else
             return {sums.sum[lane]};
+    }
+};
+
+// See large_sums.h.
+template <class Item, class V>
+struct LargeSumLanes : LaneTypes<Item, F64, Total<V>> {
+    FloatSumLanes<Item, V, false> terms;
+
+    void add(Vec<F64> items, int row) { terms.add(as_safe_terms<V>(items), row); }
+    Total<V> state(size_t lane, const sp_host_tile &tile) const {
+        return from_safe_terms(terms.state(lane, tile));
     }
 };
 
@@ -240,22 +252,22 @@ template <class Item, class V>
 struct LogSumExpLanes : LaneTypes<Item, V, typename LogSumExp<V>::State, true> {
     using Float = Choose<is_integer<V>, F64, V>;
     Vec<V> peaks = splat(lowest<V>());
-    Sums<Float, true> sums;
+    Sums<Float, true> sums; // of the terms below the peak
+    Vec<Float> ties = {};   // the items at the peak, or NaN after a NaN
 
     void look(Vec<V> items) { peaks = maximum(items, peaks); }
     void aim() {}
     void add(Vec<V> items, int /*row*/) {
-        if constexpr (is_integer<V>) {
-            const Vec<U64> gaps = minimum(as<U64>(peaks) - as<U64>(items), splat(U64(widest_gap)));
-            sums.add(exponentials<F64>(-small_to_floats(as<I64>(gaps))));
-        } else {
-            // inf - inf is NaN, and becomes the widest gap. Beside an infinite peak any sum above 0 will do.
-            const Vec<V> decays = exponentials<V>(maximum(items - peaks, splat(V(-widest_gap))));
-            sums.add(items == items ? decays : items); // NOLINT(misc-redundant-expression)
-        }
+        const auto is_below = items < peaks;
+        Vec<Float> ones = splat(Float(1));
+        if constexpr (is_float<V>) // A true comparison sets every bit, which is a NaN.
+            ones = as<V>(as<BitsOf<V>>(ones) |
+                         as<BitsOf<V>>(items != items)); // NOLINT(misc-redundant-expression)
+        sums.add(is_below ? decays(items, peaks) : Vec<Float>{});
+        ties += is_below ? Vec<Float>{} : ones;
     }
     typename LogSumExp<V>::State state(size_t lane, const sp_host_tile & /*tile*/) const {
-        return {peaks[lane], F64(sums.sum[lane]) + F64(sums.error[lane])};
+        return {peaks[lane], sum_of_others<Float>(F64(sums.sum[lane]) + F64(sums.error[lane]), ties[lane])};
     }
 };
 

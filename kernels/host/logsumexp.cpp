@@ -6,18 +6,24 @@
 
 namespace SP_TARGET {
 
-template <class V, class Item>
+// LogSumExp's sum. Without `CountsPeaks` it is quicker, and its error is small only beside the peak's 1.
+template <bool CountsPeaks, class V, class Item>
 SP_LOOP static F64 sum_decays(const Item *items, size_t count, V peak) {
     using Float = Choose<is_integer<V>, F64, V>;
-    const auto decays = [&](const Item *at) {
-        if constexpr (is_integer<V>) {
-            const Vec<U64> gaps = minimum(U64(peak) - load<U64>(at), splat(U64(widest_gap)));
-            return exponentials<F64>(-small_to_floats(as<I64>(gaps)));
-        } else {
-            return exponentials<V>(maximum(load<V>(at) - peak, splat(V(-widest_gap))));
-        }
+    using Lane = Choose<is_integer<V>, U64, V>;
+    using Bits = BitsOf<Lane>;
+    const Vec<Lane> peaks = splat(Lane(peak));
+    Vec<Bits> counts = {};
+    const auto terms = [&](const Item *at) {
+        const Vec<Lane> values = load<Lane>(at);
+        const Vec<Bits> is_peak = CountsPeaks ? as<Bits>(values == peaks) : Vec<Bits>{};
+        counts -= is_peak;
+        return as<Float>(as<Bits>(decays(values, peaks)) & ~is_peak);
     };
-    return sum_terms<Float>(items, count, decays).total().rounded();
+    const F64 sum = sum_terms<Float>(items, count, terms).total().rounded();
+    // Zeros fill the last vector.
+    const size_t false_peaks = CountsPeaks && peak == 0 ? -count % lanes<Lane> : 0;
+    return sum_of_others<Float>(sum, F64(I64(join_lanes(counts, Plus()) - false_peaks)));
 }
 
 template <class V, class Item>
@@ -27,9 +33,11 @@ static Scanned<LogSumExp<V>> scan(LogSumExp<V> /*fold*/, const Run<Item> &run) {
         if (is_nan(peak))
             return {{lowest<V>(), NAN}};
         if (magnitude(peak) == highest<V>()) // inf - inf would be NaN
-            return {{peak, peak > 0 ? 1.0 : 0.0}};
+            return {{peak, 0}};
     }
-    return {{peak, sum_decays(run.items, run.count, peak)}};
+    if (F64(magnitude(peak)) < 0.5)
+        return {{peak, sum_decays<true>(run.items, run.count, peak)}};
+    return {{peak, sum_decays<false>(run.items, run.count, peak)}};
 }
 
 SP_DEFINE_KERNELS(LogSumExp)

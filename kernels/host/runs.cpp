@@ -1,16 +1,30 @@
 // Kernels for many short runs. A run's last vector is a masked load, so a run of a few items costs a few
 // instructions and no branch that depends on its length.
 #include "kernels/host/lanes.h"
+#include "kernels/host/large_sums.h"
 #include "kernels/host/scan.h"
 #include "kernels/host/totals.h"
 
 namespace SP_TARGET {
 
 template <class Float>
-SP_LOOP static void sum_runs(const sp_host_runs *given, sp_host_states to) {
+static const Float *items_of(const sp_host_runs &runs, size_t run) {
+    return static_cast<const Float *>(runs.items) + (runs.starts[run] - runs.first_index);
+}
+
+template <class Float>
+SP_LOOP static void mend_runs(const sp_host_runs &runs, Total<Float> *totals) {
+    for (size_t i = 0; i < runs.number; i++)
+        if (is_suspect(totals[i]))
+            totals[i] =
+                sum_large_items<Float>(items_of<Float>(runs, i), size_t(runs.ends[i] - runs.starts[i]));
+}
+
+template <class Float>
+SP_LOOP static void sum_runs_plainly(const sp_host_runs *given, sp_host_states to) {
     const sp_host_runs runs = *given;
     for (size_t i = 0; i < runs.number; i++) {
-        const Float *items = static_cast<const Float *>(runs.items) + (runs.starts[i] - runs.first_index);
+        const Float *items = items_of<Float>(runs, i);
         size_t left = size_t(runs.ends[i] - runs.starts[i]);
         to.counts[i] = left;
         LaneTotals<Float> totals;
@@ -24,6 +38,12 @@ SP_LOOP static void sum_runs(const sp_host_runs *given, sp_host_states to) {
             total.error = join_lanes(totals.error, Plus());
         static_cast<Total<Float> *>(to.states)[i] = total;
     }
+}
+
+template <class Float>
+static void sum_runs(const sp_host_runs *runs, sp_host_states to) {
+    if (overflows([&] { sum_runs_plainly<Float>(runs, to); }))
+        mend_runs(*runs, static_cast<Total<Float> *>(to.states));
 }
 
 sp_host_runs_kernel *find_runs_kernel(sp_fold fold, sp_type value) {

@@ -12,6 +12,19 @@ template <class Fold, class V = typename Fold::Value>
 constexpr bool needs_tree =
     is_same<Fold, Moments<V>> || is_same<Fold, Norm2<V>> || is_same<Fold, LogSumExp<V>>;
 
+// See sp_host_keyed_rows.
+template <class V>
+struct UnguardedSum : Sum<V> {
+    using State = typename Sum<V>::State;
+
+    static State merge(State a, State b) {
+        if constexpr (is_complex<V>)
+            return {Total<F64>::two_sum(a.real, b.real), Total<F64>::two_sum(a.imag, b.imag)};
+        else
+            return State::two_sum(a, b);
+    }
+};
+
 template <class Fold>
 struct Scalar {
     using V = typename Fold::Value;
@@ -95,6 +108,12 @@ struct Scalar {
     }
 
     static void scatter(const sp_host_keyed_rows *given, sp_host_states table) {
+        if constexpr (is_same<Fold, Sum<F64>> || is_same<Fold, Sum<C128>>) {
+            if (!given->may_overflow) {
+                Scalar<UnguardedSum<V>>::scatter(given, table);
+                return;
+            }
+        }
         const sp_host_keyed_rows rows = *given;
         const V *items = static_cast<const V *>(rows.items);
         State *states = static_cast<State *>(table.states);

@@ -1,4 +1,5 @@
 // Sum and Norm1. Integers add up without being widened, at a few instructions for a whole vector.
+#include "kernels/host/large_sums.h"
 #include "kernels/host/range.h"
 #include "kernels/host/scan.h"
 #include "kernels/host/totals.h"
@@ -99,12 +100,29 @@ static F64 sum_moduli(const Run<Complex<Float>> &run) {
     return sum;
 }
 
+// A sound part stays as it is, because shrinking would lose its tiny items.
+template <class Item, class Float>
+static auto mended(const Run<Item> &run, Complex<Total<Float>> parts) {
+    if constexpr (is_complex<Item>) {
+        const auto large = sum_large_parts<Float>(run.parts(), run.part_count());
+        return Complex<Total<Float>>{is_suspect(parts.real) ? large.real : parts.real,
+                                     is_suspect(parts.imag) ? large.imag : parts.imag};
+    } else {
+        return sum_large_items<Float>(run.items, run.count);
+    }
+}
+
 template <class V, class Item>
 static Scanned<Sum<V>> scan(Sum<V> /*fold*/, const Run<Item> &run) {
     if constexpr (is_integer<V>) {
         return {{sum_integers<V>(run.items, run.count)}};
     } else {
-        const auto parts = sum_floats<PartOf<V>>(run.parts(), run.part_count());
+        using Float = PartOf<V>;
+        const auto parts = sum_floats<Float>(run.parts(), run.part_count());
+        if constexpr (may_overflow<PartOf<Item>, Float>) {
+            if (SP_RARELY(is_suspect(parts.real) || is_suspect(parts.imag)))
+                return {mended(run, parts)};
+        }
         if constexpr (is_complex<V>)
             return {parts};
         else

@@ -7,7 +7,15 @@ import pytest
 
 from support.build import run_python
 
-FILES = ["test_ops", "test_sizes", "test_special_values", "test_accuracy", "test_options", "test_properties"]
+FILES = [
+    "test_ops",
+    "test_sizes",
+    "test_special_values",
+    "test_accuracy",
+    "test_options",
+    "test_properties",
+    "test_every_shape",
+]
 PRINT_INFO = (
     "import runpy, sys; sys.argv[1:] = ['info', '--json']; runpy.run_module('streampol', None, '__main__')"
 )

@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "kernels/host/cursor.h"
+#include "kernels/host/float_mode.h"
 #include "kernels/host/grouped/labels.h"
 #include "kernels/host/grouped/results.h"
 #include "kernels/host/grouped/routes.h"
@@ -57,7 +58,7 @@ static const void *adjacent_rows(const sp_worker *worker, const sp_unit *unit, c
 
 /* These tables have a key's columns side by side. False if a key is bad. */
 static bool scatter_rows(const sp_worker *worker, const sp_unit *unit, const char *in, int64_t first_row,
-                         int64_t end_row, char *bank) {
+                         int64_t end_row, char *bank, bool may_overflow) {
     const sp_job *job = worker->job;
     const sp_grouped *plan = job->plan;
     uint64_t *sizes = (uint64_t *)bank;
@@ -76,8 +77,12 @@ static bool scatter_rows(const sp_worker *worker, const sp_unit *unit, const cha
             if (!pass->scalar.scatter)
                 continue;
             const sp_host_keyed_rows rows = {
-                sp_worker_convert(worker, items, pass->scalar_type, height * unit->width), keys,
-                (size_t)height, (size_t)unit->width, row};
+                sp_worker_convert(worker, items, pass->scalar_type, height * unit->width),
+                keys,
+                (size_t)height,
+                (size_t)unit->width,
+                row,
+                may_overflow};
             pass->scalar.scatter(&rows, sp_bank_part(pass, bank));
         }
     }
@@ -135,8 +140,8 @@ static bool sort_and_fold(const sp_worker *worker, const sp_unit *unit, const ch
     return true;
 }
 
-static void fold_leaf(const sp_worker *worker, const sp_unit *unit, int64_t first_row, int64_t end_row,
-                      char *bank) {
+static void fill_tables(const sp_worker *worker, const sp_unit *unit, int64_t first_row, int64_t end_row,
+                        char *bank, bool may_overflow) {
     sp_job *job = worker->job;
     bool scatters = false;
     memset(bank, 0, (size_t)job->sizes * sizeof(uint64_t));
@@ -148,9 +153,18 @@ static void fold_leaf(const sp_worker *worker, const sp_unit *unit, int64_t firs
         scatters = scatters || pass->scalar.scatter;
     }
     const char *in = (const char *)job->plan->in + sp_offset_at(&job->plan->kept, unit->first_result);
-    if ((scatters && !scatter_rows(worker, unit, in, first_row, end_row, bank)) ||
+    if ((scatters && !scatter_rows(worker, unit, in, first_row, end_row, bank, may_overflow)) ||
         (job->sort_bytes > 0 && !sort_and_fold(worker, unit, in, first_row, end_row, bank)))
         atomic_store(&job->has_bad_key, true);
+}
+
+/* A test at every addition would slow a float64 sum by a third, so a leaf that overflows is done again. */
+static void fold_leaf(const sp_worker *worker, const sp_unit *unit, int64_t first_row, int64_t end_row,
+                      char *bank) {
+    (void)sp_float_take_overflow();
+    fill_tables(worker, unit, first_row, end_row, bank, false);
+    if (sp_float_take_overflow())
+        fill_tables(worker, unit, first_row, end_row, bank, true);
 }
 
 static void finish_keys(const sp_job *job, const sp_unit *unit, const sp_pass *pass, char *bank,
