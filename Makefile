@@ -12,6 +12,7 @@ TEST_JOBS ?= $(shell echo $$(($(JOBS) < 4 ? $(JOBS) : 4)))
 # The newest major CUDA version that the driver takes, or nothing where there is no GPU.
 DRIVER_CUDA := $(shell nvidia-smi 2>/dev/null | sed -n 's/.*CUDA[A-Z ]* Version: *\([0-9][0-9]*\).*/\1/p' | head -n 1)
 GPU_GROUP := $(if $(DRIVER_CUDA),gpu-cuda$(if $(filter 12,$(DRIVER_CUDA)),12,13))
+TEST_GROUPS := test $(or $(GPU_GROUP),no-gpu)
 # With no GPU to run them, one architecture is enough to show that the kernels compile.
 ARCHITECTURES := $(if $(shell nvidia-smi -L 2>/dev/null | grep '^GPU'),auto,90)
 
@@ -67,7 +68,7 @@ demo: $(call needs,build) ## Run, check and time some reductions, on the GPU if 
 
 test: test-build test-sanitizers abi-check ## Run the next three
 
-test-build: $(call needs,test $(GPU_GROUP)) ## Run the C and Python tests (PYTEST_OPTIONS="-k name")
+test-build: $(call needs,$(TEST_GROUPS)) ## Run the C and Python tests (PYTEST_OPTIONS="-k name")
 	$(call configure,true,false)
 	$(compile)
 	$(MESON) test -C "$(BUILD)" --print-errorlogs
@@ -130,7 +131,7 @@ sanitize-gpu: $(call needs,test $(GPU_GROUP)) ## Run the kernels under compute-s
 	done
 
 # For CI, whose jobs run side by side and so must not install anything.
-tools: $(call needs,test lint build $(GPU_GROUP))
+tools: $(call needs,$(TEST_GROUPS) lint build)
 
 clean: ## Remove the builds and the caches; .venv stays
 	rm -rf "$(BUILD)" $(foreach name,abi asan lint tsan wheel,"$(BUILD)-$(name)") dist .hypothesis .mypy_cache .pytest_cache .ruff_cache

@@ -138,7 +138,8 @@ def test_tensors():
     x, out = torch.arange(12.0).view(3, 4)[1:, ::2], torch.zeros(2)
     for _ in range(2):  # The first call imports the adapter, and the second learns the type.
         sp.reduce_into(x, out, axis=0)
-    assert python_frames(sp.reduce_into, torch.nn.Parameter(x), out, axis=1) == []
+    with torch.no_grad():
+        assert python_frames(sp.reduce_into, torch.nn.Parameter(x), out, axis=1) == []
     assert out.tolist() == [10, 18]
     plan = sp.prepare(x, out, axis=0)
     x.t_()

@@ -132,3 +132,12 @@ def test_jax_refusals(jax):
     with pytest.raises(TypeError, match="traced"):
         jax.jit(sp.reduce)(out)
     assert out[0] == 0
+
+
+def test_a_concrete_jax_array_under_a_transform(jax):
+    constant = jax.numpy.ones(4)
+    assert jax.jit(lambda x: x * sp.reduce(constant))(2.0) == 8
+    assert jax.grad(lambda x: x * sp.reduce(constant))(2.0) == 4
+    for transform in (jax.grad, jax.vmap, jax.make_jaxpr):
+        with pytest.raises(TypeError, match="traced"):
+            transform(sp.reduce)(constant)

@@ -101,15 +101,24 @@ def make_torch(has_private_calls):
         set_stream=lambda stream: set_handle(stream.cuda_stream, stream.device_index),
         set_device=double.set_device,
     )
-    private = SimpleNamespace(
-        _cuda_getCurrentStream=lambda gpu: (state.handles[gpu], gpu, 1),
-        _cuda_getCurrentRawStream=lambda gpu: state.handles[gpu],
-        _cuda_setStream=set_handle,
-    )
+    private = {
+        "_cuda_getCurrentStream": lambda gpu: (state.handles[gpu], gpu, 1),
+        "_cuda_getCurrentRawStream": lambda gpu: state.handles[gpu],
+        "_cuda_setStream": set_handle,
+    }
+    # It has no tensors, so these need only be there.
+    autograd_calls = {
+        "_dispatch_key_parse": len,
+        "_increment_version": None,
+        "_len_torch_dispatch_stack": None,
+    }
     return SimpleNamespace(
+        autograd=SimpleNamespace(forward_ad=SimpleNamespace()),
+        is_grad_enabled=None,
+        __version__="2.9",
         Tensor=type("Tensor", (), {}),
         nn=SimpleNamespace(Parameter=type("Parameter", (), {})),
         cuda=cuda,
         version=SimpleNamespace(hip=None),
-        _C=private if has_private_calls else SimpleNamespace(),
+        _C=SimpleNamespace(**autograd_calls, **(private if has_private_calls else {})),
     )

@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "autograd.h"
 #include "readers.h"
 
 static bool read_op(PyObject *op, PyObject *op_codes, sp_arguments *arguments) {
@@ -58,8 +59,13 @@ static bool read_h_init(PyObject *h_init, sp_arguments *arguments) {
 
     _Alignas(sp_record) char room[SP_RECORD_BYTES(STREAMPOL_MAX_DIMS)];
     sp_record *record = (sp_record *)room;
-    if (!sp_read_array(h_init, false, record) || record->device.device_type != STREAMPOL_DEVICE_CPU ||
+    sp_tracking tracking;
+    if (!sp_read_array(h_init, false, record, &tracking) ||
+        record->device.device_type != STREAMPOL_DEVICE_CPU ||
         record->dtype.bits > 8 * sizeof arguments->initial)
+        return false;
+    if ((tracking != SP_NO_TENSOR && !sp_is_untraced()) ||
+        (tracking == SP_TENSOR_THAT_REQUIRES_GRAD && !sp_grad_mode_is_off()))
         return false;
     for (int axis = 0; axis < record->ndim; axis++)
         if (record->numbers[axis] != 1)

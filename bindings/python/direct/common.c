@@ -8,7 +8,9 @@ bool sp_intern_names(void) {
     sp_names.name = PyUnicode_InternFromString(#name); \
     all = all && sp_names.name;
     SP_NAMES(INTERN)
-    return all;
+    sp_names.compiler_module = PyUnicode_InternFromString("torch._dynamo");
+    sp_names.wrapped = PyUnicode_InternFromString("__wrapped__");
+    return all && sp_names.compiler_module && sp_names.wrapped;
 }
 
 bool sp_add_type(PyObject *module, const char *name, PyType_Spec *spec) {

@@ -14,9 +14,9 @@
 /* The attributes that calls read, then the keywords of reduce_into. */
 /* clang-format off */
 #define SP_NAMES(X) \
-    X(_address) X(_device) X(_planned) X(_run) \
+    X(_address) X(_current_level) X(_device) X(_planned) X(_run) \
     X(data) X(device_id) X(dtype) X(guest) \
-    X(is_conj) X(is_neg) X(ptr) X(requires_grad) X(shape) \
+    X(is_conj) X(ptr) X(shape) \
     X(storage_offset) X(strand) X(strides) \
     X(axis) X(stream) X(op) X(offsets) X(keys) X(h_init) X(num_items) X(exact) X(skip_nan) X(ddof)
 /* clang-format on */
@@ -24,6 +24,7 @@
 #define SP_NAME_FIELD(name) PyObject *name;
 typedef struct sp_name_table {
     SP_NAMES(SP_NAME_FIELD)
+    PyObject *compiler_module, *wrapped;
 } sp_name_table;
 
 /* Interned strings. */

@@ -2,9 +2,11 @@
 #include <string.h>
 
 #include "arguments.h"
+#include "autograd.h"
 #include "operands.h"
 #include "scopes.h"
 #include "streams.h"
+#include "uncompiled.h"
 
 /* What the Python code has lent. The references last as long as the process. */
 static struct {
@@ -12,9 +14,9 @@ static struct {
 } lent;
 
 /* None, or the exception for `status`. */
-static PyObject *conclude(streampol_status status) {
+static PyObject *conclude(streampol_status status, const sp_operands *operands) {
     if (status == STREAMPOL_OK)
-        return Py_NewRef(Py_None);
+        return sp_operands_count_writes(operands) ? Py_NewRef(Py_None) : NULL;
     sp_raise(status);
     return NULL;
 }
@@ -67,9 +69,10 @@ static bool try_reduce(sp_arguments *arguments, PyObject **result) {
     PyObject *inputs = sp_items_of(arguments->d_in);
     PyObject *outputs = arguments->several ? sp_items_of(arguments->d_out) : NULL;
     const bool is_plain = read_operands(arguments, inputs, outputs, &operands) &&
+                          sp_operands_need_no_graph(&operands) &&
                           sp_choose_stream(&operands, arguments->stream, &stream);
     if (is_plain) {
-        *result = conclude(launch(arguments, &operands, stream.native));
+        *result = conclude(launch(arguments, &operands, stream.native), &operands);
         Py_XDECREF(stream.owner);
     }
     Py_XDECREF(inputs);
@@ -139,17 +142,17 @@ static bool try_plan(PyObject *planned, PyObject *request, PyObject **result) {
     sp_operands_init(&operands);
     const bool is_plain =
         size > 0 && sp_operands_add_all(&operands, arrays, first_output) && operands.size == (size_t)size &&
-        memcmp(operands.records, records, operands.size) == 0 &&
+        memcmp(operands.records, records, operands.size) == 0 && sp_operands_need_no_graph(&operands) &&
         sp_choose_stream(&operands, request == Py_None ? PyTuple_GetItem(planned, STREAM) : request, &stream);
+    if (is_plain) {
+        PyThreadState *thread = PyEval_SaveThread();
+        const streampol_status status = streampol_plan_run((const streampol_plan *)address, stream.native);
+        PyEval_RestoreThread(thread);
+        *result = conclude(status, &operands);
+        Py_XDECREF(stream.owner);
+    }
     sp_operands_free(&operands);
-    if (!is_plain)
-        return false;
-    PyThreadState *thread = PyEval_SaveThread();
-    const streampol_status status = streampol_plan_run((const streampol_plan *)address, stream.native);
-    PyEval_RestoreThread(thread);
-    *result = conclude(status);
-    Py_XDECREF(stream.owner);
-    return true;
+    return is_plain;
 }
 
 static PyObject *call_plan(PyObject *plan, PyObject *arguments, PyObject *keywords) {
@@ -195,8 +198,10 @@ static PyObject *make_reduce_into(PyObject *module, PyObject *arguments) {
 static PyMethodDef functions[] = {
     {"add_reader", sp_add_reader, METH_VARARGS, NULL},
     {"close_scope", sp_close_scope, METH_O, NULL},
+    {"connect_autograd", sp_connect_autograd, METH_VARARGS, NULL},
     {"connect_streams", sp_connect_streams, METH_VARARGS, NULL},
     {"current_address", sp_current_address, METH_O, NULL},
+    {"find_tracer", sp_find_tracer, METH_NOARGS, NULL},
     {"make_reduce_into", make_reduce_into, METH_VARARGS, NULL},
     {"open_scope", sp_open_scope, METH_O, NULL},
     {"scope_would_repeat", (PyCFunction)(void (*)(void))sp_scope_would_repeat, METH_FASTCALL, NULL},
@@ -210,7 +215,7 @@ PyMODINIT_FUNC PyInit__direct(void) {
     static PyModuleDef module = {PyModuleDef_HEAD_INIT, .m_name = "streampol._direct", .m_size = -1,
                                  .m_methods = functions};
     PyObject *made = sp_intern_names() ? PyModule_Create(&module) : NULL;
-    if (made && !add_plan_type(made))
+    if (made && !(add_plan_type(made) && sp_add_uncompiled_type(made)))
         Py_CLEAR(made);
     return made;
 }

@@ -2,8 +2,11 @@
 
 #include <string.h>
 
+#include "autograd.h"
+
 void sp_operands_init(sp_operands *operands) {
-    operands->count = operands->size = 0;
+    operands->count = operands->size = operands->num_written = 0;
+    operands->has_tensor = operands->has_input_with_grad = operands->needs_grad_fn = false;
     operands->records = operands->few_records;
     operands->capacity = sizeof operands->few_records;
     operands->arrays = operands->few_arrays;
@@ -28,12 +31,35 @@ static bool grow(sp_operands *operands) {
     return true;
 }
 
+static bool can_have_grad(streampol_dtype dtype) {
+    return dtype.code != STREAMPOL_DTYPE_INT && dtype.code != STREAMPOL_DTYPE_UINT &&
+           dtype.code != STREAMPOL_DTYPE_BOOL;
+}
+
+static bool track(sp_operands *operands, PyObject *array, bool writable, streampol_dtype dtype,
+                  sp_tracking tracking) {
+    const bool requires_grad = tracking == SP_TENSOR_THAT_REQUIRES_GRAD;
+    operands->has_tensor |= tracking != SP_NO_TENSOR;
+    if (!writable) {
+        operands->has_input_with_grad |= requires_grad;
+        return true;
+    }
+    operands->needs_grad_fn |= requires_grad || (operands->has_input_with_grad && can_have_grad(dtype));
+    if (tracking == SP_NO_TENSOR)
+        return true;
+    if (operands->num_written == STREAMPOL_MAX_OPS)
+        return false;
+    operands->written[operands->num_written++] = array;
+    return true;
+}
+
 bool sp_operands_add(sp_operands *operands, PyObject *array, bool writable) {
     if (operands->capacity - operands->size < SP_RECORD_BYTES(STREAMPOL_MAX_DIMS) && !grow(operands))
         return false;
     sp_record *record = (sp_record *)(operands->records + operands->size);
-    PyObject *current_handle = sp_read_array(array, writable, record);
-    if (!current_handle)
+    sp_tracking tracking;
+    PyObject *current_handle = sp_read_array(array, writable, record, &tracking);
+    if (!current_handle || !track(operands, array, writable, record->dtype, tracking))
         return false;
     operands->size += SP_RECORD_BYTES(record->ndim);
     if (operands->count++ == 0) {
@@ -71,5 +97,16 @@ bool sp_operands_finish(sp_operands *operands) {
                                                 .strides = record->numbers + record->ndim};
         next += SP_RECORD_BYTES(record->ndim);
     }
+    return true;
+}
+
+bool sp_operands_need_no_graph(const sp_operands *operands) {
+    return !operands->has_tensor || (sp_is_untraced() && (!operands->needs_grad_fn || sp_grad_mode_is_off()));
+}
+
+bool sp_operands_count_writes(const sp_operands *operands) {
+    for (size_t i = 0; i < operands->num_written; i++)
+        if (!sp_count_write(operands->written[i]))
+            return false;
     return true;
 }

@@ -30,7 +30,10 @@ typedef struct reader {
     bool (*read)(const struct reader *self, PyObject *array, bool writable, sp_record *record);
     PyObject *dtypes;
     PyObject *current_handle;
+    /* PyTorch's alone */
     const dlpack_exchange *exchange;
+    const PyMethodDef *is_neg;
+    const PyGetSetDef *requires_grad;
 } reader;
 
 /* They only grow, under the GIL, and their references last as long as the process. */
@@ -125,34 +128,68 @@ static bool has_storage(PyObject *array, const sp_record *record) {
            address != (uint64_t)offset * (record->dtype.bits / 8);
 }
 
+/* DLPack calls PyTorch's narrowest integers bytes, and has types that the library has not. */
+static bool is_beyond_doubt(streampol_dtype dtype) {
+    if (dtype.code == STREAMPOL_DTYPE_COMPLEX)
+        return dtype.bits >= 64 && dtype.lanes == 1;
+    return dtype.bits > 8 && dtype.lanes == 1;
+}
+
 static bool read_torch(const reader *self, PyObject *array, bool writable, sp_record *record) {
+    (void)writable;
     streampol_array view;
-    /* DLPack has no words for these, and calls PyTorch's narrowest integers bytes. */
-    if (!read_dtype_of(self, array, record) || !answers_no(array, sp_names.is_neg) ||
-        (record->dtype.code == STREAMPOL_DTYPE_COMPLEX && !answers_no(array, sp_names.is_conj)) ||
-        (writable && !sp_turns_out(PyObject_GetAttr(array, sp_names.requires_grad), Py_False)))
-        return false;
     if (self->exchange->borrow(array, &view) != 0 || !view.data || view.ndim > STREAMPOL_MAX_DIMS ||
         (view.ndim > 0 && !view.strides))
         return false;
     record->data = (char *)view.data + view.byte_offset;
     record->device = view.device;
+    record->dtype = view.dtype;
     record->ndim = view.ndim;
     for (int axis = 0; axis < view.ndim; axis++) {
         record->numbers[axis] = view.shape[axis];
         record->numbers[view.ndim + axis] = view.strides[axis];
     }
+    /* DLPack has no words for a lazy negation or conjugation. */
     return (view.device.device_type == STREAMPOL_DEVICE_CPU ||
             view.device.device_type == STREAMPOL_DEVICE_CUDA) &&
+           (is_beyond_doubt(view.dtype) || read_dtype_of(self, array, record)) &&
+           sp_turns_out(self->is_neg->ml_meth(array, NULL), Py_False) &&
+           (view.dtype.code != STREAMPOL_DTYPE_COMPLEX || answers_no(array, sp_names.is_conj)) &&
            has_storage(array, record);
 }
 
-PyObject *sp_read_array(PyObject *array, bool writable, sp_record *record) {
-    for (const reader *each = readers; each < readers + num_readers; each++)
-        if (each->type == (PyObject *)Py_TYPE(array))
-            /* An array without memory may not say which GPU it is on. */
-            return each->read(each, array, writable, record) && record->data ? each->current_handle : NULL;
+static bool read_tracking(const reader *self, PyObject *array, sp_tracking *tracking) {
+    *tracking = SP_NO_TENSOR;
+    if (!self->requires_grad)
+        return true;
+    PyObject *answer = self->requires_grad->get(array, self->requires_grad->closure);
+    *tracking = sp_turns_out(answer, Py_False) ? SP_TENSOR : SP_TENSOR_THAT_REQUIRES_GRAD;
+    return answer != NULL;
+}
+
+PyObject *sp_read_array(PyObject *array, bool writable, sp_record *record, sp_tracking *tracking) {
+    for (const reader *each = readers; each < readers + num_readers; each++) {
+        if (each->type != (PyObject *)Py_TYPE(array))
+            continue;
+        /* An array without memory may not say which GPU it is on. */
+        const bool is_read =
+            each->read(each, array, writable, record) && record->data && read_tracking(each, array, tracking);
+        return is_read ? each->current_handle : NULL;
+    }
     return NULL;
+}
+
+/* Calling the C functions behind these two attributes costs a fraction of looking them up on each tensor. */
+static bool find_tensor_functions(reader *self) {
+    for (PyTypeObject *type = (PyTypeObject *)self->type; type; type = PyType_GetSlot(type, Py_tp_base)) {
+        for (const PyMethodDef *each = PyType_GetSlot(type, Py_tp_methods); each && each->ml_name; each++)
+            if (strcmp(each->ml_name, "is_neg") == 0 && each->ml_flags == METH_NOARGS)
+                self->is_neg = each;
+        for (const PyGetSetDef *each = PyType_GetSlot(type, Py_tp_getset); each && each->name; each++)
+            if (strcmp(each->name, "requires_grad") == 0 && each->get)
+                self->requires_grad = each;
+    }
+    return self->is_neg && self->requires_grad;
 }
 
 static const dlpack_exchange *find_exchange(PyObject *type) {
@@ -174,7 +211,7 @@ PyObject *sp_add_reader(PyObject *module, PyObject *arguments) {
         return NULL;
     if (strcmp(library, "torch") == 0) {
         added.exchange = find_exchange(added.type);
-        added.read = added.exchange ? read_torch : NULL;
+        added.read = added.exchange && find_tensor_functions(&added) ? read_torch : NULL;
     } else if (strcmp(library, "cupy") == 0) {
         added.read = read_cupy;
     } else if (strcmp(library, "numpy") == 0) {

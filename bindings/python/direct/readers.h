@@ -16,9 +16,12 @@ typedef struct sp_record {
 
 #define SP_RECORD_BYTES(ndim) (sizeof(sp_record) + (2 * sizeof(int64_t) * (size_t)(ndim)))
 
+/* What autograd knows of an array. */
+typedef enum sp_tracking { SP_NO_TENSOR, SP_TENSOR, SP_TENSOR_THAT_REQUIRES_GRAD } sp_tracking;
+
 /* Fills `record`, which has room for STREAMPOL_MAX_DIMS. Returns the borrowed `current_handle` of
  * add_reader, or None if the library has no streams. */
-PyObject *sp_read_array(PyObject *array, bool writable, sp_record *record);
+PyObject *sp_read_array(PyObject *array, bool writable, sp_record *record, sp_tracking *tracking);
 
 /* See add_reader in _direct.pyi. */
 PyObject *sp_add_reader(PyObject *module, PyObject *arguments);

@@ -15,6 +15,7 @@ from ._operands import layouts
 from ._ops import Op, op_code
 from ._options import Axes, Recipe, parse_count
 from ._streams import Stream, StreamLike, as_stream
+from ._uncompiled import uncompiled
 
 
 class Accumulator:
@@ -33,10 +34,10 @@ class Accumulator:
     def __init__(
         self, shape: SupportsIndex | Sequence[SupportsIndex] = (), device: DeviceLike = None
     ) -> None:
-        given = shape if isinstance(shape, Sequence) else (shape,)
-        extents = [parse_count(extent, "an extent of the shape") for extent in given]
+        extents = _parse_shape(shape)
         self._open(device, lib.streampol_accumulator_create, extents, len(extents))
 
+    @uncompiled
     def _open(self, device: DeviceLike, make: Callable[..., int], *arguments: object) -> None:
         self._device = HOST if device is None else parse_device(device)
         if self._device != HOST:
@@ -55,6 +56,7 @@ class Accumulator:
     def device(self) -> str:
         return device_name(self._device)
 
+    @uncompiled
     def add(
         self,
         x: object,
@@ -74,6 +76,7 @@ class Accumulator:
             call.add(labels)
         call.launch(lib.sp_recipe_accumulate, recipe.native, self._native, call.arrays(), len(call.operands))
 
+    @uncompiled
     def merge(self, other: "Accumulator", *, stream: StreamLike | None = None) -> None:
         """Adds what `other`, of the same shape, holds."""
         if not isinstance(other, Accumulator):
@@ -82,6 +85,7 @@ class Accumulator:
         native_stream = ffi.NULL if chosen is None else chosen._native
         check(lib.streampol_accumulator_merge(self._native, other._native, native_stream))
 
+    @uncompiled
     def result(
         self,
         dtype: object = None,
@@ -100,6 +104,7 @@ class Accumulator:
         call.launch(lib.streampol_accumulator_result, self._native, call.arrays(), code)
         return out
 
+    @uncompiled
     def state(self, *, out: object = None, stream: StreamLike | None = None) -> Any:
         """An int64 array with one more axis. Up to 2^31 of them add up, as integers, to the state of all."""
         if out is None:
@@ -109,6 +114,7 @@ class Accumulator:
         return out
 
     @classmethod
+    @uncompiled
     def from_state(cls, state: object, *, stream: StreamLike | None = None) -> "Accumulator":
         """The accumulator that has `state`, or a sum of states, on that array's device."""
         call = Call(state, stream)
@@ -116,6 +122,7 @@ class Accumulator:
         call.launch(lib.streampol_accumulator_add_state, made._native, call.arrays())
         return made
 
+    @uncompiled
     def to_bytes(self) -> bytes:
         """A versioned, checksummed form that every later release reads, on any machine."""
         size = ffi.new("size_t *")
@@ -125,6 +132,7 @@ class Accumulator:
         return bytes(saved)
 
     @classmethod
+    @uncompiled
     def from_bytes(cls, data: bytes | bytearray | memoryview, *, device: DeviceLike = None) -> "Accumulator":
         """Reads what `to_bytes` gave. `ValueError` says whether it is cut short, damaged or too new."""
         try:
@@ -148,3 +156,9 @@ class Accumulator:
             chosen = chosen._with_owner(stream)  # The result may have to keep it alive.
         layout = layouts[shape, None, _dtypes.parse_dtype(dtype), self._device]
         return allocate_in_any_library(layout, chosen, stream is not None)
+
+
+@uncompiled
+def _parse_shape(shape: SupportsIndex | Sequence[SupportsIndex]) -> list[int]:
+    given = shape if isinstance(shape, Sequence) else (shape,)
+    return [parse_count(extent, "an extent of the shape") for extent in given]

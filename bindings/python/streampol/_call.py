@@ -1,6 +1,7 @@
 """The arrays of one call into the library, and the stream that it runs on."""
 
 from collections.abc import Callable, Sequence
+from operator import attrgetter
 from typing import Any
 
 from . import _devices
@@ -12,7 +13,10 @@ from ._ffi import ffi, lib
 from ._operands import Operand, layouts
 from ._options import Recipe
 from ._ordering import enqueue
-from ._streams import StreamLike
+from ._streams import Stream, StreamLike
+
+_ARRAYS = ffi.typeof("streampol_array[]")
+_native_of, _address_of = attrgetter("layout.native"), attrgetter("address")
 
 
 class Call:
@@ -21,26 +25,36 @@ class Call:
     `stream` is None for a host call that finishes before it returns.
     """
 
-    __slots__ = ("device", "operands", "requested", "stream")
+    __slots__ = ("_has_grad", "_named", "_recipe", "_written", "device", "operands", "requested", "stream")
 
     def __init__(
         self, first: object, stream: StreamLike | None, neighbour: object = None, writes_first: bool = False
     ) -> None:
         """`stream` is the user's argument. If `first` has no memory, it is on the GPU of `neighbour`."""
         request = None if stream is None else parse_request(stream)
-        operand = adapters[type(first)].read(first, request, writes_first)
+        adapter = adapters[type(first)]
+        operand = adapter.read(first, request, writes_first)
         if not operand.address and neighbour is not None and _is_adrift(operand):
             operand = _moved(operand, adapters[type(neighbour)].read(neighbour, request, False).layout.device)
         self.operands = [operand]
         self.device = operand.layout.device
         self.requested = request is not None
         self.stream = choose(request, operand)
+        self._named = stream
+        self._written = {0: adapter} if writes_first else {}  # by the place in `operands`
+        self._has_grad: bool = adapter.has_autograd and operand.owner.requires_grad
+        self._recipe: Recipe | None = None
 
     def add(self, array: object, writable: bool = False) -> Operand:
         """Reads one more array, which is ordered and kept alive like the first."""
-        operand = adapters[type(array)].read(array, self.stream, writable)
+        adapter = adapters[type(array)]
+        operand = adapter.read(array, self.stream, writable)
         if not operand.address and _is_adrift(operand):
             operand = _moved(operand, self.device)
+        if writable:
+            self._written[len(self.operands)] = adapter
+        if adapter.has_autograd and operand.owner.requires_grad:
+            self._has_grad = True
         self.operands.append(operand)
         return operand
 
@@ -49,23 +63,71 @@ class Call:
         return native_arrays(self.operands)
 
     def keep(self, recipe: Recipe) -> None:
-        """A custom op's host functions must live as long as the arrays."""
-        if recipe.custom and self.device == HOST:
-            self.operands[0].owner = (self.operands[0].owner, recipe.custom)
+        """Says that the call runs `recipe`, with its arrays in the order of `sp_recipe_run`."""
+        self._recipe = recipe
+        if recipe.h_init_with_grad is not None:
+            self._has_grad = True
+
+    def stream_with_owner(self) -> Stream | None:
+        """`stream`, for whatever outlives the call. It keeps the user's stream object alive."""
+        if self.stream is None or self._named is None or isinstance(self._named, Stream):
+            return self.stream
+        return self.stream._with_owner(self._named)
 
     def launch(self, function: Callable[..., int], *arguments: object) -> None:
         """Calls `function(*arguments, stream)`, a C function that works on the operands."""
+        if self._has_grad:
+            self.perform(lambda: self._launch(self.operands, function, arguments))
+        else:
+            self._launch(self.operands, function, arguments)
+            self._count_writes()
+
+    def perform(self, work: Callable[[], None]) -> None:
+        """Calls `work`, which reads and writes the operands, so that autograd knows of it."""
+
+        def write() -> None:
+            work()
+            self._count_writes()
+
+        if not self._has_grad:
+            write()
+            return
+        from . import _autograd  # It imports PyTorch.
+
+        named = self.stream_with_owner() if self.requested else None
+        _autograd.perform(
+            write, _autograd.Use(self._recipe, self.operands, list(self._written), named, self._copy)
+        )
+
+    def _count_writes(self) -> None:
+        for place, adapter in self._written.items():
+            if adapter.has_autograd:
+                adapter.count_write(self.operands[place].owner)
+
+    def _launch(
+        self, operands: Sequence[Operand], function: Callable[..., int], arguments: tuple[object, ...]
+    ) -> None:
         if self.stream is None:
             check(function(*arguments, ffi.NULL))
-        else:
-            enqueue(self.stream, self.requested, tuple(self.operands), function, *arguments)
+            return
+        if self.device == HOST and self._recipe and self._recipe.custom:
+            # A custom op's host functions must live as long as the arrays.
+            operands = (*operands, Operand(0, operands[0].layout, self._recipe.custom))
+        enqueue(self.stream, self.requested, tuple(operands), function, *arguments)
+
+    def _copy(self, place: int, target: object) -> None:
+        """A sum over no axes copies an array of any library, with any strides."""
+        recipe = Recipe("sum", axis=())
+        pair = (self.operands[place], adapters[type(target)].read(target, self.stream, True))
+        self._launch(pair, lib.sp_recipe_run, (recipe.native, native_arrays(pair), len(pair)))
 
 
 def native_arrays(operands: Sequence[Operand]) -> Any:
     """A `streampol_array` for each of `operands`. It is valid while they live."""
-    arrays = ffi.new("streampol_array[]", len(operands))
-    natives = [operand.layout.native for operand in operands]
-    lib.sp_place_arrays(arrays, natives, [operand.address for operand in operands], len(operands))
+    arrays = ffi.new(_ARRAYS, len(operands))
+    lib.sp_place_arrays(
+        arrays, list(map(_native_of, operands)), list(map(_address_of, operands)), len(operands)
+    )
     return arrays
 
 
@@ -88,6 +150,8 @@ def inputs_of(recipe: Recipe, d_in: object) -> Sequence[object]:
 
 def labels_of(offsets: object, keys: object) -> list[object]:
     """Those of the two that were given."""
+    if offsets is None and keys is None:
+        return []
     for name, labels in (("offsets", offsets), ("keys", keys)):
         if isinstance(labels, (list, tuple, range)):
             raise TypeError(f"{name} must be an array on the input's device, not {type_name(labels)}")

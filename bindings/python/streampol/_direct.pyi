@@ -18,6 +18,23 @@ def add_reader(
     handle, or an object with that as `ptr`. Handle 0 is the legacy stream.
     """
 
+def connect_autograd(
+    is_included: int,
+    tracing_keys: tuple[int, ...],
+    name_tracer: Callable[[], str | None],
+    forward_ad: dict[str, Any],
+    is_grad_enabled: Callable[[], bool],
+    increment_version: Callable[[tuple[Any]], None],
+    /,
+) -> None:
+    """Lends PyTorch's state, before its reader is added.
+
+    `is_included` is 0, or the address of a function that says whether this thread has a dispatch key.
+    """
+
+def find_tracer() -> str | None:
+    """What `name_tracer` gives. That is not asked if the thread has none of the three `tracing_keys`."""
+
 def connect_streams(
     requested_stream: Callable[[Any, int], Stream],
     streams: tuple[type[Stream], dict[tuple[int, int], Stream]],
@@ -35,6 +52,11 @@ def snapshot(arrays: tuple[object, ...], /) -> bytes:
 class CallablePlan:
     def __call__(self, stream: StreamLike | None = None) -> None:
         """Runs `self._planned`, or calls `self._run` if the arrays have changed or the call is not plain."""
+
+class UncompiledCall:
+    __wrapped__: Callable[..., Any]
+    def __call__(self, *arguments: Any, **keywords: Any) -> Any:
+        """Calls `self.__wrapped__`, out of the sight of `torch.compile`."""
 
 def open_scope(options: int, /) -> tuple[int, int, int, bool]:
     """`streampol_scope_enter`: the status, the scope, its stream, and whether it is outermost."""

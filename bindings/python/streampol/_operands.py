@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Hashable, Sequence
-from typing import Final, TypeVar
+from typing import Any, Final, TypeVar
 
 from ._devices import to_native
 from ._dtypes import DType
@@ -97,7 +97,7 @@ class Operand:
     __slots__ = ("address", "is_current", "layout", "owner", "stream")
 
     def __init__(
-        self, address: int, layout: Layout, owner: object, stream: int = NO_STREAM, is_current: bool = False
+        self, address: int, layout: Layout, owner: Any, stream: int = NO_STREAM, is_current: bool = False
     ) -> None:
         self.address = address
         self.layout = layout

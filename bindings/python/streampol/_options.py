@@ -14,7 +14,7 @@ from ._dtypes import DType
 from ._errors import type_name
 from ._ffi import ffi, lib
 from ._operands import Cache, Layout
-from ._ops import Ops, op_code
+from ._ops import Op, Ops, op_code
 
 _INT32 = range(-(2**31), 2**31)
 _INT64 = range(-(2**63), 2**63)
@@ -32,7 +32,18 @@ _scalar_layouts: Cache[str | DType, Layout] = Cache(
 class Recipe:
     """An `sp_recipe`: the ops and options of a call, with its own copy of all that it points to."""
 
-    __slots__ = ("_kept", "_wide_h_init", "axes", "codes", "custom", "native", "several")
+    __slots__ = (
+        "_kept",
+        "_wide_h_init",
+        "axes",
+        "codes",
+        "custom",
+        "h_init_type",
+        "h_init_with_grad",
+        "native",
+        "several",
+        "skip_nan",
+    )
 
     def __init__(
         self,
@@ -74,6 +85,7 @@ class Recipe:
         options.size = _OPTIONS_SIZE
         if exact:
             options.flags |= lib.STREAMPOL_REDUCE_EXACT
+        self.skip_nan = bool(skip_nan)
         if skip_nan:
             options.flags |= lib.STREAMPOL_REDUCE_SKIP_NAN
         options.ddof = _ddof(ddof)
@@ -83,9 +95,13 @@ class Recipe:
             options.axes, options.num_axes = self._copy("int32_t[]", self.axes), len(self.axes)
         if context:
             options.context, options.context_size = self._copy("char[]", context), len(context)
+        self.h_init_type, self.h_init_with_grad = "", None
         if h_init is not None:
             type_of_item, item = _initial_item(h_init)
-            initial = self._copy("streampol_array *", _scalar_layouts[type_of_item].native[0])
+            layout = _scalar_layouts[type_of_item]
+            self.h_init_type = layout.dtype.name
+            self.h_init_with_grad = adapters[type(h_init)].copy_with_grad(h_init)
+            initial = self._copy("streampol_array *", layout.native[0])
             initial.data = item
             options.h_init = initial
             self._kept.append(item)
@@ -100,6 +116,7 @@ class Recipe:
         return self._kept[-1]
 
 
+_PLAIN_COUNTS, _PLAIN_FLAGS, _PLAIN_OPS = {int, NoneType}, {bool, int}, {str, Op}
 _recipes: Cache[Any, Recipe] = Cache(lambda key: Recipe(*key))
 
 
@@ -109,15 +126,14 @@ def recipe_for(
     """`Recipe` of the same arguments, made once where they are plain values that cannot change."""
     arguments: tuple[Any, ...] = (op, num_items, h_init, axis, *rest)
     # True equals 1, but is no count or axis.
-    has_plain_numbers = {type(num_items), type(axis)} <= {int, NoneType} and set(map(type, rest)) <= {
-        bool,
-        int,
-    }
-    return (
-        _recipes[arguments]
-        if has_plain_numbers and h_init is None and isinstance(op, str)
-        else Recipe(*arguments)
+    is_plain = (
+        h_init is None
+        and type(num_items) in _PLAIN_COUNTS
+        and type(axis) in _PLAIN_COUNTS
+        and _PLAIN_FLAGS.issuperset(map(type, rest))
+        and (isinstance(op, str) or (type(op) is tuple and _PLAIN_OPS.issuperset(map(type, op))))
     )
+    return _recipes[arguments] if is_plain else Recipe(*arguments)
 
 
 def _ddof(ddof: object) -> float:

@@ -11,6 +11,7 @@ from ._handles import owning
 from ._operands import Layout, Operand
 from ._options import Recipe
 from ._streams import StreamLike
+from ._uncompiled import uncompiled
 
 # Far apart, and above all memory: for outputs that are planned but never written.
 _UNUSED_ADDRESSES = range(2**60, 2**62, 2**55)
@@ -52,6 +53,7 @@ class Plan(_direct.CallablePlan):
     def __repr__(self) -> str:
         return f"<streampol.Plan: {_describe(self._planned.native)}>"
 
+    @uncompiled
     def _run(self, stream: StreamLike | None) -> None:
         planned = self._planned  # This reference keeps the plan alive while another thread replaces it.
         call = read_call(self._recipe, planned.arrays, planned.stream if stream is None else stream)
@@ -62,9 +64,9 @@ class Plan(_direct.CallablePlan):
     def _plan(self, call: Call, arrays: tuple[object, ...], stream: StreamLike | None) -> _Planned:
         native = _create(self._recipe, call)
         address, first_output = int(ffi.cast("uintptr_t", native)), len(arrays) - len(self._recipe.codes)
-        return _Planned(
-            address, _direct.snapshot(arrays), arrays, first_output, stream, native, _places(call)
-        )
+        # With no snapshot, `_direct` leaves each run to `_run`. It knows nothing of h_init's gradient.
+        snapshot = _direct.snapshot(arrays) if self._recipe.h_init_with_grad is None else b""
+        return _Planned(address, snapshot, arrays, first_output, stream, native, _places(call))
 
 
 def describe_call(recipe: Recipe, call: Call, outputs: Iterable[Layout]) -> str:

@@ -10,7 +10,8 @@ from ._ops import Ops
 from ._options import Axes, Recipe, recipe_for
 from ._plan import Plan
 from ._shortcut import with_shortcut
-from ._streams import Stream, StreamLike
+from ._streams import StreamLike
+from ._uncompiled import uncompiled
 
 
 @with_shortcut
@@ -56,6 +57,7 @@ def reduce_into(
     _run(recipe, read_call(recipe, arrays_of(recipe, d_in, offsets, keys, d_out), stream))
 
 
+@uncompiled
 def reduce(
     x: object,
     op: Ops = "sum",
@@ -82,7 +84,7 @@ def reduce(
         num_keys: The number of rows of a result by `keys`. A GPU needs it. On the host it defaults to the
             largest key plus one, and finding that waits for the host streams that may write the keys.
 
-    The other arguments are those of `reduce_into`.
+    The other arguments are those of `reduce_into`. PyTorch's autograd follows `sum` and `mean`.
     """
     if stream is None and dtype is None and num_keys is None and offsets is None and keys is None:
         result = _results.allocate_plainly(x, op, axis, keepdims)
@@ -106,9 +108,7 @@ def reduce(
     inputs = inputs_of(recipe, x)
     call = Call(inputs[0], stream, inputs[-1])
     layouts = _results.read_inputs(recipe, call, inputs, offsets, keys, num_keys, dtype, keepdims)
-    chosen = call.stream
-    if chosen is not None and stream is not None and not isinstance(stream, Stream):
-        chosen = chosen._with_owner(stream)  # A result may have to keep it alive.
+    chosen = call.stream_with_owner()
     adapter = adapters[type(inputs[0])]
     results = [adapter.allocate(inputs[0], layout, chosen, call.requested) for layout in layouts]
     for result in results:
@@ -118,6 +118,7 @@ def reduce(
     return published if recipe.several else published[0]
 
 
+@uncompiled
 def prepare(
     d_in: object,
     d_out: object,

@@ -38,7 +38,10 @@ def read_inputs(
     call.keep(recipe)
     for array in inputs[1:]:
         call.add(array)
-    dtypes = _result_types(recipe, _dtypes.promote({each.layout.dtype for each in call.operands}), dtype)
+    items = call.operands[0].layout.dtype
+    if len(inputs) > 1:
+        items = _dtypes.promote({each.layout.dtype for each in call.operands})
+    dtypes = _result_types(recipe, items, dtype)
     for each in dtypes:
         recipe.check_result(each)
 

@@ -8,6 +8,7 @@ from ._choice import parse_request, stream_on
 from ._ops import op_codes
 from ._scopes.strands import running, tasks_seen, working_for
 from ._streams import Stream, wrappers
+from ._uncompiled import uncompiled
 
 Function = TypeVar("Function", bound=Callable[..., None])
 
@@ -26,4 +27,4 @@ def with_shortcut(general: Function) -> Function:
         names[place] += f"={default!r}"
     names += ["*", *(f"{name}={default!r}" for name, default in (general.__kwdefaults__ or {}).items())]
     doc = f"{general.__name__}({', '.join(names)})\n--\n\n{general.__doc__ or ''}"
-    return cast(Function, _direct.make_reduce_into(general, doc, op_codes))
+    return cast(Function, _direct.make_reduce_into(uncompiled(general), doc, op_codes))

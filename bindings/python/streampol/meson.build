@@ -33,7 +33,10 @@ python.extension_module(
 python.extension_module(
     '_direct',
     direct_source,
+    files('../direct/autograd.c', '../direct/uncompiled.c'),
     include_directories: public_include,
+    # A call is dozens of tiny calls into Python, so a jump more in each shows.
+    c_args: cc.get_supported_arguments('-fno-plt'),
     dependencies: library_to_link,
     install_rpath: '$ORIGIN',
     limited_api: '3.10',
@@ -46,6 +49,7 @@ foreach name : [
     '__init__.py',
     '__main__.py',
     '_accumulator.py',
+    '_autograd.py',
     '_awaiting.py',
     '_call.py',
     '_choice.py',
@@ -73,6 +77,7 @@ foreach name : [
     '_results.py',
     '_shortcut.py',
     '_streams.py',
+    '_uncompiled.py',
     '_waiting.py',
     'dask.py',
     'mpi.py',

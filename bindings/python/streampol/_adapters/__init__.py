@@ -15,6 +15,7 @@ _MODULES = {
     ("numba", "DeviceNDArrayBase"): "numba",
     ("numpy", "generic"): "numpy",
     ("numpy", "ndarray"): "numpy",
+    ("torch", "Proxy"): "torch",
     ("torch", "Tensor"): "torch",
 }
 

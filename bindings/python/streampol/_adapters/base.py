@@ -15,6 +15,8 @@ class Adapter(abc.ABC):
     immutable = False
     # With no `stream=`, `allocate` needs no stream, and its array needs no `publish`.
     allocates_plainly = False
+    # The arrays are PyTorch's, whose autograd must hear of each call. Each is its operand's `owner`.
+    has_autograd = False
 
     @abc.abstractmethod
     def read(self, array: Any, request: Request, writable: bool) -> Operand:
@@ -27,6 +29,14 @@ class Adapter(abc.ABC):
         If the caller `requested` that stream, no wait will order it with the library's current one, so
         an allocator that works in stream order must allocate on it.
         """
+
+    def copy_with_grad(self, array: Any) -> Any:
+        """A copy through which a gradient reaches `array` as it is now, or None if it needs none."""
+        return None
+
+    def count_write(self, array: Any) -> None:
+        """With `has_autograd`: tells autograd that `array` has changed in place."""
+        raise NotImplementedError
 
     def publish(self, result: Any, stream: Stream | None) -> Any:
         """What the user gets, once the work that fills `result` is queued on `stream`."""

@@ -56,11 +56,12 @@ class JaxAdapter(Adapter):
         (device,) = like.devices()
         if layout.device == HOST and device.platform != "cpu":  # Pinned memory.
             device = jax.devices("cpu")[0]
-        with _enable_x64(True):
+        # Under jit, even an op on a concrete array would otherwise give a tracer.
+        with _enable_x64(True), jax.ensure_compile_time_eval():
             return jax.device_put(np.zeros(layout.shape, to_numpy_dtype(layout.dtype)), device)
 
     def publish(self, result: Any, stream: Stream | None) -> Any:
-        with _enable_x64(True):
+        with _enable_x64(True), jax.ensure_compile_time_eval():
             return jax.dlpack.from_dlpack(_FilledBuffer(result, stream))
 
 
