@@ -9,6 +9,7 @@
 
 #include "kernels/cuda/grid.cuh"
 #include "kernels/cuda/packed.cuh"
+#include "kernels/cuda/tree_sum.cuh"
 
 namespace SP_TARGET {
 
@@ -28,12 +29,12 @@ SP_INLINE bool has_nan(const V (&values)[N]) {
 }
 
 // What a thread hands to the tree of merges. A tree needs no compensation, and a small array's time
-// is mostly its shuffles, so float64 sums go on in the plain state that float32 sums have.
+// is mostly its shuffles, so float64 sums go on in plain states.
 template <class Fold>
 SP_INLINE auto settle(Partial<Fold> partial) {
     using V = typename Fold::Value;
     if constexpr (is_same<Fold, Sum<F64>>)
-        return Partial<Sum<F32>>{{partial.state.rounded()}, partial.count};
+        return Partial<TreeSum>{TreeSum::of(partial.state), partial.count};
     else if constexpr (is_same<Fold, Norm1<F64>>)
         return Partial<Norm1<F32>>{{partial.state.rounded()}, partial.count};
     else if constexpr (is_same<Fold, ByteExpSum<V>>)
