@@ -132,6 +132,11 @@ def test_a_transform_may_widen_its_items_but_not_narrow_them():
             prepare(parameter, items)
 
 
+def test_the_standard_constants_are_there():
+    source = "__device__ float least(float a, float b) { return a == INFINITY ? b : b == INFINITY ? a : NAN; }"
+    assert launches(on_gpu(9), on_gpu(1), sp.CustomOp(source, "least")) == 1
+
+
 def test_macros_of_any_name_reach_only_the_source():
     source = "#include <stdint.h>\nT add(T a, T b) { return (a + b) % N + V + (a == INT64_MIN) * size; }"
     op = sp.CustomOp(source, "add", options=["-DT=int64_t", "-DN=7", "-DV", "-Dsize=0", "-Db=", "-Ub"])

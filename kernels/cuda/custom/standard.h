@@ -30,7 +30,7 @@ typedef unsigned long long uintptr_t;
 #define UINT64_MAX 0xffffffffffffffffULL
 #endif
 #ifndef INFINITY
-#define INFINITY __builtin_huge_valf()
+#define INFINITY __int_as_float(0x7f800000)
 #endif
 #ifndef NAN
 #define NAN __int_as_float(0x7fc00000)
