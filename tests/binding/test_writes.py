@@ -130,8 +130,9 @@ def test_a_plan_reaches_the_h_init_that_it_copied(x, out):
         assert (out.item(), torch.autograd.grad(out, leaf)[0].item()) == (9 / 4, 1 / 4)
 
 
-def test_compute_has_no_gradient(w, out):
-    WRITERS["compute"](w, out)
+@pytest.mark.parametrize("name", ["compute", "compute, iterators"])
+def test_compute_has_no_gradient(name, w, out):
+    WRITERS[name](w, out)
     assert out.item() == 7
     with pytest.raises(NotImplementedError, match=r"streampol\.compute"):
         out.backward()

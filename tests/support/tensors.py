@@ -22,6 +22,11 @@ def _through_compute(x, out):
     compute.reduce_into(d_in=x, d_out=out, op=compute.OpKind.PLUS, h_init=0.0)
 
 
+def _through_iterators(x, out):
+    items = compute.TransformIterator(x, compute.OpKind.IDENTITY)
+    compute.reduce_into(d_in=items, d_out=out, op=compute.OpKind.PLUS, h_init=0.0)
+
+
 # Each puts the sum of a vector into an output of one item.
 WRITERS = {
     "reduce_into": sp.reduce_into,
@@ -30,6 +35,9 @@ WRITERS = {
     "a tuple of ops": lambda x, out: sp.reduce_into(x, (out,), ("sum",)),
     "a plan": lambda x, out: sp.prepare(x, out)(),
     "compute": _through_compute,
+    "compute, iterators": _through_iterators,
     "an accumulator": _through_accumulator,
 }
-DIFFERENTIABLE = {name: write for name, write in WRITERS.items() if name not in ("compute", "an accumulator")}
+DIFFERENTIABLE = {
+    name: write for name, write in WRITERS.items() if not name.startswith(("compute", "an accumulator"))
+}

@@ -84,7 +84,9 @@ class Reduction:
         binding = self._binding
         if binding.call.device == HOST and not self._library_op:
             if not only_plans:
-                _host.run(binding, self._program, count, self._rows, self._h_init, self._exact)
+                binding.call.perform(
+                    lambda: _host.run(binding, self._program, count, self._rows, self._h_init, self._exact)
+                )
             return
         if self._program.bounds and not self._library_op:
             binding.refuse_overlaps(count)

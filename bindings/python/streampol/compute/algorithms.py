@@ -5,6 +5,7 @@ from typing import Any, SupportsIndex
 from .. import _reduce
 from .._operands import Cache
 from .._streams import StreamLike
+from .._uncompiled import uncompiled
 from ._built_in import library_op
 from ._records import canonical
 from ._reduction import Reduction
@@ -30,6 +31,7 @@ def _plain_op(d_in: Any, d_out: Any, op: object, h_init: Any) -> str:
     return ""
 
 
+@uncompiled
 def reduce_into(
     *,
     d_in: object,
@@ -59,6 +61,7 @@ def reduce_into(
         Reduction(d_in, d_out, None, op, h_init, determinism, stream).run(num_items, False)
 
 
+@uncompiled
 def segmented_reduce(
     *,
     d_in: object,
@@ -83,6 +86,7 @@ class _Reducer:
     def __init__(self, determinism: Determinism) -> None:
         self._determinism = determinism
 
+    @uncompiled
     def __call__(
         self,
         *,
@@ -111,6 +115,7 @@ class _Reducer:
         return _TEMPORARY_BYTES
 
 
+@uncompiled
 def _reduce_segments(
     *,
     temp_storage: object,
@@ -132,6 +137,7 @@ def _reduce_segments(
     return _TEMPORARY_BYTES
 
 
+@uncompiled
 def make_reduce_into(
     *,
     d_in: object,
@@ -146,6 +152,7 @@ def make_reduce_into(
     return _Reducer(determinism)
 
 
+@uncompiled
 def make_segmented_reduce(
     *,
     d_in: object,
