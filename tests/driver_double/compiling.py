@@ -133,7 +133,9 @@ def test_a_transform_may_widen_its_items_but_not_narrow_them():
 
 
 def test_the_standard_constants_are_there():
-    source = "__device__ float least(float a, float b) { return a == INFINITY ? b : b == INFINITY ? a : NAN; }"
+    source = (
+        "__device__ float least(float a, float b) { return a == INFINITY ? b : b == INFINITY ? a : NAN; }"
+    )
     assert launches(on_gpu(9), on_gpu(1), sp.CustomOp(source, "least")) == 1
 
 

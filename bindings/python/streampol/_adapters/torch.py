@@ -1,6 +1,7 @@
 """PyTorch tensors, on the CPU and on CUDA. A tracer would miss a call, so under one they are refused."""
 
 import ctypes
+import sys
 from collections.abc import Callable
 from functools import partial
 from typing import Any
@@ -28,12 +29,26 @@ _BELOW_MAPPINGS = 2**44
 # The private call is some fifty times faster.
 _current_handle: Any = getattr(torch._C, "_cuda_getCurrentRawStream", _public_current_handle)
 
-# By (handle, GPU). PyTorch keeps the handles that it has seen, so their owners are never dropped.
+# By (handle, GPU): PyTorch's object, and the stream's owner if that is another library. PyTorch uses a handle
+# for as long as it has memory there, so the owner must live that long. Our own handles are never destroyed.
 _seen_streams: dict[tuple[int, int], tuple[Any, object]] = {}
+_FEWEST_STREAMS_TO_PRUNE = 32
+_streams_after_pruning = 0
+
+
+def _prune_streams() -> None:
+    """Lets go of the streams that nobody else has, and that PyTorch has no memory on."""
+    global _streams_after_pruning
+    if torch.cuda.get_allocator_backend() == "native":  # No other says where its memory is.
+        # The count is the entry's reference and the argument's.
+        unused = {key for key, entry in list(_seen_streams.items()) if sys.getrefcount(entry[1]) == 2}
+        for key in unused - {(each["stream"], each["device"]) for each in torch.cuda.memory_snapshot()}:
+            _seen_streams.pop(key, None)
+    _streams_after_pruning = len(_seen_streams)
 
 
 def to_torch_stream(stream: Stream) -> Any:
-    """PyTorch's object for `stream`. Another library's stream lives from now on as long as the process.
+    """PyTorch's object for `stream`.
 
     The per-thread stream gives the legacy one, with which CUDA keeps it ordered: the allocator would take
     every thread's handle 2 for one stream, and hand out memory that is still in use.
@@ -44,6 +59,11 @@ def to_torch_stream(stream: Stream) -> Any:
         return stream._owner
     key = (stream._handle, stream._device)
     if key not in _seen_streams:
+        if (
+            stream._owner is not None
+            and len(_seen_streams) >= 2 * _streams_after_pruning + _FEWEST_STREAMS_TO_PRUNE
+        ):
+            _prune_streams()
         _seen_streams[key] = (torch.cuda.ExternalStream(*key), stream._owner)
     return _seen_streams[key][0]
 
