@@ -105,6 +105,7 @@ def test_no_input_breaks_the_reader(tmp_path):
         "kernels/host/exact/sums.cpp",
         "libsrc/base/checksum.c",
         "libsrc/base/error.c",
+        "libsrc/backend/deferred.c",
         "libsrc/backend/host/states.c",
         *REPOSITORY.glob("libsrc/accumulator/*.c"),
     ]
