@@ -2,6 +2,7 @@
 
 import argparse
 import contextlib
+import dataclasses
 import functools
 import statistics
 import time
@@ -32,9 +33,14 @@ def narrow_request(context: Callable[[], Any], reads_inside: bool, x: Any) -> ob
         return result.cpu()
 
 
-@torch.no_grad()
-def predict(model: Any, reads_inside: bool, x: Any) -> object:
-    return model(x).cpu() if reads_inside else model(x)
+@dataclasses.dataclass
+class Predictor:
+    model: Any
+    reads_inside: bool
+
+    @torch.no_grad()
+    def __call__(self, x: Any) -> object:
+        return self.model(x).cpu() if self.reads_inside else self.model(x)
 
 
 def requests_a_second(ways: list[Way], x: Any) -> list[float]:
@@ -64,7 +70,7 @@ def main() -> None:
             narrow: list[Way] = [
                 (plain, functools.partial(narrow_request, each, inside)) for each in contexts
             ]
-            request = functools.partial(predict, model, inside)
+            request = Predictor(model, inside)
             cases.append((f"narrow kernels in scopes, {where}", 5 if inside else None, narrow))
             cases.append((f"an MLP on Executor, {where}", 0.9, [(plain, request), (ours, request)]))
         for case, least, ways in cases:

@@ -163,7 +163,7 @@ typedef enum streampol_stream_trait {
 typedef void (*streampol_host_fn)(void *user_data);
 
 /* A new stream; on a GPU, a blocking one. A lower `priority` is more urgent; the host ignores it.
- * Its CUstream is never destroyed: once it is released and idle, a later stream may get that handle. */
+ * Its CUstream is never destroyed: once it is released, a later stream may get that handle. */
 STREAMPOL_API streampol_status streampol_stream_create(streampol_device device, int32_t priority,
                                                        streampol_stream **stream);
 
@@ -433,7 +433,7 @@ STREAMPOL_API streampol_status streampol_publish_work(void);
  * then. A reduction that is being captured leaves it for later.
  *
  * No other user of the stream gets it, with one exception. A stream from streampol_stream_create also gives
- * the errors of its calls to whoever synchronizes or queries it, if that is sooner. A forked child starts
+ * the errors of its calls to the first to synchronize or query it, if that is sooner. A forked child starts
  * with none, and so does each function that a host stream runs. */
 
 /* Returns the caller's error. Otherwise sets `done` to 0 if it has queued calls that may yet give one, else

@@ -11,12 +11,15 @@ ffi_source = custom_target(
 glue_source = files('glue.c')
 direct_source = files(
     'direct/arguments.c',
+    'direct/autograd.c',
     'direct/common.c',
+    'direct/contents.c',
     'direct/module.c',
     'direct/operands.c',
     'direct/readers.c',
     'direct/scopes.c',
     'direct/streams.c',
+    'direct/uncompiled.c',
 )
 glue_include = include_directories('.')
 

@@ -45,6 +45,7 @@ struct sp_report {
     streampol_event *unchecked; /* follows its last call, until that is known to have run */
     sp_report_slot *slot;
     int64_t failures;
+    bool was_overheard; /* by another thread that synchronized its stream */
     char text[SP_DEFERRED_CAPACITY];
 };
 
@@ -90,6 +91,8 @@ static void disown(sp_report *report) {
             before = before->next_of_owner;
         before->next_of_owner = report->next_of_owner;
     }
+    if (report->was_overheard)
+        report->failures = 0;
     report->owner = NULL;
     report->next_of_owner = NULL;
 }
@@ -111,6 +114,7 @@ static void destroy(sp_report *report) {
 }
 
 static void note_failure(sp_report *report, const char text[SP_DEFERRED_CAPACITY]) {
+    report->was_overheard = false;
     if (report->failures == 0) {
         memcpy(report->text, text, SP_DEFERRED_CAPACITY);
         report->failures = 1;
@@ -375,8 +379,13 @@ streampol_status sp_deferred_collect_with_stream(const streampol_stream *stream)
             report->streams_made < stream->serial)
             continue;
         (void)refresh(report);
-        if (report->failures > 0)
-            status = consume(report);
+        const int64_t failures = report->failures;
+        if (failures == 0 || report->was_overheard)
+            continue;
+        status = consume(report);
+        /* The results are still the caller's, who must learn of it too. */
+        report->was_overheard = true;
+        report->failures = report->owner ? failures : 0;
     }
     pthread_mutex_unlock(&lock);
     return status;
@@ -413,7 +422,7 @@ streampol_status streampol_errors_synchronize_any(uint64_t microseconds) {
     sweep(NULL, &self);
     sp_report *oldest = NULL;
     for (sp_report *report = all_reports; report; report = report->next)
-        if (report->failures > 0)
+        if (report->failures > 0 && !report->was_overheard)
             oldest = report;
     const streampol_status status = oldest ? consume(oldest) : STREAMPOL_OK;
     pthread_mutex_unlock(&lock);

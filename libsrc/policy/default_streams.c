@@ -2,16 +2,28 @@
 
 #include "policy/stream_kind.h"
 
-streampol_status sp_default_stream(streampol_device gpu, int handle, streampol_stream **stream) {
-    static _Atomic(streampol_stream *) streams[SP_MAX_CUDA_DEVICES][2];
-    const bool is_ptds = handle == SP_PTDS_HANDLE;
-    _Atomic(streampol_stream *) *home = &streams[gpu.device_id][is_ptds];
+typedef enum kind { LEGACY, PTDS, RELAY, KINDS } kind;
+
+static streampol_status get(streampol_device gpu, kind which, streampol_stream **stream) {
+    static _Atomic(streampol_stream *) streams[SP_MAX_CUDA_DEVICES][KINDS];
+    _Atomic(streampol_stream *) *home = &streams[gpu.device_id][which];
     if (!*home) {
         streampol_stream *made, *none = NULL;
-        SP_TRY(streampol_stream_wrap(gpu, is_ptds ? (void *)SP_PTDS_HANDLE : NULL, &made));
+        if (which == RELAY)
+            SP_TRY(streampol_stream_create(gpu, 0, &made));
+        else
+            SP_TRY(streampol_stream_wrap(gpu, which == PTDS ? (void *)SP_PTDS_HANDLE : NULL, &made));
         if (!atomic_compare_exchange_strong(home, &none, made))
             streampol_stream_release(made);
     }
     *stream = *home;
     return STREAMPOL_OK;
+}
+
+streampol_status sp_default_stream(streampol_device gpu, int handle, streampol_stream **stream) {
+    return get(gpu, handle == SP_PTDS_HANDLE ? PTDS : LEGACY, stream);
+}
+
+streampol_status sp_relay_stream(streampol_device gpu, streampol_stream **stream) {
+    return get(gpu, RELAY, stream);
 }

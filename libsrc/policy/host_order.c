@@ -11,7 +11,7 @@ bool sp_host_order_is_on(void) {
 }
 
 /* A function that a host stream runs is in order already, and the marks may be waiting for it. */
-static bool takes_part(const streampol_stream *stream) {
+static bool waits_for_others(const streampol_stream *stream) {
     return sp_host_order_is_on() && !(sp_stream_is_on_host(stream) && sp_queue_in_job());
 }
 
@@ -40,7 +40,7 @@ static streampol_status wait_for_marks(streampol_stream *stream, bool as_scope, 
 
 streampol_status sp_host_order_catch_up(streampol_stream *stream, bool as_scope) {
     uint64_t awaited;
-    return takes_part(stream) ? wait_for_marks(stream, as_scope, &awaited) : STREAMPOL_OK;
+    return waits_for_others(stream) ? wait_for_marks(stream, as_scope, &awaited) : STREAMPOL_OK;
 }
 
 /* Makes the legacy stream wait for `event`, and with it every blocking stream. */
@@ -57,9 +57,13 @@ static streampol_status publish_event(streampol_stream *stream, streampol_event 
         return STREAMPOL_OK;
     uint32_t traits;
     SP_TRY(streampol_stream_get_traits(stream, &traits));
-    if ((ends_scope && !others.exist) || others.include_ptds || !(traits & STREAMPOL_STREAM_BLOCKING))
-        return hold_up_legacy(stream->device, event);
-    return STREAMPOL_OK;
+    if (!(traits & STREAMPOL_STREAM_BLOCKING)) {
+        streampol_stream *relay;
+        SP_TRY(sp_relay_stream(stream->device, &relay));
+        SP_TRY(relay->backend->stream_wait(relay, event));
+    }
+    return (ends_scope && !others.exist) || others.include_ptds ? hold_up_legacy(stream->device, event)
+                                                                : STREAMPOL_OK;
 }
 
 static streampol_status publish(streampol_stream *stream, uint64_t awaited, bool ends_scope) {
@@ -90,7 +94,8 @@ static streampol_status follow_blocking_streams(streampol_device gpu) {
 }
 
 streampol_status sp_host_order_open(streampol_stream *stream, bool replaces_legacy, sp_host_order *order) {
-    if (!takes_part(stream))
+    order->publishes = true;
+    if (!waits_for_others(stream))
         return STREAMPOL_OK;
     bool is_alone;
     SP_TRY(sp_open_streams_add(stream, &order->entry, &is_alone));
@@ -103,10 +108,9 @@ streampol_status sp_host_order_open(streampol_stream *stream, bool replaces_lega
 }
 
 streampol_status sp_host_order_close(streampol_stream *stream, const sp_host_order *order) {
-    if (!order->entry)
-        return STREAMPOL_OK;
-    sp_open_streams_remove(order->entry);
-    return stream ? publish(stream, order->awaited_marks, true) : STREAMPOL_OK;
+    if (order->entry)
+        sp_open_streams_remove(order->entry);
+    return stream && order->publishes ? publish(stream, order->awaited_marks, true) : STREAMPOL_OK;
 }
 
 void sp_host_order_forget(void) {

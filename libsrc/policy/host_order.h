@@ -15,6 +15,7 @@
 typedef struct sp_host_order {
     sp_open_stream *entry;
     uint64_t awaited_marks;
+    bool publishes;
 } sp_host_order;
 
 /* As a scope opens on `stream`. `replaces_legacy`: without the scope, its code would use the legacy stream.

@@ -100,6 +100,7 @@ streampol_status sp_marks_wait(streampol_stream *stream, bool of_any_device) {
 static void add_mark(scope_mark *added, uint64_t recorded_after, uint64_t awaited) {
     scope_mark *unwanted = NULL;
     sp_lock(SP_LOCK_MARKS);
+    mark_count++; /* first, or sp_marks_latest could see none while this one replaces another */
     for (scope_mark **link = &marks; *link;) {
         const scope_mark *mark = *link;
         bool was_awaited = mark->number <= awaited && sp_device_equal(mark->device, added->device);
@@ -112,7 +113,6 @@ static void add_mark(scope_mark *added, uint64_t recorded_after, uint64_t awaite
     added->number = ++last_number;
     added->next = marks;
     marks = added;
-    mark_count++;
     sp_config_generation++;
     sp_unlock(SP_LOCK_MARKS);
     free_marks(unwanted);

@@ -59,6 +59,7 @@ static void the_programs_own_stream_has_the_errors_of_its_handle_but_not_of_an_e
     streampol_stream *wrapper = wrap(handle);
     queue_bad_offsets(wrapper);
     run_threads(1, synchronize_with_the_error, stream);
+    synchronize_with_the_error(wrapper);
     run_threads(1, queue_bad_offsets, stream);
     streampol_stream_release(wrapper);
     streampol_stream_release(stream);

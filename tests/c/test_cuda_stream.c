@@ -38,6 +38,12 @@ static void a_handle_passes_on_once_it_is_released_and_idle(void) {
     CHECK_EQ(double_calls("cuStreamDestroy"), 0);
 }
 
+static void handles_pass_on_while_the_gpu_is_behind_too(void) {
+    for (int i = 0; i < 500; i++)
+        double_hold(handle_of_a_passing_stream(0, 0));
+    CHECK_EQ(double_live_streams(), 32);
+}
+
 static void a_wrapped_stream_stays_the_callers(void) {
     for (int blocking = 0; blocking < 2; blocking++) {
         void *handle = double_stream_create(1, blocking);
@@ -154,8 +160,9 @@ static void the_host_can_wait_for_a_gpu_but_not_the_reverse(void) {
 int main(int argc, char **argv) {
     return RUN_CASES(
         argc, argv, CASE(our_streams_are_blocking), CASE(a_handle_passes_on_once_it_is_released_and_idle),
-        CASE(a_wrapped_stream_stays_the_callers), CASE(handles_0_and_1_are_the_legacy_stream),
-        CASE(handle_2_is_the_stream_of_whichever_thread_uses_it), CASE(ids_follow_streams_and_not_handles),
+        CASE(handles_pass_on_while_the_gpu_is_behind_too), CASE(a_wrapped_stream_stays_the_callers),
+        CASE(handles_0_and_1_are_the_legacy_stream), CASE(handle_2_is_the_stream_of_whichever_thread_uses_it),
+        CASE(ids_follow_streams_and_not_handles),
         CASE(waits_order_streams_across_gpus_without_holding_the_host), CASE(warm_waits_make_no_events),
         CASE(the_host_can_wait_for_a_gpu_but_not_the_reverse));
 }

@@ -124,11 +124,13 @@ static void *synchronize_with_the_error(void *stream) {
     return NULL;
 }
 
-static void the_programs_own_stream_gives_it_to_whoever_synchronizes_first(void) {
+static void the_programs_own_stream_also_gives_it_to_whoever_synchronizes_first(void) {
     streampol_stream *stream = new_stream(HOST);
     fail_on(stream);
     run_threads(1, use_without_an_error, stream);
     run_threads(1, synchronize_with_the_error, stream);
+    CHECK_OK(streampol_errors_synchronize_any(0));
+    CHECK_DEFERRED(try_sum(NULL));
     CHECK_OK(try_sum(NULL));
     run_threads(1, fail_on, stream);
     synchronize_with_the_error(stream);
@@ -353,7 +355,7 @@ int main(int argc, char **argv) {
     return RUN_CASES(
         argc, argv, CASE(each_call_and_wait_gives_it_once_whatever_the_stream),
         CASE(no_other_user_of_a_policy_stream_gets_it), CASE(it_follows_its_task_to_another_thread),
-        CASE(the_programs_own_stream_gives_it_to_whoever_synchronizes_first),
+        CASE(the_programs_own_stream_also_gives_it_to_whoever_synchronizes_first),
         CASE(an_event_that_is_not_done_leaves_it_for_the_end_of_the_wait),
         CASE(a_caller_can_wait_for_just_its_unchecked_calls), CASE(a_task_can_share_its_callers_errors),
         CASE(a_streams_next_function_does_not_get_it),

@@ -78,6 +78,17 @@ def test_a_scopes_result_belongs_to_its_callers_stream(gpu, library):
         assert float(seen) == value
 
 
+def test_a_compiled_caller_gets_its_result_and_its_stream_back():
+    output = run_python("""
+        import torch, streampol as sp
+        double = sp.scope()(lambda x: x * 2)
+        caller = torch.compile(lambda x: double(x + 1) + 1, backend="aot_eager")
+        print(*(caller(torch.full((1,), value, device="cuda")).item() for value in (1.0, 2.0, 3.0)))
+        print(torch.cuda.current_stream().cuda_stream)
+    """)
+    assert output == "5.0 7.0 9.0\n0\n"
+
+
 def test_a_loop_frees_its_temporaries_at_once(gpu):
     with ThreadPoolExecutor(1) as pool:
         pool.submit(sp.reduce, torch.ones(4, device="cuda")).result()

@@ -97,7 +97,10 @@ static void the_legacy_stream_waits_for_a_scope_on_a_side_stream(void) {
     streampol_stream *side = wrap(double_stream_create(0, false));
     streampol_stream *other = wrap(double_stream_create(0, false));
     enter(OPTIONS(.stream = other));
+    void *capturing = double_stream_create(0, true);
+    double_begin_capture(capturing);
     on_new_thread(run_held_scope, OPTIONS(.stream = side));
+    double_graph_destroy(double_end_capture(capturing));
     streampol_stream_release(side);
     streampol_stream_release(other);
     CHECK(double_is_held_up(CU_STREAM_LEGACY));

@@ -82,6 +82,42 @@ static void so_does_a_task_and_work_that_is_published(void) {
     check_held_by(&hold, second);
 }
 
+static void hold_in_a_scope(void *stream) {
+    run_held_scope(stream);
+}
+
+static void a_scope_in_a_submitted_function_counts_too(void) {
+    start("");
+    CHECK_OK(streampol_stream_submit(first, hold_in_a_scope, second));
+    CHECK_OK(streampol_stream_synchronize(first));
+    check_held_by(&hold, current_stream(HOST));
+}
+
+static atomic_bool may_stop;
+
+static void *end_scopes(void *stream) {
+    while (!may_stop)
+        run_empty_scope(stream);
+    return NULL;
+}
+
+static void a_mark_is_seen_while_another_replaces_it(void) {
+    start("");
+    run_held_scope(first);
+    pthread_t replacer = start_thread(end_scopes, first);
+    for (int i = 0; i < 300; i++) {
+        streampol_stream *stream = new_stream(HOST);
+        static double one = 1, sum;
+        const streampol_array item = scalar_of(&one, DTYPE(FLOAT, 64));
+        const streampol_array out = scalar_of(&sum, DTYPE(FLOAT, 64));
+        CHECK_OK(streampol_reduce_into(&item, &out, STREAMPOL_OP_SUM, NULL, stream));
+        CHECK(!stream_is_done(stream) && sum == 0);
+        streampol_stream_release(stream);
+    }
+    may_stop = true;
+    join_thread(replacer);
+}
+
 static void wait_in_a_scope(void *gate) {
     CHECK_EQ(sem_wait(gate), 0);
     streampol_scope *scope = enter(OPTIONS(.device = HOST));
@@ -192,6 +228,7 @@ int main(int argc, char **argv) {
         CASE(a_scope_starts_after_one_that_has_ended), CASE(a_scope_that_is_open_waits_too),
         CASE(a_stream_that_was_current_before_catches_up), CASE(a_thread_that_ends_counts_as_a_scope),
         CASE(so_does_a_task_and_work_that_is_published), CASE(a_submitted_function_does_not_wait_for_itself),
+        CASE(a_scope_in_a_submitted_function_counts_too), CASE(a_mark_is_seen_while_another_replaces_it),
         CASE(open_scopes_overlap), CASE(order_passes_through_a_scope_in_between),
         CASE(a_later_end_does_not_hide_an_overlapping_scope),
         CASE(memory_stays_flat_behind_a_stream_that_is_stuck), CASE(the_promise_holds_among_racing_threads));

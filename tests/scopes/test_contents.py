@@ -56,11 +56,17 @@ def test_the_search_stays_out_of_modules_classes_and_globals():
     assert len(contents_of([np, np.ndarray, nested, Slotted(1), list(range(1000))])) < 10
 
 
+@pytest.mark.filterwarnings("ignore::UserWarning")
 def test_a_models_storages_are_found():
     torch = pytest.importorskip("torch")
     model = torch.nn.Sequential(torch.nn.Sequential(torch.nn.Linear(2, 2), torch.nn.BatchNorm1d(2)))
     model(torch.rand(3, 2)).sum().backward()
-    sparse = torch.eye(2).to_sparse()
-    tensors = [*model.state_dict().values(), *(each.grad for each in model.parameters()), sparse.values()]
-    found = {each.data_ptr() for each in contents_of([model, sparse]) if type(each) is torch.UntypedStorage}
+    sparse = [torch.eye(2).to_sparse(), torch.eye(2).to_sparse_csc(), torch.eye(2).to_sparse_bsr((1, 1))]
+    middle = torch.ones(2, requires_grad=True) * 2
+    middle.retain_grad()
+    middle.sum().backward()
+    tensors = [*model.state_dict().values(), *(each.grad for each in [*model.parameters(), middle])]
+    tensors += [each.values() for each in sparse]
+    contents = contents_of([model, sparse, middle, torch.nn.LazyLinear(1)])
+    found = {each.data_ptr() for each in contents if type(each) is torch.UntypedStorage}
     assert found >= {each.untyped_storage().data_ptr() for each in tensors}

@@ -148,6 +148,22 @@ def test_a_host_call_waits_for_a_scope_that_has_ended():
     assert on_new_thread(lambda: sp.reduce(x)) == 8
 
 
+def test_a_bad_key_stays_with_its_coroutine_in_a_loop_that_streampol_does_not_know():
+    @sp.scope(device="cpu")
+    async def request(key):
+        stream = sp.current_stream("cpu")
+        result = sp.reduce(np.ones(2), keys=np.array([0, key]), num_keys=2, stream=stream)
+        await asyncio.sleep(HEAD_START * key)
+        stream.synchronize()
+        return result.tolist()
+
+    async def main():
+        return await asyncio.gather(request(7), request(1), return_exceptions=True)
+
+    bad, good = asyncio.run(main())
+    assert isinstance(bad, sp.DeferredError) and good == [1, 1]
+
+
 def test_a_generators_bad_key_reaches_its_consumer():
     @sp.scope(device="cpu")
     def results():

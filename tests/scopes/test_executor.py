@@ -2,6 +2,7 @@
 
 import asyncio
 import concurrent.futures
+import functools
 import threading
 
 import numpy as np
@@ -125,12 +126,14 @@ def test_a_job_runs_in_a_scope_with_its_arguments():
 
 
 @pytest.mark.parametrize("use", [len, list.clear], ids=["kept", "popped"])
-def test_a_jobs_arguments_live_until_its_work_is_done(race, use):
+@pytest.mark.parametrize("is_bound", [False, True])
+def test_a_jobs_arguments_live_until_its_work_is_done(race, use, is_bound):
     argument = [Payload()]
     freed = argument[0].freed
     with sp.Executor(1) as pool:
-        job = pool.submit(lambda given: (use(given), on_current_stream(race.write))[1], argument)
-        del argument
+        call = [lambda given: (use(given), on_current_stream(race.write))[1], argument]
+        job = pool.submit(functools.partial(*call)) if is_bound else pool.submit(*call)
+        del argument, call
     assert not freed.wait(HEAD_START)
     race.release()
     assert freed.wait(PATIENCE) and job.result() is None

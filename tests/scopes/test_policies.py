@@ -31,9 +31,9 @@ def test_live_threads(policy, count):
     assert len(streams_of_live_threads(5)) == count
 
 
-def test_threads_share_streams_past_the_limit(configure):
+def test_past_the_limit_threads_share_only_the_hosts_streams(configure):
     configure("max_streams = 3")
-    assert len(streams_of_live_threads(7)) == 3
+    assert len(streams_of_live_threads(7)) == (3 if sp.current_stream().device == "cpu" else 7)
 
 
 def test_a_change_of_policy_moves_no_open_scope():

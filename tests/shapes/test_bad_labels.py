@@ -144,7 +144,9 @@ def test_the_programs_own_stream_tells_whoever_synchronizes_it(xp):
         pool.submit(queue_keys, xp, 7, stream).result()
         with pytest.raises(sp.DeferredError, match="key"):
             stream.synchronize()
-        pool.submit(stream.synchronize).result()
+        stream.synchronize()
+        with pytest.raises(sp.DeferredError, match="key"):
+            pool.submit(stream.synchronize).result()
 
 
 def test_each_task_on_one_stream_awaits_its_own_error(xp):

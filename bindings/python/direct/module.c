@@ -3,6 +3,7 @@
 
 #include "arguments.h"
 #include "autograd.h"
+#include "contents.h"
 #include "operands.h"
 #include "scopes.h"
 #include "streams.h"
@@ -206,6 +207,9 @@ static PyMethodDef functions[] = {
     {"open_scope", sp_open_scope, METH_O, NULL},
     {"scope_would_repeat", (PyCFunction)(void (*)(void))sp_scope_would_repeat, METH_FASTCALL, NULL},
     {"snapshot", snapshot, METH_VARARGS, NULL},
+    {"walk", sp_walk, METH_VARARGS, NULL},
+    {"mark_work", sp_mark_work, METH_O, NULL},
+    {"wait_for_checks", sp_wait_for_checks, METH_NOARGS, NULL},
     {0},
 };
 

@@ -63,3 +63,39 @@ PyObject *sp_scope_would_repeat(PyObject *module, PyObject *const *values, Py_ss
         repeats = still_holds(PyList_GetItem(values[PROBES], i), values[DEVICE]);
     return PyErr_Occurred() ? NULL : PyBool_FromLong(repeats);
 }
+
+/* It keeps the GIL, as PyTorch does for an event: a switch of threads would cost far more than the call. */
+PyObject *sp_mark_work(PyObject *module, PyObject *streams) {
+    (void)module;
+    const Py_ssize_t count = PyList_Size(streams);
+    streampol_stream **natives = (streampol_stream **)PyMem_Calloc((size_t)count + 1, sizeof *natives);
+    if (!natives)
+        return PyErr_NoMemory();
+    for (Py_ssize_t i = 0; i < count; i++)
+        natives[i] = PyLong_AsVoidPtr(PyList_GetItem(streams, i));
+    streampol_handoff *handoff = NULL;
+    const streampol_status status = streampol_handoff_create(natives, (size_t)count, &handoff);
+    PyMem_Free((void *)natives);
+    if (status == STREAMPOL_OK)
+        return PyLong_FromVoidPtr(handoff);
+    sp_raise(status);
+    return NULL;
+}
+
+PyObject *sp_wait_for_checks(PyObject *module, PyObject *unused) {
+    (void)module;
+    (void)unused;
+    int done = 0;
+    streampol_status status = streampol_errors_query(&done);
+    if (!done) {
+        /* An error so far is no reason to leave the later calls to the thread's next job. */
+        PyThreadState *thread = PyEval_SaveThread();
+        const streampol_status later = streampol_errors_synchronize();
+        status = later == STREAMPOL_OK ? status : later;
+        PyEval_RestoreThread(thread);
+    }
+    if (status == STREAMPOL_OK)
+        return Py_NewRef(Py_None);
+    sp_raise(status);
+    return NULL;
+}

@@ -9,4 +9,7 @@ PyObject *sp_open_scope(PyObject *module, PyObject *options);
 PyObject *sp_close_scope(PyObject *module, PyObject *scope);
 PyObject *sp_scope_would_repeat(PyObject *module, PyObject *const *values, Py_ssize_t count);
 
+PyObject *sp_mark_work(PyObject *module, PyObject *streams);
+PyObject *sp_wait_for_checks(PyObject *module, PyObject *unused);
+
 #endif

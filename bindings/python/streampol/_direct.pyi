@@ -1,6 +1,6 @@
 """The common reduction calls in C: see ../direct/common.h. `_shortcut.py` connects it to the package."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, Literal
 
 from ._streams import Stream, StreamLike
@@ -69,3 +69,15 @@ def scope_would_repeat(scope: int, device: int, probes: list[tuple[Callable[[int
 
 def current_address(device: int, /) -> tuple[int, int]:
     """`streampol_current_stream`: the status and the stream."""
+
+def walk(value: object, rules: dict[type, Callable[[Any], Sequence[object]] | None], /) -> list[object]:
+    """`value` and each object that it leads to, less numbers, strings and classes.
+
+    `rules` has, for each type, a function that gives an object's parts, or None for the collector's.
+    """
+
+def mark_work(streams: list[int], /) -> int:
+    """`streampol_handoff_create`."""
+
+def wait_for_checks() -> None:
+    """`streampol_errors_synchronize`, which keeps the GIL unless there is something to wait for."""

@@ -33,7 +33,6 @@ python.extension_module(
 python.extension_module(
     '_direct',
     direct_source,
-    files('../direct/autograd.c', '../direct/uncompiled.c'),
     include_directories: public_include,
     # A call is dozens of tiny calls into Python, so a jump more in each shows.
     c_args: cc.get_supported_arguments('-fno-plt'),

@@ -10,17 +10,28 @@ static struct {
     sp_handle *all, *spares;
 } of_gpus[SP_MAX_CUDA_DEVICES];
 
-/* A new stream must not queue behind an old one's work. */
-static bool is_idle(const sp_handle *handle) {
-    return sp_cuda_is_uncaptured(handle->stream) && sp_cu.StreamQuery(handle->stream) == CUDA_SUCCESS;
+/* A new stream should not queue behind an old one's work. But a program that runs far ahead of the GPU must
+ * not make a handle for each of its streams, so with this many busy spares the oldest is taken all the same.
+ */
+enum { MOST_BUSY_SPARES = 32 };
+
+static sp_handle **find_spare(sp_handle **link, int32_t priority) {
+    sp_handle **oldest = NULL;
+    int busy = 0;
+    for (; *link; link = &(*link)->next_spare) {
+        if ((*link)->priority != priority || !sp_cuda_is_uncaptured((*link)->stream))
+            continue;
+        if (++busy <= MOST_BUSY_SPARES && sp_cu.StreamQuery((*link)->stream) == CUDA_SUCCESS)
+            return link;
+        oldest = link;
+    }
+    return busy >= MOST_BUSY_SPARES ? oldest : NULL;
 }
 
 static sp_handle *take_spare(const sp_gpu *gpu, int32_t priority) {
     pthread_mutex_lock(&lock);
-    sp_handle **link = &of_gpus[gpu->id].spares;
-    while (*link && ((*link)->priority != priority || !is_idle(*link)))
-        link = &(*link)->next_spare;
-    sp_handle *spare = *link;
+    sp_handle **link = find_spare(&of_gpus[gpu->id].spares, priority);
+    sp_handle *spare = link ? *link : NULL;
     if (spare) {
         *link = spare->next_spare;
         spare->earlier_uses++;

@@ -13,7 +13,7 @@ typedef struct sp_handle {
     struct sp_handle *next, *next_spare;
 } sp_handle;
 
-/* An idle spare, or else a new one. The GPU's context must be current. */
+/* A spare, or else a new one. The GPU's context must be current. */
 streampol_status sp_handle_take(const sp_gpu *gpu, int32_t priority, sp_handle **handle);
 
 /* Work on it may still be running. */

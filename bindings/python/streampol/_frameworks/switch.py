@@ -1,6 +1,6 @@
 """What it takes to make one stream current in every framework, worked out once for each stream."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from .._devices import HOST, default_device, is_device_fixed
@@ -11,6 +11,8 @@ from .._operands import PER_THREAD
 from .._streams import Stream
 from . import probe_of_loaded
 from .base import Framework
+
+Probe = tuple[Callable[[int], object], Any]
 
 _DEFAULT_OPTIONS = ffi.new("streampol_scope_options *", [ffi.sizeof("streampol_scope_options")])
 _DEFAULT_OPTIONS_ADDRESS = int(ffi.cast("uintptr_t", _DEFAULT_OPTIONS))
@@ -33,6 +35,12 @@ def _target(framework: Framework, stream: Stream) -> Any:
     return current if is_same else framework.convert(stream)
 
 
+def probes_of(device: int, frameworks: tuple[Framework, ...], streams: Sequence[Any]) -> list[Probe]:
+    """What tells that these are still all the frameworks, and their streams on `device`."""
+    probes: list[Probe] = [] if device == HOST else [(probe_of_loaded(), frameworks)]
+    return probes + [each._streampol_probe(stream) for each, stream in zip(frameworks, streams, strict=True)]
+
+
 class Switch:
     """`entries` has a call for each framework, which makes the stream current there.
 
@@ -50,11 +58,9 @@ class Switch:
         self.entries = [
             framework._streampol_entering(stream._device, target) for framework, target in targets
         ]
-        self.probes: list[tuple[Callable[[int], object], Any]] = []
+        self.probes: list[Probe] = []
         if stream._device == HOST or not is_device_fixed():
             self.probes.append((_default_device, stream._device))
-        if stream._device != HOST:
-            self.probes.append((probe_of_loaded(), frameworks))
-        self.probes += [framework._streampol_probe(target) for framework, target in targets]
+        self.probes += probes_of(stream._device, frameworks, [target for _, target in targets])
         if stream._device != HOST and not is_device_fixed():
             self.probes.append((_follow_other_gpus, None))

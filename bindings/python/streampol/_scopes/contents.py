@@ -6,11 +6,16 @@ import types
 from collections.abc import Callable, Sequence
 from typing import Any
 
+from .._direct import walk
 from .._operands import Cache
 
-_SCALARS = frozenset({bool, bytes, complex, float, int, str, types.NoneType})
-# These lead to the whole program.
-_WAYS_OUT = (type, types.CodeType, types.FrameType, types.ModuleType)
+# These lead to the whole program, as classes do.
+_WAYS_OUT = (types.CodeType, types.FrameType, types.ModuleType)
+_SPARSE_PARTS = {
+    "torch.sparse_coo": ("_indices", "_values"),
+    **dict.fromkeys(("torch.sparse_csr", "torch.sparse_bsr"), ("crow_indices", "col_indices", "values")),
+    **dict.fromkeys(("torch.sparse_csc", "torch.sparse_bsc"), ("ccol_indices", "row_indices", "values")),
+}
 
 
 def _parts_of_function(function: Any) -> Sequence[object]:
@@ -18,15 +23,14 @@ def _parts_of_function(function: Any) -> Sequence[object]:
 
 
 def _parts_of_tensor(tensor: Any) -> Sequence[object]:
-    parts = [vars(tensor), tensor.grad if tensor.is_leaf else None]
-    if tensor.is_sparse:
-        return *parts, tensor._indices(), tensor._values()
-    if tensor.is_sparse_csr:
-        return *parts, tensor.crow_indices(), tensor.col_indices(), tensor.values()
+    parts = gc.get_referents(tensor)
+    if tensor.is_leaf or tensor.retains_grad:
+        parts.append(tensor.grad)
     try:
-        return *parts, tensor.untyped_storage()
-    except RuntimeError:  # It has no storage of its own.
-        return parts
+        parts.append(tensor.untyped_storage())
+    except (RuntimeError, ValueError):  # It is sparse, has no storage of its own, or is lazy.
+        parts += [getattr(tensor.data, name)() for name in _SPARSE_PARTS.get(str(tensor.layout), ())]
+    return parts
 
 
 def _parts_of_numpy_array(array: Any) -> Sequence[object]:
@@ -38,31 +42,21 @@ def _is_kind(kind: type, module: str, name: str) -> bool:
 
 
 def _find_parts(kind: type) -> Callable[[Any], Sequence[object]] | None:
-    if kind in _SCALARS or issubclass(kind, _WAYS_OUT):
-        return None
+    if issubclass(kind, _WAYS_OUT):
+        return lambda _: ()
     if kind is types.FunctionType:
         return _parts_of_function
     if _is_kind(kind, "torch", "Tensor"):
         return _parts_of_tensor
-    return _parts_of_numpy_array if _is_kind(kind, "numpy", "ndarray") else gc.get_referents
+    return _parts_of_numpy_array if _is_kind(kind, "numpy", "ndarray") else None
 
 
 _parts = Cache(_find_parts)
 
 
 def contents_of(value: object) -> list[object]:
-    """`value` and each object that it leads to, at any depth, less numbers, strings, classes and modules."""
-    found: dict[int, object] = {}
-    waiting = [value]
-    while waiting:
-        each = waiting.pop()
-        parts = _parts[type(each)]
-        if parts is not None and id(each) not in found:
-            found[id(each)] = each
-            held = parts(each)
-            if not _SCALARS.issuperset(map(type, held)):  # A long list of numbers takes no turns here.
-                waiting += held
-    return list(found.values())
+    """`value` and all that it holds, at any depth, but not by way of a class or a module."""
+    return walk(value, _parts)
 
 
 def _find_owner_test(kind: type) -> Callable[[Any], bool] | None:

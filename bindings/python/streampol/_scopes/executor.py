@@ -8,9 +8,8 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any, ParamSpec, TypeVar
 
 from .._completion import hold
-from .._devices import HOST, default_device, device_name
-from .._errors import check
-from .._ffi import lib
+from .._devices import HOST, default_device, device_name, is_device_fixed
+from .._direct import wait_for_checks
 from .._streams import Stream
 from . import reuse
 from .contents import contents_of
@@ -25,9 +24,7 @@ Arguments = ParamSpec("Arguments")
 Result = TypeVar("Result")
 
 
-@functools.cache
-def _scope_on(device: int) -> scope:
-    return scope(device=device_name(device))
+_ANY_DEVICE = scope()
 
 
 class _Job:
@@ -45,9 +42,12 @@ class _Job:
         self.marks: Marks | None = None
 
     def run(self, function: Callable[..., Result], args: Any, kwargs: Any) -> Result:
-        kept = function, contents_of((args, kwargs))  # The job may take its arguments apart.
+        # The job may take its arguments apart. A closure or a method may lead to the whole program.
+        bound = function if isinstance(function, functools.partial) else None
+        kept = function, contents_of((args, kwargs, bound and (bound.args, bound.keywords)))
         block = handoff_after(self._earlier, None) if self._earlier else contextlib.nullcontext()
-        with _scope_on(self.device) as self.stream, block:
+        own = _ANY_DEVICE if is_device_fixed() else scope(device=device_name(self.device))
+        with own as self.stream, block:
             try:
                 return function(*args, **kwargs)
             finally:
@@ -56,7 +56,7 @@ class _Job:
                 for stream in working_streams() if marks else ():
                     marks.precede(stream)
                     hold(stream._native, kept)
-                check(lib.streampol_errors_synchronize())
+                wait_for_checks()
 
 
 class _JobFuture(Future[Result]):
@@ -101,6 +101,7 @@ class Executor(ThreadPoolExecutor):
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
         self._last_marks: dict[object, Marks] = {}
+        reuse.pools.add(self)
 
     def submit(
         self, fn: Callable[Arguments, Result], /, *args: Arguments.args, **kwargs: Arguments.kwargs
@@ -115,6 +116,8 @@ class Executor(ThreadPoolExecutor):
 
     def shutdown(self, wait: bool = True, *, cancel_futures: bool = False) -> None:
         super().shutdown(wait, cancel_futures=cancel_futures)
+        if wait:
+            reuse.pools.discard(self)
         reuse.sweep()
         if wait and any(self._last_marks.values()):
             for stream in working_streams():

@@ -10,10 +10,11 @@ from .._errors import check, type_name
 from .._ffi import ffi, lib
 from .._frameworks import loaded
 from .._frameworks.layer import Layer
-from .._frameworks.switch import Switch
+from .._frameworks.switch import Switch, probes_of
 from .._operands import LEGACY, PER_THREAD, Cache
 from .._protocols import read_stream_handle
 from .._streams import Stream, StreamLike, wrap_handle, wrappers
+from .._uncompiled import uncompiled
 from . import guests
 from .current import employer, lasting, stream_object, stream_of_task
 from .strands import Frame, Strand, borrowing_frames, running_loop, working_for
@@ -87,7 +88,7 @@ def open_scope(owner: object, request: Request, strand: Strand) -> Stream:
         guests.admit(strand, loop)
     depth, num_layers = len(strand.entries), len(strand.layers)
     try:
-        stream = _open(owner, request, strand)
+        stream = _reopen(owner, request, strand) or _open(owner, request, strand)
         for observe in local_observers.get():
             observe(stream)
         for observe in observers:
@@ -124,6 +125,27 @@ def _find_callers(
     return exits
 
 
+def _reopen(owner: object, request: Request, strand: Strand) -> Stream | None:
+    """Opens the strand's last outermost scope again, unless something that led to its frame has changed."""
+    last_request, frame, options_address, probes, switches = strand.last_outermost
+    if request is not last_request or (strand.task is None and working_for.get() is not None):
+        return None
+    stream: Stream = frame.stream
+    if not _direct.scope_would_repeat(0, stream._device, probes):
+        return None
+    status, native, taken, _ = _direct.open_scope(options_address)
+    if status or taken != stream._address:
+        check(status or _direct.close_scope(native))
+        return None
+    frame.native, frame.exits = native, []
+    strand.entries.append((owner, frame, True))
+    for enter, leave in switches:
+        enter()
+        frame.exits.append(leave)
+    return stream
+
+
+@uncompiled  # PyTorch's compiler would put streams of its own in the place of those that this makes.
 def _open(owner: object, request: Request, strand: Strand) -> Stream:
     default = _devices.default_device() if request.is_plain else None
     device, given = request.resolve() if default is None else (default, None)
@@ -189,7 +211,11 @@ def _open(owner: object, request: Request, strand: Strand) -> Stream:
     strand.entries.append((owner, frame, True))
     if borrowed:
         borrowing_frames.add(frame)
-    for enter, leave in zip(switch.entries, exits):  # noqa: B905
+    switches = list(zip(switch.entries, exits, strict=True))
+    if is_outermost and request.is_plain and not borrowed and _devices.is_device_fixed():
+        probes = probes_of(device, frameworks, previous[1:])
+        strand.last_outermost = request, frame, options_address, probes, switches
+    for enter, leave in switches:
         enter()
         frame.exits.append(leave)
     return stream

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from .._direct import mark_work
 from .._errors import check
 from .._ffi import ffi, lib
 from .._handles import owning
@@ -14,9 +15,10 @@ class Marks:
     __slots__ = ("_native",)
 
     def __init__(self, streams: Sequence[Stream]) -> None:
-        made = ffi.new("streampol_handoff **")
-        check(lib.streampol_handoff_create([each._native for each in streams], len(streams), made))
-        self._native = owning(made[0], lib.streampol_handoff_destroy) if made[0] else None
+        made = mark_work([each._address for each in streams])
+        self._native = (
+            owning(ffi.cast("streampol_handoff *", made), lib.streampol_handoff_destroy) if made else None
+        )
 
     def __bool__(self) -> bool:
         return self._native is not None

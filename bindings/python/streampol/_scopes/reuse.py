@@ -57,13 +57,15 @@ class _Guard:
 _guards: dict[int, _Guard] = {}
 # Those whose memory has outlived its first array. They keep it until `sweep` finds it unused.
 _lingering: set[_Guard] = set()
+# Those that may still run a job.
+pools: weakref.WeakSet[Any] = weakref.WeakSet()
 
 
 def _end(key: int, is_finalizing: Callable[[], bool], _watch: object) -> None:
     if is_finalizing():  # This module may have lost its globals.
         return
     ended = _guards.pop(key)
-    if ended.is_shared(known_users=1):
+    if pools and ended.is_shared(known_users=1):
         _lingering.add(ended)
     else:
         ended.order()
@@ -71,7 +73,7 @@ def _end(key: int, is_finalizing: Callable[[], bool], _watch: object) -> None:
 
 def sweep() -> None:
     for each in tuple(_lingering):
-        if not each.is_shared(known_users=0):
+        if not pools or not each.is_shared(known_users=0):
             each.order()
             _lingering.discard(each)
 

@@ -41,7 +41,7 @@ borrowing_frames: set[Frame] = set()
 class Strand:
     """A thread or a task: what has scopes of its own."""
 
-    __slots__ = ("entries", "guest", "layers", "loop", "task")
+    __slots__ = ("entries", "guest", "last_outermost", "layers", "loop", "task")
 
     def __init__(self) -> None:
         self.entries: list[Entry] = []
@@ -49,6 +49,7 @@ class Strand:
         self.task: Any = None  # The `streampol_task`, until it ends. None for a thread.
         self.loop: object = None  # The event loop that runs this step of a task.
         self.guest: Any = None  # See guests.py.
+        self.last_outermost: tuple[Any, Any, Any, Any, Any] = (None,) * 5  # See frames.py.
 
     def find(self, device: int) -> Frame | None:
         """The innermost frame on `device`."""

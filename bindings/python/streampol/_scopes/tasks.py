@@ -51,7 +51,8 @@ class Task(Strand):
                 self.layers[0].start_beside(outer.layers)  # An eager task starts inside its parent's step.
         elif self.task is None:  # It has ended, and the coroutine will say so.
             return function(*arguments)
-        if self._inherits:
+        # The tasks that streampol does not know would all share their thread's.
+        if self._inherits and (self.loop is None or outer.loop is self.loop):
             check(lib.streampol_task_share_errors(self.task))
         # In no local variable, where a traceback would keep it, and its lease, past the end.
         check(lib.streampol_task_enter(self.task))
