@@ -267,6 +267,17 @@ def test_freeing_a_jobs_memory_puts_its_makers_stream_after_its_reader(unpack):
     assert double.is_held_up(maker.handle)
 
 
+def test_memory_that_another_thread_frees_waits_for_its_readers_later_scope():
+    with sp.Executor(1) as pool:
+        maker, *held = pool.submit(lambda: (sp.current_stream(), Array())).result()
+        pool.submit(int).result()
+        with sp.scope() as reader:
+            double.hold(reader.handle)
+            assert not double.is_held_up(maker.handle)
+            on_new_thread(held.clear)
+            assert double.is_held_up(maker.handle)
+
+
 def test_captured_work_cannot_be_handed_off_and_the_capture_survives():
     with cupy.cuda.Stream() as stream:
         double.begin_capture(stream.ptr)

@@ -88,7 +88,7 @@ def framework_streams(gpu: int) -> list[Stream]:
     return streams
 
 
-def streams_on(device: int) -> list[Stream]:
+def _streams_on(device: int) -> list[Stream]:
     """Every stream of `device` that the caller's next work may go to, less those in order with one."""
     stream = current(device)
     streams = [stream, *framework_streams(device)]
@@ -102,4 +102,4 @@ def streams_on(device: int) -> list[Stream]:
 def working_streams() -> list[Stream]:
     """The same for the host, the current GPU and those of the open scopes."""
     devices = {HOST, default_device(), *(entry[1].stream._device for entry in running.strand.entries)}
-    return [stream for device in devices for stream in streams_on(device)]
+    return [stream for device in devices for stream in _streams_on(device)]

@@ -13,7 +13,7 @@ from .._direct import wait_for_checks
 from .._streams import Stream
 from . import reuse
 from .contents import contents_of
-from .current import framework_streams, streams_on, working_streams
+from .current import current, framework_streams, working_streams
 from .guests import current_task
 from .handoff import handoff_after
 from .marks import Marks
@@ -47,20 +47,29 @@ class _Job:
         kept = function, contents_of((args, kwargs, bound and (bound.args, bound.keywords)))
         block = handoff_after(self._earlier, None) if self._earlier else contextlib.nullcontext()
         own = _ANY_DEVICE if is_device_fixed() else scope(device=device_name(self.device))
-        with own as self.stream, block:
-            try:
-                return function(*args, **kwargs)
-            finally:
-                marks = Marks(framework_streams(self.device))
-                self.marks = self._last_marks[threading.get_ident(), self.device] = marks
-                for stream in working_streams() if marks else ():
-                    marks.precede(stream)
-                    hold(stream._native, kept)
-                wait_for_checks()
+        theirs: list[Stream] = []
+        try:
+            with own as self.stream, block:
+                try:
+                    return function(*args, **kwargs)
+                finally:
+                    theirs = framework_streams(self.device)
+        finally:
+            self._finish(theirs, kept)
+
+    def _finish(self, streams: list[Stream], kept: object) -> None:
+        """It comes after the scope, by when a short job's work is done."""
+        marks = self.marks = self._last_marks[threading.get_ident(), self.device] = Marks(streams)
+        for stream in (current(device) for device in {HOST, self.device}) if marks else ():
+            marks.precede(stream)
+            hold(stream._native, kept)
+        wait_for_checks()
 
 
 class _JobFuture(Future[Result]):
     _job: _Job
+    _result: Result
+    _exception: BaseException | None
 
     def result(self, timeout: float | None = None) -> Result:
         """The job's result. The caller's streams are put after the job's work; the caller is not."""
@@ -84,8 +93,8 @@ class _JobFuture(Future[Result]):
         submitters = job.submitters if job.submitters and running_loop() and current_task() is None else []
         for stream in working_streams() + submitters if job.marks else ():
             job.marks.precede(stream)
-        if job.device != HOST and self.exception() is None:
-            reuse.guard(super().result(), job.stream, lambda: streams_on(job.device) + submitters)
+        if job.device != HOST and self._exception is None:
+            reuse.guard(self._result, job.stream, submitters)
 
 
 class Executor(ThreadPoolExecutor):

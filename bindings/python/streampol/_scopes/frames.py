@@ -68,18 +68,19 @@ class Request:
         return device, wrappers[self._handle, device]  # Every GPU has these handles.
 
 
-def _make_options(device: int, outer: str, is_ptds: bool) -> tuple[Any, int]:
+def _make_options(device: int, outer: str, is_ptds: bool, stream: int) -> tuple[Any, int]:
     """A `streampol_scope_options`, and its address."""
     options = ffi.new("streampol_scope_options *")
     options.size = ffi.sizeof("streampol_scope_options")
+    options.stream = ffi.cast("streampol_stream *", stream)
     options.device = _devices.to_native(device)
     options.outer = _OUTER_CODES[outer]
     options.flags = lib.STREAMPOL_SCOPE_PTDS if is_ptds else 0
     return options, int(ffi.cast("uintptr_t", options))
 
 
-# For scopes that name no stream at all, which is most of them.
-_constant_options: Cache[tuple[int, str, bool], tuple[Any, int]] = Cache(lambda key: _make_options(*key))
+# For scopes whose caller has no stream of its own, which is most of them.
+_constant_options: Cache[tuple[int, str, bool, int], tuple[Any, int]] = Cache(lambda key: _make_options(*key))
 
 
 def open_scope(owner: object, request: Request, strand: Strand) -> Stream:
@@ -127,13 +128,13 @@ def _find_callers(
 
 def _reopen(owner: object, request: Request, strand: Strand) -> Stream | None:
     """Opens the strand's last outermost scope again, unless something that led to its frame has changed."""
-    last_request, frame, options_address, probes, switches = strand.last_outermost
+    last_request, frame, options, probes, switches = strand.last_outermost
     if request is not last_request or (strand.task is None and working_for.get() is not None):
         return None
     stream: Stream = frame.stream
     if not _direct.scope_would_repeat(0, stream._device, probes):
         return None
-    status, native, taken, _ = _direct.open_scope(options_address)
+    status, native, taken, _ = _direct.open_scope(options[1])
     if status or taken != stream._address:
         check(status or _direct.close_scope(native))
         return None
@@ -184,13 +185,13 @@ def _open(owner: object, request: Request, strand: Strand) -> Stream:
             callers.append(theirs)
 
     borrowed = callers if given is None else [given, *callers]
-    if borrowed:
-        options, options_address = _make_options(device, request.outer, request.is_ptds)
-        options.stream = ffi.NULL if given is None else given._native
+    key = device, request.outer, request.is_ptds, 0 if given is None else given._address
+    if callers:
+        options, options_address = _make_options(*key)
         options.caller_streams = _kept = ffi.new("streampol_stream *[]", [each._native for each in callers])
         options.num_caller_streams = len(callers)
     else:
-        options, options_address = _constant_options[device, request.outer, request.is_ptds]
+        options, options_address = _constant_options[key]
     status, native, taken, is_outermost = _direct.open_scope(options_address)
     if status:
         check(status)
@@ -214,7 +215,7 @@ def _open(owner: object, request: Request, strand: Strand) -> Stream:
     switches = list(zip(switch.entries, exits, strict=True))
     if is_outermost and request.is_plain and not borrowed and _devices.is_device_fixed():
         probes = probes_of(device, frameworks, previous[1:])
-        strand.last_outermost = request, frame, options_address, probes, switches
+        strand.last_outermost = request, frame, (options, options_address), probes, switches
     for enter, leave in switches:
         enter()
         frame.exits.append(leave)

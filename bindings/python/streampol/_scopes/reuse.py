@@ -17,16 +17,18 @@ from .._streams import Stream, wrappers
 from .contents import memory_owners_in
 from .current import framework_streams
 from .marks import Marks
+from .strands import running
 
 
 class _Guard:
-    """The streams on both sides of one allocation. A reader comes with its thread, for handle 2."""
+    """The streams on both sides of one allocation. `threads` are the readers'."""
 
-    __slots__ = ("makers", "pointer", "readers", "watch")
+    __slots__ = ("makers", "pointer", "readers", "threads", "watch")
 
     def __init__(self, owner: Any) -> None:
         self.makers: set[Stream] = set()
-        self.readers: set[tuple[Stream, int]] = set()
+        self.readers: set[Stream] = set()
+        self.threads: set[int] = set()
         # CuPy's, which other arrays may be built on without being views. It allows no weak reference.
         self.pointer = owner.data if hasattr(getattr(owner, "data", None), "mem") else None
         self.watch = weakref.ref(owner, functools.partial(_end, id(owner), sys.is_finalizing))
@@ -39,16 +41,14 @@ class _Guard:
 
     def order(self) -> None:
         """Puts the makers after the readers, and after the thread or task that runs now."""
-        thread = threading.get_ident()
-        streams = [
-            # The legacy stream waits for every thread's default stream.
-            wrappers[LEGACY, reader._device] if reader._handle == PER_THREAD and its != thread else reader
-            for reader, its in self.readers
-        ]
+        is_elsewhere = self.threads != {threading.get_ident()}
+        streams = [each for each in self.readers if each._handle != PER_THREAD or not is_elsewhere]
         # A failed GPU runs nothing more, and a capture cannot be waited for.
         with contextlib.suppress(RuntimeError):
             for maker in self.makers:
-                marks = Marks(streams + framework_streams(maker._device))
+                # The legacy stream waits for another thread's policy stream, and for its default one.
+                others = [wrappers[LEGACY, maker._device]] if is_elsewhere else []
+                marks = Marks(streams + others + framework_streams(maker._device))
                 if marks and not maker._is_capturing():
                     marks.precede(maker)
 
@@ -78,11 +78,15 @@ def sweep() -> None:
             _lingering.discard(each)
 
 
-def guard(value: object, maker: Stream, find_readers: Callable[[], list[Stream]]) -> None:
-    """Makes `maker` wait for the readers whenever GPU memory in `value` is freed."""
+def guard(value: object, maker: Stream, more_readers: list[Stream]) -> None:
+    """Makes `maker` wait for the caller's streams, and `more_readers`, as GPU memory in `value` is freed."""
     owners = memory_owners_in(value)
-    thread = threading.get_ident()
-    readers = [(each, thread) for each in find_readers() if each._handle > LEGACY] if owners else []
+    if not owners:
+        return
+    scopes = [frame.stream for _, frame, _ in running.strand.entries]
+    readers = [
+        each for each in scopes + framework_streams(maker._device) + more_readers if each._handle > LEGACY
+    ]
     for owner in owners:
         known = _guards.get(id(owner))
         if known is None:
@@ -92,3 +96,4 @@ def guard(value: object, maker: Stream, find_readers: Callable[[], list[Stream]]
                 continue
         known.makers.add(maker)
         known.readers.update(readers)
+        known.threads.add(threading.get_ident())
