@@ -1,4 +1,5 @@
 subdir('base')
+subdir('config')
 subdir('compiler')
 subdir('backend')
 subdir('policy')

@@ -13,7 +13,15 @@ endif
 if 'address' in get_option('b_sanitize') or 'thread' in get_option('b_sanitize')
     check_dep = declare_dependency(dependencies: [check_dep, double_if_any], compile_args: double_args)
 endif
+
+# No file or variable of the developer's may reach the tests.
+default_settings = environment({'STREAMPOL_CONFIG': '/dev/null'})
+foreach key : ['POLICY', 'MAX_STREAMS', 'PRIORITY', 'ORDERING']
+    default_settings.unset('STREAMPOL_' + key)
+endforeach
+
 subdir('c')
+subdir('config')
 subdir('faults')
 subdir('policy')
 subdir('soak')

@@ -4,9 +4,10 @@
 #include <stdio.h>
 
 #include "base/writer.h"
-#include "policy/config.h"
+#include "config/config.h"
 #include "policy/default_streams.h"
 #include "policy/handoff.h"
+#include "policy/marks.h"
 #include "policy/ptds.h"
 #include "policy/stream_kind.h"
 
@@ -88,6 +89,12 @@ streampol_status sp_thread_stream(sp_thread_state *thread, streampol_device devi
     return STREAMPOL_OK;
 }
 
+/* Never 0, and only grows. While it keeps the value that it had beforehand, a stream that was current
+ * still is, with nothing new to wait for. */
+static uint64_t read_generation(void) {
+    return sp_config_generation + sp_marks_added;
+}
+
 static struct sp_remembered_stream *memory_for(sp_thread_state *thread, streampol_device device) {
     return &thread->remembered[((uint32_t)device.device_type + (uint32_t)device.device_id) %
                                SP_REMEMBERED_STREAMS];
@@ -102,7 +109,7 @@ __attribute__((noinline)) static streampol_status find_current_stream(streampol_
     SP_TRY(sp_device_resolve(device, &resolved));
     SP_TRY(sp_config_require());
 
-    uint64_t generation = sp_config_generation;
+    uint64_t generation = read_generation();
     sp_thread_state *thread = &sp_this_thread;
     sp_scope_stack *scopes = sp_thread_scopes(thread);
     const streampol_scope *scope = sp_scope_stack_find(scopes, resolved);
@@ -123,7 +130,7 @@ __attribute__((noinline)) static streampol_status find_current_stream(streampol_
 
 streampol_status streampol_current_stream(streampol_device device, streampol_stream **stream) {
     const struct sp_remembered_stream *memory = memory_for(&sp_this_thread, device);
-    uint64_t generation = atomic_load_explicit(&sp_config_generation, memory_order_relaxed);
+    uint64_t generation = read_generation();
     if (__builtin_expect(
             memory->generation != generation || !sp_device_equal(memory->device, device) || !stream, 0))
         return find_current_stream(device, stream);

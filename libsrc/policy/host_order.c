@@ -1,7 +1,7 @@
 #include "policy/host_order.h"
 
 #include "backend/host/queue.h"
-#include "policy/config.h"
+#include "config/config.h"
 #include "policy/default_streams.h"
 #include "policy/marks.h"
 #include "policy/stream_kind.h"

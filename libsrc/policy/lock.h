@@ -4,7 +4,6 @@
 #define SP_POLICY_LOCK_H
 
 typedef enum sp_lock_id {
-    SP_LOCK_CONFIG,
     SP_LOCK_POOL,
     SP_LOCK_MARKS,
     SP_LOCK_OPEN_STREAMS,

@@ -2,7 +2,6 @@
 
 #include <stdlib.h>
 
-#include "policy/config.h"
 #include "policy/lock.h"
 #include "policy/stream_kind.h"
 
@@ -18,7 +17,7 @@ typedef struct scope_mark {
 /* Written under SP_LOCK_MARKS. The list has the newest first. */
 static scope_mark *marks;
 static _Atomic size_t mark_count;
-static _Atomic uint64_t last_number;
+_Atomic uint64_t sp_marks_added;
 
 static bool is_on_stream(const scope_mark *mark, uint64_t stream_id) {
     return stream_id != 0 && mark->stream_id == stream_id;
@@ -68,7 +67,7 @@ static void drop_done_marks(const scope_mark *copies, size_t count) {
 }
 
 uint64_t sp_marks_latest(void) {
-    return mark_count > 0 ? last_number : 0;
+    return mark_count > 0 ? sp_marks_added : 0;
 }
 
 static bool concerns(const scope_mark *mark, const streampol_stream *stream, bool of_any_device) {
@@ -110,16 +109,15 @@ static void add_mark(scope_mark *added, uint64_t recorded_after, uint64_t awaite
         else
             link = &(*link)->next;
     }
-    added->number = ++last_number;
+    added->number = ++sp_marks_added;
     added->next = marks;
     marks = added;
-    sp_config_generation++;
     sp_unlock(SP_LOCK_MARKS);
     free_marks(unwanted);
 }
 
 streampol_status sp_marks_add(streampol_stream *stream, uint64_t awaited, streampol_event **event) {
-    const uint64_t recorded_after = last_number;
+    const uint64_t recorded_after = sp_marks_added;
     SP_TRY(streampol_stream_record(stream, event));
     scope_mark *mark = malloc(sizeof *mark);
     if (!mark) {

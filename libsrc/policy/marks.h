@@ -9,6 +9,9 @@
 
 #include "streampol.h"
 
+/* How many marks there have ever been. */
+extern _Atomic uint64_t sp_marks_added __attribute__((visibility("hidden")));
+
 /* The number of the last mark, or 0 if all are known to be done. Takes no lock. */
 uint64_t sp_marks_latest(void);
 

@@ -7,7 +7,7 @@
 #include "backend/device.h"
 #include "base/error.h"
 #include "base/log.h"
-#include "policy/config.h"
+#include "config/config.h"
 #include "policy/lock.h"
 #include "policy/ptds.h"
 

@@ -4,7 +4,7 @@
 
 #include "base/log.h"
 #include "base/sized.h"
-#include "policy/config.h"
+#include "config/config.h"
 #include "policy/current.h"
 #include "policy/default_streams.h"
 #include "policy/handoff.h"

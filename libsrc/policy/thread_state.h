@@ -8,7 +8,7 @@
 enum { SP_REMEMBERED_STREAMS = 8 };
 
 typedef struct sp_thread_state {
-    /* Recent answers of streampol_current_stream. Each holds while sp_config_generation equals its own. */
+    /* Recent answers of streampol_current_stream. Each holds until a setting changes or a mark is added. */
     struct sp_remembered_stream {
         streampol_device device;
         uint64_t generation;

@@ -1,4 +1,4 @@
-#include "policy/toml/unquoted.h"
+#include "config/toml/unquoted.h"
 
 /* Digits with single underscores between them. The value stops growing at UINT64_MAX. */
 static bool take_digits(sp_toml_cursor *cursor, unsigned base, uint64_t *value) {

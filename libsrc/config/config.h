@@ -1,13 +1,12 @@
 /* The settings in force: streampol_set_policy over the environment over the file over the defaults. */
-#ifndef SP_POLICY_CONFIG_H
-#define SP_POLICY_CONFIG_H
+#ifndef SP_CONFIG_CONFIG_H
+#define SP_CONFIG_CONFIG_H
 
 #include <stdatomic.h>
 
-#include "policy/setting.h"
+#include "config/setting.h"
 
-/* Grows after each change of a setting, and with each mark of marks.h, and is never 0. A stream that was
- * current still is, with nothing new to wait for, while this keeps the value that it had beforehand. */
+/* Grows after each change of a setting, and is never 0. */
 extern _Atomic uint64_t sp_config_generation __attribute__((visibility("hidden")));
 
 /* Reads the file and the environment on first use, and takes no lock after that. A failure is not

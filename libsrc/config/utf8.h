@@ -1,8 +1,8 @@
 /* From the bytes of a text file, as editors and shells save it, to checked UTF-8. */
-#ifndef SP_POLICY_UTF8_H
-#define SP_POLICY_UTF8_H
+#ifndef SP_CONFIG_UTF8_H
+#define SP_CONFIG_UTF8_H
 
-#include "policy/text.h"
+#include "config/text.h"
 #include "streampol.h"
 
 /* Whether UTF-8 can hold `code`: it is in range, and not half of a UTF-16 pair. */

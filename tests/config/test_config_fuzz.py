@@ -2,15 +2,15 @@
 
 import random
 
-from policy import toml_documents
+from config import toml_documents
 from support.build import REPOSITORY
 from support.fuzz import fuzz, needs_libfuzzer
 
 SOURCES = [
-    "tests/policy/fuzz_config.c",
+    "tests/config/fuzz_config.c",
     *(f"libsrc/base/{name}.c" for name in ("error", "log")),
-    *(f"libsrc/policy/{name}.c" for name in ("config_text", "setting", "text", "utf8")),
-    *sorted(REPOSITORY.glob("libsrc/policy/toml/*.c")),
+    *(f"libsrc/config/{name}.c" for name in ("tables", "setting", "text", "utf8")),
+    *sorted(REPOSITORY.glob("libsrc/config/toml/*.c")),
 ]
 SETTINGS = '[streaming]\npolicy = "Per_Task"\nmax_streams = "16"\npriority = -1\nordering = "host" # 😀\n'
 

@@ -1,4 +1,4 @@
-#include "policy/text.h"
+#include "config/text.h"
 
 #include <stdio.h>
 

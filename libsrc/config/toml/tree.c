@@ -1,4 +1,4 @@
-#include "policy/toml/tree.h"
+#include "config/toml/tree.h"
 
 #include <stdlib.h>
 

@@ -1,4 +1,4 @@
-#include "policy/config_file.h"
+#include "config/file.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -7,7 +7,7 @@
 #include <unistd.h>
 
 #include "base/error.h"
-#include "policy/config_text.h"
+#include "config/tables.h"
 
 enum { MAX_FILE_BYTES = 1 << 20 };
 
@@ -63,7 +63,7 @@ streampol_status sp_config_file_read(const char *path, sp_settings *settings) {
     size_t length = 0;
     streampol_status status = read_bytes(name.text, path, bytes, &length);
     if (status == STREAMPOL_OK)
-        status = sp_config_text_read(name.text, (sp_text){bytes, length}, settings);
+        status = sp_config_tables_read(name.text, (sp_text){bytes, length}, settings);
     free(bytes);
     return status;
 }

@@ -1,5 +1,5 @@
 /* Precedence and the calls. test_config_file.py has the files. */
-#include "fixtures.h"
+#include "policy/fixtures.h"
 
 static streampol_config config_in_force(void) {
     streampol_config config = {.size = sizeof config};

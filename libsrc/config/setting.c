@@ -1,4 +1,4 @@
-#include "policy/setting.h"
+#include "config/setting.h"
 
 #include <stdio.h>
 

@@ -1,8 +1,8 @@
 /* The settings: their names, their defaults and the values that each takes. */
-#ifndef SP_POLICY_SETTING_H
-#define SP_POLICY_SETTING_H
+#ifndef SP_CONFIG_SETTING_H
+#define SP_CONFIG_SETTING_H
 
-#include "policy/text.h"
+#include "config/text.h"
 #include "streampol.h"
 
 /* The largest max_streams. */

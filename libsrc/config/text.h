@@ -1,6 +1,6 @@
 /* Pieces of text that need not end in NUL, and how to show them in a message. */
-#ifndef SP_POLICY_TEXT_H
-#define SP_POLICY_TEXT_H
+#ifndef SP_CONFIG_TEXT_H
+#define SP_CONFIG_TEXT_H
 
 #include <stdbool.h>
 #include <stddef.h>

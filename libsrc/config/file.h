@@ -1,8 +1,8 @@
 /* Finding the configuration file and reading its bytes. Neither waits for a pipe or a device. */
-#ifndef SP_POLICY_CONFIG_FILE_H
-#define SP_POLICY_CONFIG_FILE_H
+#ifndef SP_CONFIG_FILE_H
+#define SP_CONFIG_FILE_H
 
-#include "policy/setting.h"
+#include "config/setting.h"
 
 /* Lays the file's settings over `settings`, and sets its path. A failure may leave it half changed. */
 streampol_status sp_config_file_read(const char *path, sp_settings *settings);

@@ -1,9 +1,9 @@
 /* TOML's numbers, booleans, dates and times. */
-#ifndef SP_POLICY_TOML_UNQUOTED_H
-#define SP_POLICY_TOML_UNQUOTED_H
+#ifndef SP_CONFIG_TOML_UNQUOTED_H
+#define SP_CONFIG_TOML_UNQUOTED_H
 
-#include "policy/toml/cursor.h"
-#include "policy/toml/tree.h"
+#include "config/toml/cursor.h"
+#include "config/toml/tree.h"
 
 /* Reads the one that comes next into the `kind`, `text` and `integer` of `node`. */
 streampol_status sp_toml_read_unquoted(sp_toml_cursor *cursor, sp_toml_node *node);

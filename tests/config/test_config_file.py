@@ -7,7 +7,7 @@ import pytest
 
 from support.build import BUILD
 
-PROGRAM = BUILD / "tests" / "policy" / "show_config"
+PROGRAM = BUILD / "tests" / "config" / "show_config"
 pytestmark = pytest.mark.skipif(not PROGRAM.exists(), reason="needs a build with -Dtests=true")
 
 PER_THREAD, PER_TASK, SINGLE = range(3)

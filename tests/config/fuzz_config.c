@@ -1,8 +1,8 @@
 /* The libFuzzer target for configuration files. test_config_fuzz.py builds and runs it. */
 #include <stdlib.h>
 
-#include "policy/config_text.h"
-#include "policy/utf8.h"
+#include "config/tables.h"
+#include "config/utf8.h"
 
 /* NOLINTNEXTLINE(misc-use-internal-linkage): libFuzzer calls this, and has no C header to declare it. */
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
@@ -19,7 +19,7 @@ static bool is_one_line_of_utf8(const char *message) {
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     sp_settings settings = {0};
-    streampol_status status = sp_config_text_read("fuzz", (sp_text){(const char *)data, size}, &settings);
+    streampol_status status = sp_config_tables_read("fuzz", (sp_text){(const char *)data, size}, &settings);
     if (status != STREAMPOL_OK) {
         const char *message = streampol_last_error();
         if (status != STREAMPOL_ERROR_CONFIG || strncmp(message, "fuzz:", 5) != 0 ||

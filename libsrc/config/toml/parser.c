@@ -1,9 +1,9 @@
-#include "policy/toml/parser.h"
+#include "config/toml/parser.h"
 
 #include <stdlib.h>
 
-#include "policy/toml/quoted.h"
-#include "policy/toml/unquoted.h"
+#include "config/toml/quoted.h"
+#include "config/toml/unquoted.h"
 
 static const sp_text no_key = {"", 0};
 

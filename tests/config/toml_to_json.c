@@ -5,8 +5,8 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "policy/toml/parser.h"
-#include "policy/utf8.h"
+#include "config/toml/parser.h"
+#include "config/utf8.h"
 
 static void print_string(sp_text text) {
     putchar('"');

@@ -11,11 +11,11 @@ import sys
 
 import pytest
 
-from policy import toml_documents
+from config import toml_documents
 from support.build import BUILD
 
 tomllib = pytest.importorskip("tomllib")
-PROGRAM = BUILD / "tests" / "policy" / "toml_to_json"
+PROGRAM = BUILD / "tests" / "config" / "toml_to_json"
 pytestmark = [
     pytest.mark.skipif(not PROGRAM.exists(), reason="needs a build with -Dtests=true"),
     pytest.mark.skipif(sys.version_info >= (3, 15), reason="this tomllib reads TOML 1.1"),

@@ -1,4 +1,4 @@
-#include "policy/utf8.h"
+#include "config/utf8.h"
 
 #include <stdlib.h>
 

@@ -1,8 +1,8 @@
 /* TOML's four kinds of string. */
-#ifndef SP_POLICY_TOML_QUOTED_H
-#define SP_POLICY_TOML_QUOTED_H
+#ifndef SP_CONFIG_TOML_QUOTED_H
+#define SP_CONFIG_TOML_QUOTED_H
 
-#include "policy/toml/cursor.h"
+#include "config/toml/cursor.h"
 
 static inline bool sp_toml_is_quote(int c) {
     return c == '"' || c == '\'';

@@ -1,6 +1,6 @@
-#include "policy/toml/quoted.h"
+#include "config/toml/quoted.h"
 
-#include "policy/utf8.h"
+#include "config/utf8.h"
 
 static streampol_status read_code_point(sp_toml_cursor *cursor, int digits) {
     uint32_t code = 0;

@@ -1,10 +1,10 @@
 /* A TOML document in memory. Floats, booleans and dates are checked, and kept only as written. */
-#ifndef SP_POLICY_TOML_TREE_H
-#define SP_POLICY_TOML_TREE_H
+#ifndef SP_CONFIG_TOML_TREE_H
+#define SP_CONFIG_TOML_TREE_H
 
 #include <stdint.h>
 
-#include "policy/text.h"
+#include "config/text.h"
 
 typedef enum sp_toml_kind {
     SP_TOML_TABLE,

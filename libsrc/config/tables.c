@@ -1,13 +1,13 @@
 /* Settings belong in [streaming], which is read strictly. The file may also serve other programs, so a
  * setting elsewhere is taken or refused only where it is plainly meant for us. */
-#include "policy/config_text.h"
+#include "config/tables.h"
 
 #include <stdlib.h>
 
 #include "base/error.h"
 #include "base/log.h"
-#include "policy/toml/parser.h"
-#include "policy/utf8.h"
+#include "config/toml/parser.h"
+#include "config/utf8.h"
 
 typedef struct reader {
     const char *name; /* of the file, for messages */
@@ -205,7 +205,7 @@ static streampol_status read_settings(const char *name, const sp_toml_node *root
     return STREAMPOL_OK;
 }
 
-streampol_status sp_config_text_read(const char *name, sp_text bytes, sp_settings *settings) {
+streampol_status sp_config_tables_read(const char *name, sp_text bytes, sp_settings *settings) {
     char *text;
     size_t length;
     SP_TRY(sp_utf8_from_file(name, bytes, &text, &length));

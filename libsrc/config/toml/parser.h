@@ -1,8 +1,8 @@
 /* A reader of TOML 1.0 that checks the whole document. */
-#ifndef SP_POLICY_TOML_PARSER_H
-#define SP_POLICY_TOML_PARSER_H
+#ifndef SP_CONFIG_TOML_PARSER_H
+#define SP_CONFIG_TOML_PARSER_H
 
-#include "policy/toml/tree.h"
+#include "config/toml/tree.h"
 #include "streampol.h"
 
 /* How deep tables and arrays may nest. It bounds the parser's use of the stack. */

@@ -1,4 +1,4 @@
-#include "policy/toml/cursor.h"
+#include "config/toml/cursor.h"
 
 #include <stdio.h>
 

@@ -1,9 +1,9 @@
 /* A place in a TOML text, and the reading of what lies between its tokens. */
-#ifndef SP_POLICY_TOML_CURSOR_H
-#define SP_POLICY_TOML_CURSOR_H
+#ifndef SP_CONFIG_TOML_CURSOR_H
+#define SP_CONFIG_TOML_CURSOR_H
 
 #include "base/error.h"
-#include "policy/text.h"
+#include "config/text.h"
 
 enum { SP_TOML_END = -1 };
 
