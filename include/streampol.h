@@ -489,6 +489,50 @@ typedef struct streampol_array {
     uint64_t byte_offset;
 } streampol_array;
 
+/* ---- Operands on other streams --------------------------------------------------------------- */
+
+typedef enum streampol_operand_flag {
+    /* `stream` is the current stream of the array's library, which reuses the array's memory in that stream's
+     * order, as CuPy and PyTorch do. */
+    STREAMPOL_OPERAND_CURRENT = 1
+} streampol_operand_flag;
+
+/* Where an array's library works with it. */
+typedef struct streampol_operand {
+    /* A CUstream, numbered as in the array protocols: NULL for none, 1 for the legacy default stream and 2
+     * for the per-thread one. It must be alive until streampol_operands_end returns. */
+    void *stream;
+    streampol_device device; /* the array's */
+    uint32_t flags;          /* streampol_operand_flag bits */
+    uint32_t is_joined;      /* streampol's own, between the two calls below */
+} streampol_operand;
+
+typedef enum streampol_order_flag {
+    /* The user named the call's stream. Like a framework's `with stream:`, that adds no waits for the
+     * operands that are STREAMPOL_OPERAND_CURRENT. */
+    STREAMPOL_ORDER_NAMED_STREAM = 1
+} streampol_order_flag;
+
+/* Makes later work on `stream` wait for the operands' streams, once for each. Queue the work, and then call
+ * streampol_operands_end with the same array, even if the work was refused. The caller does not wait.
+ * `flags` are streampol_order_flag bits.
+ *
+ * There is no wait on the host, for an operand on another device, or from a capture for a stream outside it.
+ * Nor is there one where CUDA orders the legacy stream with a blocking one, except for an operand that is
+ * STREAMPOL_OPERAND_CURRENT on the legacy stream.
+ *
+ * `must_hold`, unless it is NULL, gets 1 if the caller has to keep the operands that are not
+ * STREAMPOL_OPERAND_CURRENT alive until the work has run. It gets 0 if there are none, and in a capture,
+ * where that falls to the graph's owner. After a failure there is nothing to end. */
+STREAMPOL_API streampol_status streampol_operands_begin(streampol_stream *stream, uint32_t flags,
+                                                        streampol_operand *operands, size_t num_operands,
+                                                        int *must_hold);
+
+/* Makes each stream that `stream` waited for wait for it in turn. If one fails, the others still wait. A
+ * second call does nothing. */
+STREAMPOL_API streampol_status streampol_operands_end(streampol_stream *stream, streampol_operand *operands,
+                                                      size_t num_operands);
+
 /* ---- Reductions ------------------------------------------------------------------------------ */
 
 typedef enum streampol_op {
@@ -516,10 +560,12 @@ typedef enum streampol_op {
 /* The most ops in one call. */
 #define STREAMPOL_MAX_OPS 24
 #define STREAMPOL_MAX_CONTEXT_BYTES 1024
+#define STREAMPOL_SCRATCH_ALIGNMENT 256
 
 typedef enum streampol_reduce_flag {
     STREAMPOL_REDUCE_SKIP_NAN = 1, /* leave out every item that is NaN or has a NaN part */
-    STREAMPOL_REDUCE_EXACT = 2     /* sum, mean and norm1: the true result, rounded once */
+    STREAMPOL_REDUCE_EXACT = 2,    /* sum, mean and norm1: the true result, rounded once */
+    STREAMPOL_REDUCE_LIST = 4      /* the inputs follow the rules for a list, even if there is just one */
 } streampol_reduce_flag;
 
 typedef struct streampol_reduce_options {
@@ -550,6 +596,15 @@ typedef struct streampol_reduce_options {
      * from streampol_custom_context. Unlike a constant in the source, they change with no compiler run. */
     const void *context;
     size_t context_size;
+
+    /* NULL, or memory on the arrays' GPU that the call uses in place of streampol's pool. It may hold
+     * anything, and is the call's until the work has run, so later work on the same stream may reuse it. A
+     * plan or a graph keeps the address, and its runs must then not overlap. The host does not use it.
+     *
+     * STREAMPOL_ERROR_VALUE, with nothing queued: it is smaller than streampol_reduce_get_scratch_size says,
+     * is not at a multiple of STREAMPOL_SCRATCH_ALIGNMENT, or overlaps an array of the call. */
+    void *scratch;
+    size_t scratch_size;
 } streampol_reduce_options;
 
 typedef struct streampol_plan streampol_plan;
@@ -724,6 +779,51 @@ STREAMPOL_API streampol_status streampol_cache_load(streampol_bytes key, void *b
                                                     size_t *size);
 STREAMPOL_API streampol_status streampol_cache_store(streampol_bytes key, streampol_bytes entry);
 
+/* ---- What a reduction needs ------------------------------------------------------------------ */
+
+/* These take the arguments of streampol_reduce_many_into. With `custom` they take those of
+ * streampol_reduce_custom_into: `num_ins` and `num_ops` are then 1, and `ops` is not read. */
+
+typedef enum streampol_output_flag {
+    /* Each reduced axis stays, with an extent of 1. A list has one axis. */
+    STREAMPOL_OUTPUT_KEEP_DIMS = 1
+} streampol_output_flag;
+
+typedef struct streampol_output_options {
+    size_t size;
+    uint64_t flags; /* streampol_output_flag bits */
+    /* NULL, or a type for each op. All zero is the default: streampol_result_dtype of the inputs' common
+     * type, or a custom op's `value_type`, else its input's type. */
+    const streampol_dtype *dtypes;
+    /* The rows of an output by keys, or by a custom op's bounds. For keys on the host, NULL is the largest
+     * key plus one. That reads them as a host call with no stream does, so first synchronize any other stream
+     * that writes them. */
+    const int64_t *num_keys;
+} streampol_output_options;
+
+/* Describes the outputs to allocate. Each of the `num_ops` entries of `outs` is in C order and lacks only its
+ * `data`. They all point to `shape`, which needs room for STREAMPOL_MAX_DIMS. NULL options are the defaults.
+ *
+ * It touches no GPU, and an array's `data` may be NULL unless the keys are to be read. It has the call's
+ * errors for the inputs, ops, options and types. Those about h_init, overlaps, the range of an index and a
+ * custom op's functions are left to the call. */
+STREAMPOL_API streampol_status streampol_reduce_get_outputs(const streampol_array *ins, size_t num_ins,
+                                                            const streampol_op *ops, size_t num_ops,
+                                                            streampol_custom_op *custom,
+                                                            const streampol_reduce_options *options,
+                                                            const streampol_output_options *output_options,
+                                                            int64_t *shape, streampol_array *outs);
+
+/* The bytes of `scratch` that this call or its plan needs, whatever `options` lend now. It has the errors of
+ * streampol_plan_create, and queues nothing. The size depends on the arrays' layouts and the model of the
+ * GPU.
+ *
+ * It is 0 on the host. It is also 0 for a whole-array kernel, which has a small fixed place for each stream.
+ */
+STREAMPOL_API streampol_status streampol_reduce_get_scratch_size(
+    const streampol_array *ins, size_t num_ins, const streampol_array *outs, const streampol_op *ops,
+    size_t num_ops, streampol_custom_op *custom, const streampol_reduce_options *options, size_t *size);
+
 /* ---- Accumulators ---------------------------------------------------------------------------- */
 
 /* An array of exact running sums. No order of additions and merges, and no device, changes a bit.
@@ -748,8 +848,8 @@ STREAMPOL_API streampol_status streampol_accumulator_get_shape(const streampol_a
                                                                const int64_t **shape, size_t *ndim);
 
 /* Adds real items, as an exact sum with these options would into an output of the accumulator's shape.
- * There may be no h_init. Once queued work has met a bad offset or key, every call that reads the accumulator
- * is STREAMPOL_ERROR_VALUE. A read that was queued before that gives NaNs. */
+ * There may be no h_init or scratch. Once queued work has met a bad offset or key, every call that reads the
+ * accumulator is STREAMPOL_ERROR_VALUE. A read that was queued before that gives NaNs. */
 STREAMPOL_API streampol_status streampol_accumulator_add(streampol_accumulator *accumulator,
                                                          const streampol_array *in,
                                                          const streampol_reduce_options *options,

@@ -3,8 +3,8 @@ subdir('config')
 subdir('compiler')
 subdir('backend')
 subdir('policy')
-subdir('reduce')
-subdir('accumulator')
+subdir('call')
+subdir('ops')
 
 version_script = meson.project_source_root() / 'abi' / 'streampol.map'
 library_link_args = [

@@ -1,4 +1,4 @@
-# Tests see the public header and "support/check.h", and nothing private.
+# Tests see the public header and "support/check.h", and nothing private unless they say so.
 tests_include = include_directories('.')
 check_dep = declare_dependency(include_directories: tests_include, dependencies: [streampol_dep, threads])
 

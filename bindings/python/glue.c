@@ -21,11 +21,28 @@ static size_t fill_options(const sp_recipe *recipe, const streampol_array *array
     return num_ins;
 }
 
+streampol_status sp_recipe_outputs(const sp_recipe *recipe, streampol_array *arrays, size_t count,
+                                   const streampol_output_options *wanted, int64_t *shape) {
+    streampol_reduce_options options;
+    const size_t num_ins = fill_options(recipe, arrays, count, &options);
+    return streampol_reduce_get_outputs(arrays, num_ins, recipe->ops, recipe->num_ops, recipe->custom,
+                                        &options, wanted, shape, arrays + count - recipe->num_ops);
+}
+
+/* The calls for a custom op have no way to be given a list, so this one words the refusal. */
+static streampol_status refuse_list(const sp_recipe *recipe, const streampol_array *arrays, size_t num_ins) {
+    int64_t shape[STREAMPOL_MAX_DIMS];
+    streampol_array out;
+    return streampol_reduce_get_outputs(arrays, num_ins, NULL, 1, recipe->custom, NULL, NULL, shape, &out);
+}
+
 streampol_status sp_recipe_run(const sp_recipe *recipe, const streampol_array *arrays, size_t count,
                                streampol_stream *stream) {
     streampol_reduce_options options;
     const size_t num_ins = fill_options(recipe, arrays, count, &options);
     const streampol_array *outs = arrays + count - recipe->num_ops;
+    if (recipe->custom && num_ins > 1)
+        return refuse_list(recipe, arrays, num_ins);
     if (recipe->custom)
         return streampol_reduce_custom_into(arrays, outs, recipe->custom, &options, stream);
     return streampol_reduce_many_into(arrays, num_ins, outs, recipe->ops, recipe->num_ops, &options, stream);
@@ -36,6 +53,8 @@ streampol_status sp_recipe_plan(const sp_recipe *recipe, const streampol_array *
     streampol_reduce_options options;
     const size_t num_ins = fill_options(recipe, arrays, count, &options);
     const streampol_array *outs = arrays + count - recipe->num_ops;
+    if (recipe->custom && num_ins > 1)
+        return refuse_list(recipe, arrays, num_ins);
     if (recipe->custom)
         return streampol_plan_create_custom(arrays, outs, recipe->custom, &options, plan);
     return streampol_plan_create_many(arrays, num_ins, outs, recipe->ops, recipe->num_ops, &options, plan);

@@ -41,6 +41,10 @@ streampol_status sp_recipe_run(const sp_recipe *recipe, const streampol_array *a
 streampol_status sp_recipe_plan(const sp_recipe *recipe, const streampol_array *arrays, size_t count,
                                 streampol_plan **plan);
 
+/* The same `arrays`, whose outputs are still to be described: this does that. */
+streampol_status sp_recipe_outputs(const sp_recipe *recipe, streampol_array *arrays, size_t count,
+                                   const streampol_output_options *wanted, int64_t *shape);
+
 /* `arrays` are the input, and then its offsets or keys. The recipe's ops are not used. */
 streampol_status sp_recipe_accumulate(const sp_recipe *recipe, streampol_accumulator *accumulator,
                                       const streampol_array *arrays, size_t count, streampol_stream *stream);

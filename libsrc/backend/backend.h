@@ -8,6 +8,7 @@
 #include "backend/deferred.h"
 #include "backend/states.h"
 #include "base/refcount.h"
+#include "base/writer.h"
 #include "kernels/custom.h"
 #include "kernels/grouped.h"
 #include "streampol.h"
@@ -29,6 +30,19 @@ struct streampol_event {
     sp_refcount references;
 };
 
+/* A back end's part in planning. It touches no device, so it stands apart from sp_backend, which is to be had
+ * only once the driver is open. */
+typedef struct sp_planner {
+    /* If not, the call is planned like one along an axis. */
+    bool (*has_whole_kernel)(const sp_reduction *whole);
+    /* Fills in `grouped->route`. NULL where the back end chooses as it runs. */
+    streampol_status (*choose_route)(sp_grouped *grouped);
+    /* The way in which it goes about the work, in a few words. */
+    void (*write_route)(sp_writer *text, const sp_grouped *grouped);
+} sp_planner;
+
+typedef streampol_status (*sp_stream_fn)(streampol_stream *stream, void *data);
+
 /* No entry collects a deferred error: the public functions do. So the library's own waits use these. */
 struct sp_backend {
     streampol_status (*device_info)(int32_t device_id, streampol_device_info *info);
@@ -46,6 +60,10 @@ struct sp_backend {
     /* NULL where the back end runs no host functions. */
     streampol_status (*stream_submit)(streampol_stream *stream, streampol_host_fn function, void *data);
     streampol_status (*stream_delay)(streampol_stream *stream, uint64_t microseconds);
+    /* Calls `function` with a stream for `handle`, on the device of `stream`, that lasts for the call and
+     * takes no allocation. NULL where streams have no handles. */
+    streampol_status (*stream_with_handle)(const streampol_stream *stream, void *handle,
+                                           sp_stream_fn function, void *data);
 
     streampol_status (*event_record)(streampol_stream *stream, streampol_event **event);
     void (*event_destroy)(streampol_event *event);
@@ -57,9 +75,12 @@ struct sp_backend {
 
     /* Queues the reduction, which need not outlive the call. */
     streampol_status (*reduce)(streampol_stream *stream, const sp_reduction *reduction);
-    /* If it fails when it runs, that is the caller's deferred error. `lasting`, unless NULL, gets it too. */
-    streampol_status (*reduce_grouped)(streampol_stream *stream, const sp_grouped *grouped,
+    /* If it fails when it runs, that is the caller's deferred error. `lasting`, unless NULL, gets it too.
+     * `scratch` is NULL, or the caller's memory, of the size that measure_scratch gave. */
+    streampol_status (*reduce_grouped)(streampol_stream *stream, const sp_grouped *grouped, void *scratch,
                                        sp_lasting_error *lasting);
+    /* Queues nothing. NULL where the back end has no use for a caller's memory. */
+    streampol_status (*measure_scratch)(int32_t device_id, const sp_grouped *grouped, size_t *bytes);
 
     /* Sets `custom->kernels`, for whichever of `whole` and `grouped` is not NULL. NULL on the host. */
     streampol_status (*prepare_custom)(int32_t device_id, streampol_custom_op *op, const sp_reduction *whole,

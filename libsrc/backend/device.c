@@ -32,6 +32,10 @@ streampol_status sp_device_backend(streampol_device device, const sp_backend **b
     return STREAMPOL_OK;
 }
 
+const sp_planner *sp_device_planner(streampol_device device) {
+    return device.device_type == STREAMPOL_DEVICE_CUDA ? &sp_cuda_planner : &sp_host_planner;
+}
+
 sp_label sp_device_label(streampol_device device) {
     sp_label label = {"cpu"};
     if (device.device_type == STREAMPOL_DEVICE_CUDA)

@@ -14,6 +14,9 @@ streampol_status sp_device_resolve(streampol_device device, streampol_device *re
 /* The rest take resolved devices. */
 streampol_status sp_device_backend(streampol_device device, const sp_backend **backend);
 
+/* Touches no GPU. */
+const sp_planner *sp_device_planner(streampol_device device);
+
 static inline bool sp_device_equal(streampol_device a, streampol_device b) {
     return a.device_type == b.device_type && a.device_id == b.device_id;
 }

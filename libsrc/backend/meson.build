@@ -5,9 +5,13 @@ library_sources += files(
     'event.c',
     'notifier.c',
     'stream.c',
+    'type_info.c',
     'host/host.c',
     'host/queue.c',
 )
+
+# Planning for a GPU needs no CUDA, so a host-only build checks and describes such a call too.
+library_sources += files('cuda/plan/planner.c', 'cuda/plan/route.c', 'cuda/plan/tiles.c')
 
 if cuda_enabled
     library_sources += files(

@@ -1,6 +1,6 @@
 host_tests = [
-    'accumulator', 'cache', 'custom', 'deferred', 'device', 'event', 'log', 'notifier', 'plan', 'reduce', 'shapes',
-    'sized', 'stream',
+    'accumulator', 'cache', 'custom', 'deferred', 'device', 'event', 'log', 'notifier', 'outputs', 'plan', 'reduce',
+    'shapes', 'sized', 'stream',
 ]
 # ThreadSanitizer cannot follow threads that start after a fork.
 if 'thread' not in get_option('b_sanitize')
@@ -15,7 +15,23 @@ foreach name : host_tests
     test(name, program, suite: 'host', timeout: 300)
 endforeach
 
-foreach name : cuda_enabled ? ['accumulator', 'capture', 'custom', 'deferred', 'device', 'failures', 'grouped', 'reduce', 'stream', 'watch'] : []
+# It reads the inside of a plan, so it takes the library's private headers and its objects.
+planner = executable(
+    'test_planner',
+    'test_planner.c',
+    include_directories: [tests_include, private_include],
+    objects: libstreampol.extract_all_objects(recursive: false),
+    link_whole: library_parts,
+    link_language: 'c',
+    dependencies: library_dependencies,
+)
+test('planner', planner, suite: 'host', timeout: 300)
+
+double_tests = [
+    'accumulator', 'capture', 'custom', 'deferred', 'device', 'failures', 'grouped', 'operands', 'reduce', 'scratch',
+    'stream', 'watch',
+]
+foreach name : cuda_enabled ? double_tests : []
     program = executable('test_cuda_' + name, f'test_cuda_@name@.c', dependencies: [check_dep, driver_double_dep])
     test('cuda ' + name, program, suite: 'double', timeout: 300)
 endforeach

@@ -107,7 +107,7 @@ def test_no_input_breaks_the_reader(tmp_path):
         "libsrc/base/error.c",
         "libsrc/backend/deferred.c",
         "libsrc/backend/host/states.c",
-        *REPOSITORY.glob("libsrc/accumulator/*.c"),
+        *REPOSITORY.glob("libsrc/ops/accumulator/*.c"),
     ]
     # The reader needs no stream and no planner, so the rest of the library is left out.
     flags = ["-DSP_TARGET=portable", "-fno-pie", "-no-pie", "-Wl,--unresolved-symbols=ignore-all"]

@@ -20,7 +20,9 @@ static inline streampol_status try_sum(int device, int64_t count, streampol_stre
 /* Each takes other kernels, and all need scratch memory. */
 typedef enum shape { BY_COLUMNS, BY_OFFSETS, SUM_BY_KEYS, MAX_BY_KEYS, BY_LIST, SHAPES } shape;
 
-static inline streampol_status try_shape(int device, shape which, streampol_stream *stream) {
+/* With `needed`, it only asks for the size of the scratch memory. */
+static inline streampol_status try_shape_with(int device, shape which, streampol_stream *stream,
+                                              void *scratch, size_t scratch_size, size_t *needed) {
     enum { ROWS = 1 << 16, COLUMNS = 3, GROUPS = 300 };
     const int64_t in_shape[] = {ROWS, COLUMNS};
     const int64_t out_shape[] = {which == BY_COLUMNS ? 1 : GROUPS, COLUMNS};
@@ -32,13 +34,22 @@ static inline streampol_status try_shape(int device, shape which, streampol_stre
     const streampol_op op = which == MAX_BY_KEYS ? STREAMPOL_OP_MAX : STREAMPOL_OP_SUM;
     const int32_t axis = 0;
     const streampol_reduce_options options = {.size = sizeof options,
+                                              .scratch = scratch,
+                                              .scratch_size = scratch_size,
                                               .axes = which == BY_COLUMNS ? &axis : NULL,
                                               .num_axes = which == BY_COLUMNS,
                                               .offsets = which == BY_OFFSETS ? &labels : NULL,
                                               .keys = which == SUM_BY_KEYS || which == MAX_BY_KEYS ? &labels
                                                                                                    : NULL};
-    return streampol_reduce_many_into((streampol_array[]){in, in}, which == BY_LIST ? 2 : 1, &out, &op, 1,
-                                      &options, stream);
+    const streampol_array ins[] = {in, in};
+    const size_t num_ins = which == BY_LIST ? 2 : 1;
+    if (needed)
+        return streampol_reduce_get_scratch_size(ins, num_ins, &out, &op, 1, NULL, &options, needed);
+    return streampol_reduce_many_into(ins, num_ins, &out, &op, 1, &options, stream);
+}
+
+static inline streampol_status try_shape(int device, shape which, streampol_stream *stream) {
+    return try_shape_with(device, which, stream, NULL, 0, NULL);
 }
 
 /* `bounds` is NULL or "windows". */

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from operator import attrgetter
-from typing import Any
+from typing import Any, TypeGuard
 
 from . import _devices
 from ._adapters import adapters
@@ -122,30 +122,27 @@ class Call:
         self._launch(pair, lib.sp_recipe_run, (recipe.native, native_arrays(pair), len(pair)))
 
 
-def native_arrays(operands: Sequence[Operand]) -> Any:
-    """A `streampol_array` for each of `operands`. It is valid while they live."""
-    arrays = ffi.new(_ARRAYS, len(operands))
+def native_arrays(operands: Sequence[Operand], spare: int = 0) -> Any:
+    """A `streampol_array` for each of `operands`, and `spare` blank ones. It is valid while they live."""
+    arrays = ffi.new(_ARRAYS, len(operands) + spare)
     lib.sp_place_arrays(
         arrays, list(map(_native_of, operands)), list(map(_address_of, operands)), len(operands)
     )
     return arrays
 
 
-def inputs_of(recipe: Recipe, d_in: object) -> Sequence[object]:
-    """The array `d_in` in a tuple, or a list of the arrays in it."""
-    if not isinstance(d_in, (list, tuple)):
+def is_list(d_in: object) -> TypeGuard[Sequence[object]]:
+    """Whether `d_in` is a list of arrays."""
+    return isinstance(d_in, (list, tuple))
+
+
+def inputs_of(d_in: object) -> Sequence[object]:
+    """The arrays of `d_in`. There is always a first, which decides the stream."""
+    if not is_list(d_in):
         return (d_in,)
     if not d_in:
         raise ValueError("the list of input arrays is empty")
-    native = recipe.native
-    if recipe.axes is not None or native.has_offsets or native.has_keys or native.options.num_items:
-        raise ValueError(
-            "a list of arrays is reduced whole, even a list of one, so it takes no axis, offsets, keys or "
-            "num_items: pass the array itself, or stack the arrays first"
-        )
-    if recipe.custom and len(d_in) > 1:
-        raise ValueError("a custom op takes one array, not a list of them")
-    return list(d_in)
+    return tuple(d_in)
 
 
 def labels_of(offsets: object, keys: object) -> list[object]:
@@ -162,7 +159,7 @@ def arrays_of(
     recipe: Recipe, d_in: object, offsets: object, keys: object, d_out: object
 ) -> tuple[object, ...]:
     """A call's arrays, in the order of `sp_recipe_run`."""
-    return (*inputs_of(recipe, d_in), *labels_of(offsets, keys), *_outputs_of(recipe, d_out))
+    return (*inputs_of(d_in), *labels_of(offsets, keys), *_outputs_of(recipe, d_out))
 
 
 def read_call(recipe: Recipe, arrays: tuple[object, ...], stream: StreamLike | None) -> Call:

@@ -2,11 +2,9 @@
 
 import ctypes
 import sys
-from collections.abc import Iterable
 from typing import Any, NamedTuple
 
-from ._errors import check
-from ._ffi import ffi, lib
+from ._ffi import lib
 
 
 class DType(NamedTuple):
@@ -123,14 +121,3 @@ def parse_dtype(dtype: object) -> DType:
         raise unsupported(repr(dtype))
     parsed = numpy.dtype(dtype)
     return struct_of(parsed.itemsize, parsed) if parsed.names else from_typestr(parsed.str)
-
-
-def promote(dtypes: Iterable[DType]) -> DType:
-    """The type in which a list of arrays of these types is reduced."""
-    # Floats come first, as in NumPy: float16, int8 and uint8 fit float16, though the last two make int16.
-    common, *others = sorted(dtypes, key=lambda each: (each.kind in ("b", "i", "u"), each.name))
-    for other in others:
-        both = ffi.new("streampol_dtype *")
-        check(lib.streampol_promote_dtypes(common.fields, other.fields, both))
-        common = from_fields(both.code, both.bits, both.lanes)
-    return common

@@ -4,7 +4,7 @@ from typing import SupportsIndex
 
 from . import _devices, _results
 from ._adapters import adapters
-from ._call import Call, inputs_of
+from ._call import Call, inputs_of, is_list
 from ._choice import Request, choose, parse_request, stream_on
 from ._devices import HOST
 from ._errors import text_from
@@ -42,9 +42,18 @@ def explain(
     request = None if stream is None else parse_request(stream)
     if x is not None:
         recipe = Recipe(
-            op, num_items, h_init, axis, offsets is not None, keys is not None, exact, skip_nan, ddof
+            op,
+            num_items,
+            h_init,
+            axis,
+            offsets is not None,
+            keys is not None,
+            exact,
+            skip_nan,
+            ddof,
+            is_list(x),
         )
-        inputs = inputs_of(recipe, x)
+        inputs = inputs_of(x)
         source = adapters[type(inputs[0])].read(inputs[0], request, False)
         lines = _explain_call(source, request)
         if stream is None and source.layout.device == HOST:

@@ -56,6 +56,7 @@ class Recipe:
         exact: bool = False,
         skip_nan: bool = False,
         ddof: float = 0,
+        is_list: bool = False,
         context: bytes = b"",
     ) -> None:
         self.several = isinstance(op, (tuple, list))
@@ -85,6 +86,8 @@ class Recipe:
         options.size = _OPTIONS_SIZE
         if exact:
             options.flags |= lib.STREAMPOL_REDUCE_EXACT
+        if is_list:
+            options.flags |= lib.STREAMPOL_REDUCE_LIST
         self.skip_nan = bool(skip_nan)
         if skip_nan:
             options.flags |= lib.STREAMPOL_REDUCE_SKIP_NAN

@@ -4,11 +4,25 @@ CuPy's and PyTorch's arrays need no keeping: their allocators reuse memory in th
 """
 
 from collections.abc import Callable
+from typing import Any
 
 from ._completion import hold
+from ._devices import to_native
 from ._errors import check
-from ._operands import LEGACY, NO_STREAM, Operand
-from ._streams import Stream, wrappers
+from ._ffi import ffi, lib
+from ._operands import Cache, Operand
+from ._streams import Stream
+
+_OPERANDS, _INT = ffi.typeof("streampol_operand[]"), ffi.typeof("int *")
+
+
+def _describe(key: tuple[int, int, bool]) -> Any:
+    handle, device, is_current = key
+    flags = lib.STREAMPOL_OPERAND_CURRENT if is_current else 0
+    return ffi.new("streampol_operand *", (ffi.cast("void *", handle), to_native(device), flags))[0]
+
+
+_described = Cache(_describe)
 
 
 def enqueue(
@@ -20,42 +34,18 @@ def enqueue(
 ) -> None:
     """Calls `launch(*arguments, stream)`, a C function that queues work on the operands.
 
-    `requested` says that the caller named `stream`. Like a framework's `with stream:`, that adds no waits
-    for the libraries that have a current stream.
+    `requested` says that the caller named `stream`.
     """
-    partners: list[Stream] = []
-    for operand in operands:
-        if operand.is_current and requested:
-            continue
-        if operand.stream not in (NO_STREAM, stream._handle) and operand.layout.device == stream._device:
-            partner = _partner_of(stream, operand)
-            if partner is not None and partner not in partners:
-                partners.append(partner)
-
-    for partner in partners:
-        stream.wait(partner)
-    # A graph runs at times that only its owner knows, who must therefore keep its arrays alive.
-    held = [operand for operand in operands if not operand.is_current]
-    must_hold = held and not stream._is_capturing()
+    places = {(each.stream, each.layout.device, each.is_current): None for each in operands}
+    theirs = ffi.new(_OPERANDS, [_described[place] for place in places])
+    native, must_hold = stream._native, ffi.new(_INT)
+    flags = lib.STREAMPOL_ORDER_NAMED_STREAM if requested else 0
     try:
-        check(launch(*arguments, stream._native))
+        check(lib.streampol_operands_begin(native, flags, theirs, len(places), must_hold))
+        check(launch(*arguments, native))
     finally:
         # Also after an error: a KeyboardInterrupt comes once the work is queued, and a stream that a
         # wait drew into a capture must rejoin it.
-        if must_hold:
-            hold(stream._native, held)
-        for partner in partners:
-            partner.wait(stream)
-
-
-def _partner_of(stream: Stream, operand: Operand) -> Stream | None:
-    """The operand's stream, unless it needs no waits with `stream` or CUDA forbids them."""
-    partner = wrappers[operand.stream, stream._device]
-    if stream._handle == LEGACY:
-        return None if partner._is_blocking() else partner
-    # An allocator on the legacy stream may give this memory to a call on any other blocking stream, so it
-    # needs a real wait.
-    if operand.stream == LEGACY and not operand.is_current and stream._is_blocking():
-        return None
-    # A capture cannot wait for work outside it.
-    return None if stream._is_capturing() and not partner._is_capturing() else partner
+        if must_hold[0]:
+            hold(native, [operand for operand in operands if not operand.is_current])
+        check(lib.streampol_operands_end(native, theirs, len(places)))

@@ -4,7 +4,7 @@ from typing import Any, SupportsIndex
 
 from . import _results
 from ._adapters import adapters
-from ._call import Call, arrays_of, inputs_of, read_call
+from ._call import Call, arrays_of, inputs_of, is_list, read_call
 from ._ffi import lib
 from ._ops import Ops
 from ._options import Axes, Recipe, recipe_for
@@ -52,7 +52,16 @@ def reduce_into(
             (CuPy, PyTorch), else `current_stream()`. Host arrays with no stream are finished on return.
     """
     recipe = recipe_for(
-        op, num_items, h_init, axis, offsets is not None, keys is not None, exact, skip_nan, ddof
+        op,
+        num_items,
+        h_init,
+        axis,
+        offsets is not None,
+        keys is not None,
+        exact,
+        skip_nan,
+        ddof,
+        is_list(d_in),
     )
     _run(recipe, read_call(recipe, arrays_of(recipe, d_in, offsets, keys, d_out), stream))
 
@@ -103,9 +112,9 @@ def reduce(
             return result
 
     recipe = recipe_for(
-        op, num_items, h_init, axis, offsets is not None, keys is not None, exact, skip_nan, ddof
+        op, num_items, h_init, axis, offsets is not None, keys is not None, exact, skip_nan, ddof, is_list(x)
     )
-    inputs = inputs_of(recipe, x)
+    inputs = inputs_of(x)
     call = Call(inputs[0], stream, inputs[-1])
     layouts = _results.read_inputs(recipe, call, inputs, offsets, keys, num_keys, dtype, keepdims)
     chosen = call.stream_with_owner()
@@ -139,7 +148,16 @@ def prepare(
     `h_init`, and a list of arrays, are copied now. `stream` serves the runs that name none.
     """
     recipe = recipe_for(
-        op, num_items, h_init, axis, offsets is not None, keys is not None, exact, skip_nan, ddof
+        op,
+        num_items,
+        h_init,
+        axis,
+        offsets is not None,
+        keys is not None,
+        exact,
+        skip_nan,
+        ddof,
+        is_list(d_in),
     )
     return Plan._make(recipe, arrays_of(recipe, d_in, offsets, keys, d_out), stream)
 

@@ -69,6 +69,7 @@ static const sp_backend cuda_backend = {
     .stream_query = stream_query,
     .stream_wait = sp_cuda_stream_wait,
     .stream_delay = sp_cuda_stream_delay,
+    .stream_with_handle = sp_cuda_stream_with_handle,
     .event_record = sp_cuda_event_record,
     .event_destroy = sp_cuda_event_destroy,
     .event_synchronize = sp_cuda_event_synchronize,
@@ -76,6 +77,7 @@ static const sp_backend cuda_backend = {
     .event_watch = sp_cuda_event_watch,
     .reduce = sp_cuda_reduce,
     .reduce_grouped = sp_cuda_reduce_grouped,
+    .measure_scratch = sp_cuda_measure_scratch,
     .prepare_custom = sp_cuda_prepare_custom,
     .states = &sp_cuda_states_backend,
 };

@@ -5,7 +5,8 @@
 
 #include "backend/backend.h"
 
-/* Opens nothing. */
+/* These two open nothing. A host-only build has the planner too. */
+extern const sp_planner sp_cuda_planner;
 const char *sp_cuda_architectures(void);
 
 streampol_status sp_cuda_backend(const sp_backend **backend);

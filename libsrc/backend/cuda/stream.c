@@ -42,6 +42,13 @@ streampol_status sp_cuda_stream_open(const sp_backend *backend, const sp_gpu *gp
     return status;
 }
 
+streampol_status sp_cuda_stream_with_handle(const streampol_stream *stream, void *handle,
+                                            sp_stream_fn function, void *data) {
+    sp_cuda_stream other = {.gpu = sp_gpu_of(stream), .driver_id = unknown_id};
+    sp_stream_init(&other.base, stream->backend, stream->device, handle);
+    return function(&other.base, data);
+}
+
 void sp_cuda_stream_destroy(streampol_stream *stream) {
     const sp_cuda_stream *self = (sp_cuda_stream *)stream;
     if (self->own && sp_driver_usable())

@@ -33,5 +33,7 @@ streampol_status sp_cuda_stream_progress(const streampol_stream *stream, int *do
 void sp_cuda_stream_destroy(streampol_stream *stream);
 uint64_t sp_cuda_stream_id(const streampol_stream *stream);
 streampol_status sp_cuda_stream_traits(streampol_stream *stream, uint32_t *traits);
+streampol_status sp_cuda_stream_with_handle(const streampol_stream *stream, void *handle,
+                                            sp_stream_fn function, void *data);
 
 #endif

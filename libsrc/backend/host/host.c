@@ -226,8 +226,9 @@ static streampol_status push_grouped(streampol_stream *stream, const sp_grouped 
 }
 
 /* With no labels it has a report too, because it may run short of memory. */
-static streampol_status reduce_grouped(streampol_stream *stream, const sp_grouped *grouped,
+static streampol_status reduce_grouped(streampol_stream *stream, const sp_grouped *grouped, void *scratch,
                                        sp_lasting_error *lasting) {
+    (void)scratch;
     sp_report *report;
     SP_TRY(sp_report_open(&(sp_report_request){stream, stream_id(stream), lasting, NULL}, &report));
     const streampol_status status = push_grouped(stream, grouped, report);
@@ -262,11 +263,18 @@ streampol_status sp_host_queue_or_run(streampol_stream *stream, sp_job_fn run, v
     return STREAMPOL_OK;
 }
 
-const char *sp_host_route_name(const sp_grouped *grouped) {
-    if (grouped->custom)
-        return "the op's host functions";
-    return grouped->exact ? "exact sums in strips" : sp_host_choose_route(grouped)->name;
+static bool has_whole_kernel(const sp_reduction *whole) {
+    return !whole->exact;
 }
+
+static void write_route(sp_writer *text, const sp_grouped *grouped) {
+    if (grouped->custom)
+        sp_write(text, "the op's host functions");
+    else
+        sp_write(text, "%s", grouped->exact ? "exact sums in strips" : sp_host_choose_route(grouped)->name);
+}
+
+const sp_planner sp_host_planner = {.has_whole_kernel = has_whole_kernel, .write_route = write_route};
 
 const sp_backend sp_host_backend = {
     .device_info = device_info,

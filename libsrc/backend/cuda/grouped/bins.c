@@ -59,6 +59,6 @@ streampol_status sp_queue_bins(sp_job *job) {
     const sp_launch_shape finish = {.blocks = (unsigned)sp_ceil_div(plan->groups, FINISH_THREADS),
                                     .threads = FINISH_THREADS,
                                     .layers = (unsigned)plan->kept_count};
-    SP_TRY(sp_launch_named(job->stream, kernel_for(plan->route.value), fill, arguments));
-    return sp_launch_named(job->stream, SP_KERNEL_bins_finish, finish, arguments);
+    SP_TRY(sp_job_launch_named(job, kernel_for(plan->route.value), fill, arguments));
+    return sp_job_launch_named(job, SP_KERNEL_bins_finish, finish, arguments);
 }

@@ -22,6 +22,8 @@ streampol_status sp_queue_bounds(sp_job *job, sp_pieces_args *pieces) {
     SP_TRY(sp_job_allocate(job, (2 + shape.blocks + (2 * (size_t)segments)) * sizeof *memory, sizeof *memory,
                            (void **)&memory));
     job->args.fault.word = (uint32_t *)memory;
+    if (!job->stream)
+        return STREAMPOL_OK;
     args.totals = memory + 1;
     const sp_kernel kernel = plan->custom->kernels->bounds;
     if (shape.blocks > 1)

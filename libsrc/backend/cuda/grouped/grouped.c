@@ -61,32 +61,47 @@ static streampol_status queue(sp_job *job) {
     }
 }
 
-static streampol_status queue_jobs(const streampol_stream *stream, const sp_grouped *plan, sp_fault *fault) {
+/* Each job starts as `start`. They run one after another, so `*scratch_bytes` is the most that one takes. */
+static streampol_status queue_jobs(const sp_job *start, sp_fault *fault, size_t *scratch_bytes) {
+    const sp_grouped *plan = start->plan;
+    *scratch_bytes = 0;
     for (int first = 0; first < plan->num_outputs;) {
-        sp_job job = {.stream = stream, .gpu = sp_gpu_of(stream), .plan = plan};
+        sp_job job = *start;
         set_input(plan, &job.args);
         set_targets(plan, first, &job.args);
         job.args.fault.fault = first == 0 ? fault : NULL;
         SP_TRY(sp_job_end(&job, queue(&job)));
+        *scratch_bytes = job.lent_bytes > *scratch_bytes ? job.lent_bytes : *scratch_bytes;
         first += job.args.num_targets;
     }
     return STREAMPOL_OK;
 }
 
-static streampol_status reduce(streampol_stream *stream, const sp_grouped *plan, sp_lasting_error *lasting) {
+static streampol_status reduce(streampol_stream *stream, const sp_grouped *plan, void *scratch,
+                               sp_lasting_error *lasting) {
+    const sp_job start = {
+        .stream = stream, .gpu = sp_gpu_of(stream), .plan = plan, .lent = (uintptr_t)scratch};
+    size_t bytes;
     if (!sp_has_checks(plan))
-        return queue_jobs(stream, plan, NULL);
+        return queue_jobs(&start, NULL, &bytes);
     sp_fault_place place;
     SP_TRY(sp_faults_begin(stream, lasting, &place));
-    const streampol_status status = queue_jobs(stream, plan, place.fault);
+    const streampol_status status = queue_jobs(&start, place.fault, &bytes);
     const streampol_status followed = sp_faults_end(stream, &place);
     /* A failure now would make an accumulator's caller add the same items again. */
     return status != STREAMPOL_OK || lasting ? status : followed;
 }
 
-streampol_status sp_cuda_reduce_grouped(streampol_stream *stream, const sp_grouped *grouped,
+streampol_status sp_cuda_reduce_grouped(streampol_stream *stream, const sp_grouped *grouped, void *scratch,
                                         sp_lasting_error *lasting) {
     sp_visit visit;
     SP_TRY(sp_gpu_enter(sp_gpu_of(stream), &visit));
-    return sp_gpu_leave(&visit, reduce(stream, grouped, lasting));
+    return sp_gpu_leave(&visit, reduce(stream, grouped, scratch, lasting));
+}
+
+/* The code that takes the memory also measures it, so the two cannot differ. */
+streampol_status sp_cuda_measure_scratch(int32_t device_id, const sp_grouped *grouped, size_t *bytes) {
+    sp_job start = {.plan = grouped, .lent = STREAMPOL_SCRATCH_ALIGNMENT};
+    SP_TRY(sp_gpu_open(device_id, &start.gpu));
+    return queue_jobs(&start, NULL, bytes);
 }

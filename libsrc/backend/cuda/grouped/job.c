@@ -4,12 +4,18 @@
 #include "backend/cuda/pool.h"
 
 streampol_status sp_job_allocate(sp_job *job, size_t bytes, size_t zeroed_bytes, void **memory) {
-    CUdeviceptr address;
-    SP_TRY(sp_pool_allocate(job->gpu, job->stream->handle, bytes, &address));
-    job->allocations[job->num_allocations++] = address;
+    CUdeviceptr address = job->lent + job->lent_bytes;
+    if (job->lent) {
+        const size_t step = STREAMPOL_SCRATCH_ALIGNMENT;
+        job->lent_bytes += (bytes + step - 1) / step * step;
+    } else {
+        SP_TRY(sp_pool_allocate(job->gpu, job->stream->handle, bytes, &address));
+        job->allocations[job->num_allocations++] = address;
+    }
     *memory = (void *)(uintptr_t)address; // NOLINT(performance-no-int-to-ptr): only kernels follow it
-    return zeroed_bytes > 0 ? SP_CU(MemsetD8Async, address, 0, zeroed_bytes, job->stream->handle)
-                            : STREAMPOL_OK;
+    if (zeroed_bytes == 0 || !job->stream)
+        return STREAMPOL_OK;
+    return SP_CU(MemsetD8Async, address, 0, zeroed_bytes, job->stream->handle);
 }
 
 streampol_status sp_job_call_meeting(sp_job *job, int64_t workers, int64_t width) {
@@ -32,6 +38,8 @@ streampol_status sp_job_launch(sp_job *job, int64_t blocks, int64_t layers, void
     const sp_launch_shape shape = {
         .blocks = (unsigned)blocks, .threads = SP_BLOCK_THREADS, .layers = (unsigned)layers};
     sp_kernel kernel;
+    if (!job->stream)
+        return STREAMPOL_OK;
     SP_TRY(sp_kernel_for_route(job->gpu, job->plan, &kernel));
     return sp_launch(job->stream, kernel, shape, (void *[]){&job->args, more});
 }

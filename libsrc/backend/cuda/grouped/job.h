@@ -8,10 +8,12 @@
 #include "kernels/cuda/grouped/arguments.h"
 
 typedef struct sp_job {
-    const streampol_stream *stream;
+    const streampol_stream *stream; /* NULL: the job queues nothing, and only counts `lent_bytes` */
     const sp_gpu *gpu;
     const sp_grouped *plan;
     sp_grouped_args args; /* with the line's `fault` from the start, and its `word` once that is allocated */
+    CUdeviceptr lent;     /* the caller's scratch memory, or 0 to allocate from the pool */
+    size_t lent_bytes;    /* in use */
     CUdeviceptr allocations[2];
     int num_allocations;
 } sp_job;
@@ -26,7 +28,13 @@ streampol_status sp_job_call_meeting(sp_job *job, int64_t workers, int64_t width
 /* Launches the kernel of the plan's route. `more` is its second argument. */
 streampol_status sp_job_launch(sp_job *job, int64_t blocks, int64_t layers, void *more);
 
-/* The blocks of that kernel that the GPU holds at once. */
+/* Launches one of the kernels around that one. */
+static inline streampol_status sp_job_launch_named(const sp_job *job, sp_kernel_name name,
+                                                   sp_launch_shape shape, void **arguments) {
+    return job->stream ? sp_launch_named(job->stream, name, shape, arguments) : STREAMPOL_OK;
+}
+
+/* The blocks of the route's kernel that the GPU holds at once. */
 int64_t sp_job_resident_blocks(const sp_job *job);
 
 static inline size_t sp_job_partial_bytes(const sp_job *job) {

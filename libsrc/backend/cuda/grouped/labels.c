@@ -12,5 +12,5 @@ streampol_status sp_queue_label_check(sp_job *job) {
     const int64_t blocks = sp_ceil_div(are_keys ? args.rows : args.groups + 1, SP_BLOCK_THREADS);
     const sp_launch_shape shape = {.blocks = (unsigned)sp_smaller(blocks, sp_job_resident_blocks(job)),
                                    .threads = SP_BLOCK_THREADS};
-    return sp_launch_named(job->stream, SP_KERNEL_check_labels, shape, (void *[]){&args, &are_keys});
+    return sp_job_launch_named(job, SP_KERNEL_check_labels, shape, (void *[]){&args, &are_keys});
 }

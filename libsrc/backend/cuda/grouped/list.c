@@ -45,7 +45,7 @@ static streampol_status upload(sp_job *job, const uint64_t *table, size_t bytes,
                                        .threads = (unsigned)sp_smaller(words - done, SP_UPLOAD_WORDS)};
         sp_upload_args args = {.to = (uint64_t *)*uploaded + done};
         memcpy(args.words, table + done, shape.threads * sizeof *table);
-        SP_TRY(sp_launch_named(job->stream, SP_KERNEL_upload, shape, (void *[]){&args}));
+        SP_TRY(sp_job_launch_named(job, SP_KERNEL_upload, shape, (void *[]){&args}));
     }
     return STREAMPOL_OK;
 }

@@ -31,13 +31,13 @@ streampol_status sp_queue_sort(sp_job *job, sp_pieces_args *pieces) {
 
     for (; args.shift < key_bits; args.shift += SP_SORT_DIGIT_BITS) {
         args.to = args.from == first_copy ? first_copy + rows : first_copy;
-        SP_TRY(sp_launch_named(job->stream, SP_KERNEL_sort_count, shape, (void *[]){&args}));
-        SP_TRY(sp_launch_named(job->stream, SP_KERNEL_sort_move, shape, (void *[]){&args}));
+        SP_TRY(sp_job_launch_named(job, SP_KERNEL_sort_count, shape, (void *[]){&args}));
+        SP_TRY(sp_job_launch_named(job, SP_KERNEL_sort_move, shape, (void *[]){&args}));
         args.from = args.to;
     }
     pieces->offsets = (sp_labels){args.offsets, sizeof *args.offsets, SP_TYPE_U32};
     pieces->order = args.from;
     const sp_launch_shape one_for_each_key = {
         .blocks = (unsigned)sp_ceil_div(plan->groups + 1, SP_BLOCK_THREADS), .threads = SP_BLOCK_THREADS};
-    return sp_launch_named(job->stream, SP_KERNEL_sort_offsets, one_for_each_key, (void *[]){&args});
+    return sp_job_launch_named(job, SP_KERNEL_sort_offsets, one_for_each_key, (void *[]){&args});
 }

@@ -1,1 +1,0 @@
-library_sources += files('accumulator.c', 'bytes.c', 'forks.c', 'shards.c')

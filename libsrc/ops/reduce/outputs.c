@@ -1,0 +1,124 @@
+/* The outputs that a reduction needs, for a caller who allocates them. */
+#include <inttypes.h>
+#include <string.h>
+
+#include "backend/custom_op.h"
+#include "base/error.h"
+#include "base/sized.h"
+#include "call/shape.h"
+
+static streampol_status read_wanted(const streampol_output_options *given, const sp_call *call,
+                                    streampol_output_options *wanted) {
+    SP_TRY(sp_sized_read("streampol_output_options", given, wanted, sizeof *wanted));
+    if (wanted->flags & ~(uint64_t)STREAMPOL_OUTPUT_KEEP_DIMS)
+        return SP_FAIL(STREAMPOL_ERROR_VALUE,
+                       "output flags 0x%" PRIx64 " need a newer streampol than this one", wanted->flags);
+    if (wanted->num_keys && !sp_shape_needs_groups(call))
+        return SP_FAIL(STREAMPOL_ERROR_VALUE, "num_keys applies only with keys");
+    if (wanted->num_keys && *wanted->num_keys < 0)
+        return SP_FAIL(STREAMPOL_ERROR_VALUE, "num_keys must not be negative, and is %" PRId64,
+                       *wanted->num_keys);
+    return STREAMPOL_OK;
+}
+
+/* `*dtype` is the type that was asked for, or all zero. */
+static streampol_status choose_type(const sp_call *call, int result, streampol_dtype *dtype) {
+    sp_type type;
+    if (dtype->bits == 0)
+        SP_TRY(sp_op_result_type(call->results[result].op, call->in.type, &type));
+    else
+        SP_TRY(sp_type_from_dtype(*dtype, sp_call_role(call, result).text, &type));
+    *dtype = sp_types[type].dtype;
+    return sp_call_check_output_type(call, result, type);
+}
+
+static streampol_status choose_custom_type(const sp_call *call, streampol_dtype item,
+                                           streampol_dtype *dtype) {
+    if (dtype->bits == 0)
+        *dtype = call->custom->value_type;
+    if (dtype->bits == 0 && call->custom->has[SP_ROLE_LOAD])
+        return SP_FAIL(STREAMPOL_ERROR_TYPE, "an op that loads its items needs a type for its output");
+    if (dtype->bits == 0)
+        *dtype = item;
+    const streampol_array none = {
+        .device = call->in.device, .ndim = 1, .dtype = *dtype, .shape = &(int64_t){0}};
+    sp_view view;
+    return sp_view_read_any(&none, "the output", &view);
+}
+
+/* The largest key plus one. */
+static streampol_status count_keys(const sp_call *call, int64_t *count) {
+    if (call->grouping == SP_BY_BOUNDS)
+        return SP_FAIL(STREAMPOL_ERROR_VALUE,
+                       "an op that has bounds needs num_keys, for its number of segments");
+    if (call->in.device.device_type != STREAMPOL_DEVICE_CPU)
+        return SP_FAIL(STREAMPOL_ERROR_VALUE,
+                       "on a GPU, keys need num_keys: finding the largest key would wait for the GPU");
+    *count = 0;
+    if (call->labels.count == 0)
+        return STREAMPOL_OK;
+    const bool is_signed = sp_type_is_signed_integer(call->labels.type);
+    uint64_t largest = 0;
+    const streampol_array out = {.data = &largest,
+                                 .device = call->in.device,
+                                 .dtype = sp_types[is_signed ? SP_TYPE_I64 : SP_TYPE_U64].dtype};
+    SP_TRY(streampol_reduce_into(call->options.keys, &out, STREAMPOL_OP_MAX, NULL, NULL));
+    if (is_signed && largest > INT64_MAX) /* all are negative */
+        return STREAMPOL_OK;
+    if (largest >= INT64_MAX)
+        return SP_FAIL(STREAMPOL_ERROR_VALUE, "no array has a row for the key %" PRIu64, largest);
+    *count = (int64_t)largest + 1;
+    return STREAMPOL_OK;
+}
+
+static streampol_status choose_shape(const sp_call *call, const streampol_array *first,
+                                     const streampol_output_options *wanted, int64_t *extents, int *ndim) {
+    const bool keeps_dims = wanted->flags & STREAMPOL_OUTPUT_KEEP_DIMS;
+    sp_shape shape;
+    SP_TRY(sp_shape_read(call, &shape));
+    if (wanted->num_keys)
+        shape.groups = *wanted->num_keys;
+    else if (sp_shape_needs_groups(call))
+        SP_TRY(count_keys(call, &shape.groups));
+    *ndim = sp_shape_of_result(call, &shape, keeps_dims, extents);
+    /* The call's view of these no longer has the caller's axes. A list counts as one. */
+    if (keeps_dims && (call->is_list || call->options.num_items)) {
+        *ndim = call->is_list ? 1 : first->ndim;
+        for (int axis = 0; axis < *ndim; axis++)
+            extents[axis] = 1;
+    }
+    return STREAMPOL_OK;
+}
+
+streampol_status streampol_reduce_get_outputs(const streampol_array *ins, size_t num_ins,
+                                              const streampol_op *ops, size_t num_ops,
+                                              streampol_custom_op *custom,
+                                              const streampol_reduce_options *options,
+                                              const streampol_output_options *output_options, int64_t *shape,
+                                              streampol_array *outs) {
+    SP_REQUIRE(ins);
+    SP_REQUIRE(shape);
+    SP_REQUIRE(outs);
+    if (!custom)
+        SP_REQUIRE(ops);
+    sp_call call;
+    streampol_output_options wanted;
+    SP_TRY(sp_call_read_inputs(&(sp_arguments){ins, num_ins, NULL, ops, num_ops, options, custom}, &call));
+    SP_TRY(read_wanted(output_options, &call, &wanted));
+
+    streampol_dtype dtypes[STREAMPOL_MAX_OPS];
+    for (int i = 0; i < call.num_results; i++) {
+        dtypes[i] = wanted.dtypes ? wanted.dtypes[i] : (streampol_dtype){0};
+        SP_TRY(custom ? choose_custom_type(&call, ins->dtype, &dtypes[i])
+                      : choose_type(&call, i, &dtypes[i]));
+    }
+    int64_t extents[STREAMPOL_MAX_DIMS];
+    int ndim;
+    SP_TRY(choose_shape(&call, ins, &wanted, extents, &ndim));
+
+    memcpy(shape, extents, (size_t)ndim * sizeof *shape);
+    for (int i = 0; i < call.num_results; i++)
+        outs[i] =
+            (streampol_array){.device = call.in.device, .ndim = ndim, .dtype = dtypes[i], .shape = shape};
+    return STREAMPOL_OK;
+}

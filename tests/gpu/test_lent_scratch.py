@@ -1,0 +1,50 @@
+"""A C caller may lend a call its scratch memory, here from CuPy's allocator."""
+
+import numpy as np
+import pytest
+from streampol._call import arrays_of, read_call
+from streampol._errors import check
+from streampol._ffi import ffi, lib
+from streampol._options import Recipe
+
+cupy = pytest.importorskip("cupy")
+pytestmark = pytest.mark.gpu
+
+ROWS, GROUPS, GUARD, LEFTOVER = 2**20, 256, 4096, 0xAB
+
+
+@pytest.mark.parametrize("op", ["sum", "max"])
+@pytest.mark.parametrize("grouping", ["axis", "offsets", "keys", "list"])
+def test_results_are_right_and_stay_in_the_lent_memory(grouping, op):
+    x = np.random.default_rng(0).integers(-1000, 1000, (ROWS, 3))
+    right = {
+        "axis": getattr(x, op)(axis=0),
+        "offsets": getattr(x.reshape(GROUPS, -1, 3), op)(axis=1),
+        "keys": getattr(x.reshape(-1, GROUPS, 3), op)(axis=0),
+        "list": getattr(x, op)(),
+    }[grouping]
+    d_in = [cupy.asarray(part) for part in np.split(x, 4)] if grouping == "list" else cupy.asarray(x)
+    offsets = cupy.asarray(np.arange(0, ROWS + 1, ROWS // GROUPS)) if grouping == "offsets" else None
+    keys = cupy.asarray(np.arange(ROWS) % GROUPS) if grouping == "keys" else None
+    out = cupy.empty(right.shape, "i8")
+
+    recipe = Recipe(op, axis=0 if grouping == "axis" else None)
+    call = read_call(recipe, arrays_of(recipe, d_in, offsets, keys, out), None)
+    arrays, options = call.arrays(), ffi.addressof(recipe.native, "options")
+    if grouping in ("offsets", "keys"):
+        setattr(options, grouping, arrays + 1)
+    num_ins = len(d_in) if grouping == "list" else 1
+    arguments = arrays, num_ins, arrays + (len(arrays) - 1), recipe.native.ops, 1
+    size = ffi.new("size_t *")
+    check(lib.streampol_reduce_get_scratch_size(*arguments, ffi.NULL, options, size))
+    assert size[0] > 0
+
+    scratch = cupy.asarray(np.full(size[0] + GUARD, LEFTOVER, "u1"))
+    options.scratch, options.scratch_size = ffi.cast("void *", scratch.data.ptr), size[0]
+    for _ in range(2):  # The second call finds what the first has left.
+        out.set(np.zeros(right.shape, "i8"))
+        call.launch(lib.streampol_reduce_many_into, *arguments, options)
+        np.testing.assert_array_equal(out.get(), right)
+    used, guard = np.split(scratch.get(), [size[0]])
+    assert (used != LEFTOVER).any()
+    assert (guard == LEFTOVER).all()
