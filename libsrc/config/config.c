@@ -4,34 +4,19 @@
 #include <stdlib.h>
 
 #include "base/error.h"
-#include "base/fork.h"
 #include "base/log.h"
 #include "base/sized.h"
 #include "base/writer.h"
 #include "config/file.h"
+#include "config/lock.h"
 
 _Atomic uint64_t sp_config_generation = 1;
-
-/* A leaf: while holding it, do not take another lock or log. */
-static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
 
 /* Written under the lock. The atomics may be read without it. */
 static sp_settings loaded;
 static atomic_bool is_loaded;
 static atomic_bool is_policy_chosen;
 static _Atomic int32_t in_force[SP_SETTING_COUNT];
-
-static void lock(void) {
-    pthread_mutex_lock(&mutex);
-}
-
-static void unlock(void) {
-    pthread_mutex_unlock(&mutex);
-}
-
-SP_WATCHES_FOR_FORK static void watch_for_fork(void) {
-    (void)sp_on_fork(lock, unlock, unlock);
-}
 
 /* An empty variable counts as unset, as in `STREAMPOL_POLICY= program`. */
 static const char *read_variable(const char *name) {
@@ -97,11 +82,11 @@ static streampol_status load(const char *path) {
 
     if (status == STREAMPOL_OK) {
         sp_shown file = sp_show_path(settings.path ? settings.path : "none");
-        lock();
+        sp_config_lock();
         bool is_wanted = path || !is_loaded;
         if (is_wanted)
             install(&settings);
-        unlock();
+        sp_config_unlock();
         if (is_wanted)
             SP_LOG(INFO, "settings: policy %s, max_streams %d, priority %d, ordering %s; file: %s",
                    word_in_force(SP_SETTING_POLICY), in_force[SP_SETTING_MAX_STREAMS],
@@ -123,11 +108,11 @@ streampol_status streampol_set_policy(streampol_policy policy) {
     if ((unsigned)policy > (unsigned)sp_setting_rules[SP_SETTING_POLICY].most)
         return SP_FAIL(STREAMPOL_ERROR_VALUE, "unknown policy %d: use the enumerator for %s", (int)policy,
                        sp_setting_choices(SP_SETTING_POLICY).text);
-    lock();
+    sp_config_lock();
     in_force[SP_SETTING_POLICY] = (int32_t)policy;
     is_policy_chosen = true;
     sp_config_generation++;
-    unlock();
+    sp_config_unlock();
     SP_LOG(INFO, "policy set to %s", sp_setting_rules[SP_SETTING_POLICY].words[policy]);
     return STREAMPOL_OK;
 }
@@ -146,14 +131,14 @@ streampol_status streampol_load_config(const char *path) {
 streampol_status streampol_get_config(streampol_config *config) {
     SP_REQUIRE(config);
     SP_TRY(sp_config_require());
-    lock();
+    sp_config_lock();
     streampol_config ours = {
         .policy = (streampol_policy)in_force[SP_SETTING_POLICY],
         .ordering = (streampol_ordering)in_force[SP_SETTING_ORDERING],
         .max_streams = in_force[SP_SETTING_MAX_STREAMS],
         .priority = in_force[SP_SETTING_PRIORITY],
     };
-    unlock();
+    sp_config_unlock();
     return sp_sized_write("streampol_config", &ours, sizeof ours, config);
 }
 
@@ -167,7 +152,7 @@ streampol_status streampol_config_origin(const char *key, char *text, size_t cap
                        sp_setting_keys().text);
     SP_TRY(sp_config_require());
 
-    lock();
+    sp_config_lock();
     if (setting == SP_SETTING_POLICY && is_policy_chosen)
         sp_write(&writer, "set_policy");
     else if (loaded.of[setting].from_environment)
@@ -176,7 +161,7 @@ streampol_status streampol_config_origin(const char *key, char *text, size_t cap
         sp_write(&writer, "%s:%d", loaded.path, loaded.of[setting].line);
     else
         sp_write(&writer, "default");
-    unlock();
+    sp_config_unlock();
     sp_writer_close(&writer, size);
     return STREAMPOL_OK;
 }

@@ -6,8 +6,8 @@
 
 #include "base/error.h"
 #include "base/log.h"
+#include "config/decode.h"
 #include "config/toml/parser.h"
-#include "config/utf8.h"
 
 typedef struct reader {
     const char *name; /* of the file, for messages */
@@ -208,7 +208,7 @@ static streampol_status read_settings(const char *name, const sp_toml_node *root
 streampol_status sp_config_tables_read(const char *name, sp_text bytes, sp_settings *settings) {
     char *text;
     size_t length;
-    SP_TRY(sp_utf8_from_file(name, bytes, &text, &length));
+    SP_TRY(sp_decode(name, bytes, &text, &length));
     sp_toml_tree tree;
     streampol_status status = sp_toml_parse(name, (sp_text){text, length}, &tree);
     if (status == STREAMPOL_OK) {

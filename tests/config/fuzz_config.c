@@ -1,8 +1,8 @@
 /* The libFuzzer target for configuration files. test_config_fuzz.py builds and runs it. */
 #include <stdlib.h>
 
+#include "config/decode.h"
 #include "config/tables.h"
-#include "config/utf8.h"
 
 /* NOLINTNEXTLINE(misc-use-internal-linkage): libFuzzer calls this, and has no C header to declare it. */
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
@@ -12,7 +12,7 @@ static bool is_one_line_of_utf8(const char *message) {
     char *copy = NULL;
     size_t length;
     bool is_good =
-        !strchr(message, '\n') && sp_utf8_from_file("", sp_text_of(message), &copy, &length) == STREAMPOL_OK;
+        !strchr(message, '\n') && sp_decode("", sp_text_of(message), &copy, &length) == STREAMPOL_OK;
     free(copy);
     return is_good;
 }

@@ -9,4 +9,5 @@ executable(
     '../../libsrc/base/error.c',
     toml_sources,
     include_directories: private_include,
+    dependencies: threads,
 )

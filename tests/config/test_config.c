@@ -1,4 +1,6 @@
 /* Precedence and the calls. test_config_file.py has the files. */
+#include <stdatomic.h>
+
 #include "policy/fixtures.h"
 
 static streampol_config config_in_force(void) {
@@ -143,12 +145,37 @@ static void a_reader_never_sees_half_of_a_load(void) {
     join_thread(other);
 }
 
+static atomic_bool should_stop;
+
+static void *keep_loading(void *unused) {
+    while (!should_stop)
+        CHECK_OK(streampol_load_config("/dev/null"));
+    return unused;
+}
+
+static void load_in_child(void) {
+    /* A sanitizer's own lock, in malloc, may be held here. */
+#if !defined(__SANITIZE_THREAD__) && !defined(__SANITIZE_ADDRESS__)
+    CHECK_OK(streampol_load_config("/dev/null"));
+#endif
+    CHECK_OK(streampol_set_policy(STREAMPOL_POLICY_SINGLE));
+    _exit(EXIT_SUCCESS);
+}
+
+static void a_fork_during_a_load_leaves_no_lock_held(void) {
+    pthread_t busy = start_thread(keep_loading, NULL);
+    for (int round = 0; round < 300; round++)
+        CHECK(check_in_child(load_in_child));
+    should_stop = true;
+    join_thread(busy);
+}
+
 int main(int argc, char **argv) {
-    return RUN_CASES(argc, argv, CASE(the_defaults), CASE(the_environment_beats_the_file),
-                     CASE(set_policy_beats_both_in_either_order), CASE(a_second_file_replaces_the_first),
-                     CASE(a_bad_file_changes_nothing),
-                     CASE(a_bad_variable_fails_every_call_until_it_is_corrected),
-                     CASE(numbers_in_the_environment_are_whole_and_in_range), CASE(text_is_cut_to_its_room),
-                     CASE(an_older_struct_is_not_overrun), CASE(bad_arguments_are_refused),
-                     CASE(a_reader_never_sees_half_of_a_load));
+    return RUN_CASES(
+        argc, argv, CASE(the_defaults), CASE(the_environment_beats_the_file),
+        CASE(set_policy_beats_both_in_either_order), CASE(a_second_file_replaces_the_first),
+        CASE(a_bad_file_changes_nothing), CASE(a_bad_variable_fails_every_call_until_it_is_corrected),
+        CASE(numbers_in_the_environment_are_whole_and_in_range), CASE(text_is_cut_to_its_room),
+        CASE(an_older_struct_is_not_overrun), CASE(bad_arguments_are_refused),
+        CASE(a_reader_never_sees_half_of_a_load), CASE(a_fork_during_a_load_leaves_no_lock_held));
 }

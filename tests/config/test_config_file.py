@@ -55,6 +55,7 @@ def save(directory, content, name="streampol.toml"):
         PLAIN.rstrip(),
         PLAIN.replace("\n", "\r\n").encode("utf-8-sig"),
         *(PLAIN.encode(encoding) for encoding in ("utf-16", "utf-16-le", "utf-16-be")),
+        *(f"\ufeff\ufeff{PLAIN}".encode(encoding) for encoding in ("utf-8", "utf-16-le", "utf-16-be")),
         "# réglages\n\n\t[ 'streaming' ] # ours\n  \"policy\"\t=' PER_task '#\nmax_streams=0x10\n\n",
         'streaming.policy = "per-\\u0074ask"\nstreaming . max_streams = +1_6',
         'streaming = {policy = """\nper-task\n""", max_streams = "16"}',
@@ -201,6 +202,17 @@ def test_an_unknown_log_level_is_refused(tmp_path, word):
         ((PLAIN + "# café").encode("cp1252"), 4, "not valid UTF-8"),
         (PLAIN.encode("utf-16") + b"\x00", 4, "not valid UTF-16"),
         ("#\ud800#".encode("utf-16", "surrogatepass"), 1, "not valid UTF-16"),
+        ((PLAIN + "#\udc00").encode("utf-16-be", "surrogatepass"), 4, "not valid UTF-16"),
+        *(
+            (b"\n#" + bad, 2, "not valid UTF-8")
+            for bad in (
+                b"\xc0\xaf",
+                b"\xed\xa0\x80",
+                b"\xe2\x82",
+                b"\xf4\x90\x80\x80",
+                b"\xf8\x88\x80\x80\x80",
+            )
+        ),
         (PLAIN.encode("utf-32"), 1, "UTF-32"),
     ],
     ids=lambda value: repr(value)[:40],
@@ -210,6 +222,20 @@ def test_an_error_names_the_file_the_line_and_the_cause(tmp_path, content, line,
     found = error(tmp_path)
     assert found.startswith(f"{path}:{line}: ")
     assert message in found
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16", "utf-16-be"])
+def test_a_system_without_conversion_modules(tmp_path, encoding):
+    """Entries in GCONV_PATH hide glibc's own, and these name a module that is not there."""
+    save(tmp_path, "module UTF-16LE// INTERNAL absent\nmodule UTF-16BE// INTERNAL absent\n", "gconv-modules")
+    save(tmp_path, f"{PLAIN}# réglages €".encode(encoding))
+    assert settings(tmp_path, GCONV_PATH=str(tmp_path))["max_streams"][0] == 16
+
+    save(tmp_path, f"{PLAIN}# 😀".encode(encoding))
+    if encoding == "utf-8":
+        assert settings(tmp_path, GCONV_PATH=str(tmp_path))["max_streams"][0] == 16
+    else:
+        assert ":4: this line is not valid UCS-2" in error(tmp_path, GCONV_PATH=str(tmp_path))
 
 
 def test_a_long_path_leaves_room_for_the_cause(tmp_path):

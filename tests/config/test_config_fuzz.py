@@ -9,7 +9,7 @@ from support.fuzz import fuzz, needs_libfuzzer
 SOURCES = [
     "tests/config/fuzz_config.c",
     *(f"libsrc/base/{name}.c" for name in ("error", "log")),
-    *(f"libsrc/config/{name}.c" for name in ("tables", "setting", "text", "utf8")),
+    *(f"libsrc/config/{name}.c" for name in ("decode", "lock", "setting", "tables", "text")),
     *sorted(REPOSITORY.glob("libsrc/config/toml/*.c")),
 ]
 SETTINGS = '[streaming]\npolicy = "Per_Task"\nmax_streams = "16"\npriority = -1\nordering = "host" # 😀\n'

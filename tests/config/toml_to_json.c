@@ -5,8 +5,8 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "config/decode.h"
 #include "config/toml/parser.h"
-#include "config/utf8.h"
 
 static void print_string(sp_text text) {
     putchar('"');
@@ -48,7 +48,7 @@ static void print_document(sp_text bytes) {
     char *text = NULL;
     size_t length;
     sp_toml_tree tree;
-    if (sp_utf8_from_file("doc", bytes, &text, &length) == STREAMPOL_OK &&
+    if (sp_decode("doc", bytes, &text, &length) == STREAMPOL_OK &&
         sp_toml_parse("doc", (sp_text){text, length}, &tree) == STREAMPOL_OK) {
         print_node(&tree.root);
         sp_toml_free(&tree);

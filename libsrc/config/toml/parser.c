@@ -188,6 +188,8 @@ streampol_status sp_toml_parse(const char *name, sp_text text, sp_toml_tree *tre
     if (!tree->strings)
         return SP_FAIL_MEMORY("the configuration file");
     sp_toml_cursor cursor = {name, text.data, text.data + text.length, 1, tree->strings};
+    while (sp_toml_take(&cursor, "\xEF\xBB\xBF")) /* a byte order mark */
+        continue;
     streampol_status status = read_document(&cursor, tree);
     if (status != STREAMPOL_OK)
         sp_toml_free(tree);

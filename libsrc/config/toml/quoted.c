@@ -1,6 +1,12 @@
 #include "config/toml/quoted.h"
 
-#include "config/utf8.h"
+static void put_as_utf8(sp_toml_cursor *cursor, uint32_t code) {
+    static const unsigned char lead_bits[] = {0x00, 0xC0, 0xE0, 0xF0};
+    int following = (code >= 0x80) + (code >= 0x800) + (code >= 0x10000);
+    *cursor->strings++ = (char)(lead_bits[following] | code >> (6 * following));
+    while (following-- > 0)
+        *cursor->strings++ = (char)(0x80 | (code >> (6 * following) & 0x3F));
+}
 
 static streampol_status read_code_point(sp_toml_cursor *cursor, int digits) {
     uint32_t code = 0;
@@ -10,9 +16,9 @@ static streampol_status read_code_point(sp_toml_cursor *cursor, int digits) {
             return SP_TOML_EXPECTED(cursor, "4 hexadecimal digits after \\u, or 8 after \\U");
         code = code << 4 | (uint32_t)digit;
     }
-    if (!sp_is_character(code))
+    if (code > 0x10FFFF || (code >= 0xD800 && code <= 0xDFFF))
         return SP_TOML_FAIL(cursor, "the escape U+%04X is not a Unicode character", code);
-    cursor->strings = sp_utf8_put(cursor->strings, code);
+    put_as_utf8(cursor, code);
     return STREAMPOL_OK;
 }
 
