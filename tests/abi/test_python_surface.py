@@ -90,8 +90,11 @@ def test_no_import_is_circular():
 def test_every_module_imports_alone():
     """Each gets a fresh process, in which the package itself is empty. Some need a missing extra."""
     output = run_python(f"""
-        import importlib, importlib.util, os, sys, traceback
-        import numpy
+        import contextlib, importlib, importlib.util, os, sys, traceback
+        for slow in ["numpy", "torch", "numba.cuda"]:  # Once, and not in each child.
+            with contextlib.suppress(ModuleNotFoundError):
+                importlib.import_module(slow)
+        assert "streampol" not in sys.modules
         for name in {sorted(set(MODULES) - {"streampol.__main__"})}:
             if os.fork() == 0:
                 if name != "streampol":

@@ -1,4 +1,4 @@
-"""Scopes with frameworks, two GPUs and faults. test_python.py runs this file; its order matters."""
+"""Scopes with frameworks, two GPUs and faults. test_python.py runs this file."""
 
 import asyncio
 import collections
@@ -11,6 +11,7 @@ import pytest
 import streampol as sp
 
 from support import stand_ins
+from support.double import run_on_double
 from support.producers import StreamHandle
 from support.races import PATIENCE, on_new_thread
 from support.stand_ins import double, get_device
@@ -19,6 +20,19 @@ LEGACY, PER_THREAD = 1, 2
 
 cupy = stand_ins.make_cupy()
 torch = stand_ins.make_torch(has_private_calls=os.environ.get("TORCH_CALLS") != "public")
+TEST_OF_THIS_PROCESS = os.environ.get("TEST_OF_THIS_PROCESS")
+if not TEST_OF_THIS_PROCESS:
+    sys.modules.update(cupy=cupy, torch=torch)
+
+
+def in_its_own_process(test):
+    """For a test that changes its process for good. It starts with no framework imported."""
+
+    def start(monkeypatch):
+        monkeypatch.setenv("TEST_OF_THIS_PROCESS", test.__name__)
+        run_on_double(f"{__file__}::{test.__name__}")
+
+    return test if TEST_OF_THIS_PROCESS else start
 
 
 @pytest.fixture(autouse=True)
@@ -33,6 +47,7 @@ def handles(gpu=0):
     return cupy.cuda.get_current_stream(gpu).ptr, torch.cuda.current_stream(gpu).cuda_stream
 
 
+@in_its_own_process
 def test_a_framework_that_is_imported_inside_a_scope_joins_the_next_one():
     with sp.scope() as stream:
         sys.modules["torch"] = torch
@@ -42,7 +57,10 @@ def test_a_framework_that_is_imported_inside_a_scope_joins_the_next_one():
         assert handles() == (0, 0)
 
 
+@in_its_own_process
 def test_a_framework_that_is_imported_inside_a_task_leaks_nothing():
+    sys.modules["torch"] = torch
+
     async def importer():
         sys.modules["cupy"] = cupy
         (own := cupy.cuda.Stream()).use()
@@ -299,7 +317,9 @@ class Library(sp.Framework):
         vars(self.local)[gpu] = stream
 
 
+@in_its_own_process
 def test_a_users_framework_is_switched_ordered_and_survived():
+    sys.modules.update(cupy=cupy, torch=torch)
     library, own = Library(), StreamHandle(double.stream_create(0, False))
     sp.register_framework(library)
     library.set_stream(0, own)
@@ -315,6 +335,7 @@ def test_a_users_framework_is_switched_ordered_and_survived():
     assert "no scope is open" in sp.explain()
 
 
+@in_its_own_process
 def test_a_fault_fails_every_waiter():
     async def main():
         stream = sp.Stream("cuda:1")
