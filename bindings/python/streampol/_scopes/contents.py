@@ -61,7 +61,7 @@ def contents_of(value: object) -> list[object]:
 
 def _find_owner_test(kind: type) -> Callable[[Any], bool] | None:
     if _is_kind(kind, "torch", "UntypedStorage"):
-        return lambda storage: bool(storage.is_cuda)
+        return lambda storage: bool(storage.device.type == "cuda")
     if hasattr(kind, "__cuda_array_interface__") and not _is_kind(kind, "torch", "Tensor"):
         return lambda array: getattr(array, "base", None) is None
     return None

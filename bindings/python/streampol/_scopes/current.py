@@ -1,10 +1,11 @@
 """Asks the C library which stream is current, and finds the `Stream` that stands for the answer."""
 
 from .._devices import HOST, default_device, to_native
-from .._direct import current_address
+from .._direct import current_address, scope_would_repeat
 from .._errors import check
 from .._ffi import ffi, lib
 from .._frameworks import loaded
+from .._frameworks.switch import Probe, probes_of
 from .._operands import LEGACY, PER_THREAD
 from .._streams import Stream, wrappers
 from .guests import evict_if_waiting
@@ -74,18 +75,21 @@ def wait_for_employer() -> None:
         current(HOST).synchronize()
 
 
+# For each GPU: what tells that every framework is on the legacy stream.
+_legacy_probes: dict[int, list[Probe]] = {}
+
+
 def framework_streams(gpu: int) -> list[Stream]:
     """The frameworks' current streams on `gpu`, less the legacy one and that of the innermost scope."""
-    frame = running.strand.find(gpu)
-    known = {LEGACY, frame.stream._handle if frame else LEGACY}
-    streams = []
-    for framework in () if gpu == HOST else loaded():
-        theirs = framework.get_stream(gpu)
-        handle = framework._streampol_handle(gpu, theirs)
-        if handle not in known:
-            known.add(handle)
-            streams.append(wrappers[handle, gpu]._with_owner(theirs))
-    return streams
+    if gpu == HOST or (gpu in _legacy_probes and scope_would_repeat(0, gpu, _legacy_probes[gpu])):
+        return []
+    frameworks, frame = loaded(), running.strand.find(gpu)
+    theirs = [framework.get_stream(gpu) for framework in frameworks]
+    owners = {each._streampol_handle(gpu, its): its for each, its in zip(frameworks, theirs, strict=True)}
+    if owners.keys() <= {LEGACY} and not running.strand.entries:
+        _legacy_probes[gpu] = probes_of(gpu, frameworks, theirs)
+    known = LEGACY, frame and frame.stream._handle
+    return [wrappers[handle, gpu]._with_owner(its) for handle, its in owners.items() if handle not in known]
 
 
 def _streams_on(device: int) -> list[Stream]:

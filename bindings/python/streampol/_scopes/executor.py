@@ -1,6 +1,5 @@
 """A thread pool whose jobs are handed off in both directions."""
 
-import contextlib
 import functools
 import threading
 from collections.abc import Callable
@@ -9,61 +8,66 @@ from typing import Any, ParamSpec, TypeVar
 
 from .._completion import hold
 from .._devices import HOST, default_device, device_name, is_device_fixed
-from .._direct import wait_for_checks
+from .._direct import scope_would_repeat, wait_for_checks
 from .._streams import Stream
 from . import reuse
 from .contents import contents_of
 from .current import current, framework_streams, working_streams
 from .guests import current_task
 from .handoff import handoff_after
-from .marks import Marks
+from .marks import Marks, pending_work
 from .scope import scope
-from .strands import running_loop
+from .strands import running, running_loop
 
 Arguments = ParamSpec("Arguments")
 Result = TypeVar("Result")
 
 
-_ANY_DEVICE = scope()
+@functools.cache
+def _scope_on(device: int) -> scope:
+    return scope() if is_device_fixed() else scope(device=device_name(device))
 
 
 class _Job:
-    """The streams on both sides of one call. Work that is done already needs no waits."""
+    """The streams on both sides of one call.
+
+    Threads take turns on cold caches, so each Python call here costs a small model's request half a percent.
+    """
 
     __slots__ = ("_earlier", "_last_marks", "device", "marks", "stream", "submitters")
 
-    def __init__(self, last_marks: dict[object, Marks]) -> None:
+    def __init__(self, last_marks: dict[object, Marks | None]) -> None:
         self.device = default_device()
         # `run_in_executor` asks for the result in a callback, on behalf of its task.
         self.submitters = working_streams() if running_loop() is not None else []
-        self._earlier = Marks(self.submitters or framework_streams(self.device))
+        self._earlier = pending_work(self.submitters or framework_streams(self.device))
         self._last_marks = last_marks
         self.stream: Stream | None = None
         self.marks: Marks | None = None
 
     def run(self, function: Callable[..., Result], args: Any, kwargs: Any) -> Result:
         # The job may take its arguments apart. A closure or a method may lead to the whole program.
-        bound = function if isinstance(function, functools.partial) else None
-        kept = function, contents_of((args, kwargs, bound and (bound.args, bound.keywords)))
-        block = handoff_after(self._earlier, None) if self._earlier else contextlib.nullcontext()
-        own = _ANY_DEVICE if is_device_fixed() else scope(device=device_name(self.device))
-        theirs: list[Stream] = []
+        bound = (function.args, function.keywords) if isinstance(function, functools.partial) else None
+        kept = function, contents_of((args, kwargs, bound))
+        device, left_current = self.device, []
         try:
-            with own as self.stream, block:
+            with _scope_on(device) as self.stream:
+                frame = running.strand.entries[-1][1]
                 try:
-                    return function(*args, **kwargs)
+                    if self._earlier is None:
+                        return function(*args, **kwargs)
+                    with handoff_after(self._earlier, None):
+                        return function(*args, **kwargs)
                 finally:
-                    theirs = framework_streams(self.device)
-        finally:
-            self._finish(theirs, kept)
-
-    def _finish(self, streams: list[Stream], kept: object) -> None:
-        """It comes after the scope, by when a short job's work is done."""
-        marks = self.marks = self._last_marks[threading.get_ident(), self.device] = Marks(streams)
-        for stream in (current(device) for device in {HOST, self.device}) if marks else ():
-            marks.precede(stream)
-            hold(stream._native, kept)
-        wait_for_checks()
+                    if not scope_would_repeat(frame.native, device, frame.probes):
+                        left_current = framework_streams(device)
+        finally:  # After the scope, by when a short job's work is done.
+            marks = self.marks = self._last_marks[threading.get_ident(), device] = pending_work(left_current)
+            if marks:
+                for stream in map(current, {HOST, device}):
+                    marks.precede(stream)
+                    hold(stream._native, kept)
+            wait_for_checks()
 
 
 class _JobFuture(Future[Result]):
@@ -88,11 +92,12 @@ class _JobFuture(Future[Result]):
 
     def _order_caller(self) -> None:
         job = self._job
-        if job.marks is None or job.stream is None:
+        if job.stream is None:
             return
         submitters = job.submitters if job.submitters and running_loop() and current_task() is None else []
-        for stream in working_streams() + submitters if job.marks else ():
-            job.marks.precede(stream)
+        if job.marks:
+            for stream in working_streams() + submitters:
+                job.marks.precede(stream)
         if job.device != HOST and self._exception is None:
             reuse.guard(self._result, job.stream, submitters)
 
@@ -109,13 +114,14 @@ class Executor(ThreadPoolExecutor):
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
-        self._last_marks: dict[object, Marks] = {}
+        self._last_marks: dict[object, Marks | None] = {}
         reuse.pools.add(self)
 
     def submit(
         self, fn: Callable[Arguments, Result], /, *args: Arguments.args, **kwargs: Arguments.kwargs
     ) -> Future[Result]:
-        reuse.sweep()
+        if reuse.lingering:
+            reuse.sweep()
         job = _Job(self._last_marks)
         future: Any = super().submit(job.run, fn, args, kwargs)
         # The pool's own future, so that cancelling, `wait` and `as_completed` need no go-between.
@@ -130,5 +136,5 @@ class Executor(ThreadPoolExecutor):
         reuse.sweep()
         if wait and any(self._last_marks.values()):
             for stream in working_streams():
-                for marks in self._last_marks.values():
+                for marks in filter(None, self._last_marks.values()):
                     marks.precede(stream)

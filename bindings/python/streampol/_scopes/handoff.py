@@ -8,7 +8,7 @@ from .._streams import Stream, StreamLike, as_stream
 from .contents import contents_of
 from .current import working_streams
 from .frames import local_observers
-from .marks import Marks
+from .marks import Marks, pending_work
 
 Value = TypeVar("Value")
 
@@ -16,15 +16,16 @@ Value = TypeVar("Value")
 class _Block:
     """One `with` block of a hand-off, and the streams that may use the value in it."""
 
-    def __init__(self, marks: Marks, value: object) -> None:
-        self.marks = marks
+    def __init__(self, owner: object, marks: Marks | None, value: object) -> None:
+        self.owner, self.marks = owner, marks
         self.kept = contents_of(value)  # The block may take the value apart.
         self.streams: set[Stream] = set()
         self.is_open = True
 
     def __call__(self, stream: Stream) -> None:
         if self.is_open:  # A child task's context may outlive the block.
-            self.marks.precede(stream)
+            if self.marks:
+                self.marks.precede(stream)
             self.streams.add(stream)
 
 
@@ -38,14 +39,14 @@ class Handoff(Generic[Value]):
 
     __slots__ = ("__weakref__", "_marks", "_value")
 
-    _marks: Marks
+    _marks: Marks | None
     _value: Value
 
     def __init__(self) -> None:
         raise TypeError("a Handoff comes from handoff()")
 
     def __enter__(self) -> Value:
-        block = _Block(self._marks, self._value)
+        block = _Block(self, self._marks, self._value)
         for stream in working_streams():
             block(stream)
         local_observers.set((*local_observers.get(), block))
@@ -56,7 +57,7 @@ class Handoff(Generic[Value]):
         # With no block, a generator has carried it into another context.
         streams, kept = (block.streams.copy(), block.kept) if block else (working_streams(), [self._value])
         if block:
-            block.kept = []
+            block.owner, block.kept = None, []
         for stream in streams:
             # A graph runs at times that only its owner knows, who must therefore keep its arrays alive.
             if stream._device == HOST or not stream._is_capturing():
@@ -65,14 +66,14 @@ class Handoff(Generic[Value]):
     def _close_block(self) -> _Block | None:
         observers = local_observers.get()
         for block in reversed(observers):
-            if isinstance(block, _Block) and block.marks is self._marks and block.is_open:
+            if isinstance(block, _Block) and block.owner is self and block.is_open:
                 block.is_open = False
                 local_observers.set(tuple(other for other in observers if other is not block))
                 return block
         return None
 
 
-def handoff_after(marks: Marks, value: Value) -> Handoff[Value]:
+def handoff_after(marks: Marks | None, value: Value) -> Handoff[Value]:
     made: Handoff[Value] = Handoff.__new__(Handoff)
     made._marks, made._value = marks, value
     return made
@@ -84,4 +85,4 @@ def handoff(value: Value, *, stream: StreamLike | None = None) -> Handoff[Value]
     That is the work on the caller's current streams, streampol's and the frameworks', and on `stream`.
     """
     streams = working_streams()
-    return handoff_after(Marks(streams if stream is None else [*streams, as_stream(stream)]), value)
+    return handoff_after(pending_work(streams if stream is None else [*streams, as_stream(stream)]), value)

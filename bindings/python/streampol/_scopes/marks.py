@@ -10,20 +10,19 @@ from .._streams import Stream
 
 
 class Marks:
-    """A `streampol_handoff`: the caller's work so far, and that on `streams`. False if all of it is done."""
+    """A `streampol_handoff`."""
 
     __slots__ = ("_native",)
 
-    def __init__(self, streams: Sequence[Stream]) -> None:
-        made = mark_work([each._address for each in streams])
-        self._native = (
-            owning(ffi.cast("streampol_handoff *", made), lib.streampol_handoff_destroy) if made else None
-        )
-
-    def __bool__(self) -> bool:
-        return self._native is not None
+    def __init__(self, address: int) -> None:
+        self._native = owning(ffi.cast("streampol_handoff *", address), lib.streampol_handoff_destroy)
 
     def precede(self, stream: Stream) -> None:
         """Puts `stream` after the work on its own side: the host's, or that of any GPU."""
-        if self._native is not None:
-            check(lib.streampol_handoff_wait(self._native, stream._native))
+        check(lib.streampol_handoff_wait(self._native, stream._native))
+
+
+def pending_work(streams: Sequence[Stream]) -> Marks | None:
+    """The caller's work so far, and that on `streams`. None if all of it is done."""
+    address = mark_work([each._address for each in streams] if streams else [])
+    return Marks(address) if address else None

@@ -16,7 +16,7 @@ from .._operands import LEGACY, PER_THREAD
 from .._streams import Stream, wrappers
 from .contents import memory_owners_in
 from .current import framework_streams
-from .marks import Marks
+from .marks import pending_work
 from .strands import running
 
 
@@ -48,7 +48,7 @@ class _Guard:
             for maker in self.makers:
                 # The legacy stream waits for another thread's policy stream, and for its default one.
                 others = [wrappers[LEGACY, maker._device]] if is_elsewhere else []
-                marks = Marks(streams + others + framework_streams(maker._device))
+                marks = pending_work(streams + others + framework_streams(maker._device))
                 if marks and not maker._is_capturing():
                     marks.precede(maker)
 
@@ -56,7 +56,7 @@ class _Guard:
 # By the id of the owner.
 _guards: dict[int, _Guard] = {}
 # Those whose memory has outlived its first array. They keep it until `sweep` finds it unused.
-_lingering: set[_Guard] = set()
+lingering: set[_Guard] = set()
 # Those that may still run a job.
 pools: weakref.WeakSet[Any] = weakref.WeakSet()
 
@@ -66,16 +66,16 @@ def _end(key: int, is_finalizing: Callable[[], bool], _watch: object) -> None:
         return
     ended = _guards.pop(key)
     if pools and ended.is_shared(known_users=1):
-        _lingering.add(ended)
+        lingering.add(ended)
     else:
         ended.order()
 
 
 def sweep() -> None:
-    for each in tuple(_lingering):
+    for each in tuple(lingering):
         if not pools or not each.is_shared(known_users=0):
             each.order()
-            _lingering.discard(each)
+            lingering.discard(each)
 
 
 def guard(value: object, maker: Stream, more_readers: list[Stream]) -> None:

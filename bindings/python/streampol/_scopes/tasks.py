@@ -14,7 +14,7 @@ from .._operands import LEGACY
 from .._streams import wrappers
 from .current import framework_streams
 from .guests import evict_if_waiting
-from .marks import Marks
+from .marks import pending_work
 from .strands import Strand, running, running_loop, tasks_seen, working_for
 
 Result = TypeVar("Result")
@@ -138,8 +138,9 @@ def _order_legacy_stream() -> None:
     frame = running.strand.find(gpu)
     ordered = lib.STREAMPOL_STREAM_BLOCKING | lib.STREAMPOL_STREAM_CAPTURING
     for stream in framework_streams(gpu) + ([frame.stream] if frame and not frame.stream._blocking else []):
-        if not stream._traits() & ordered and config()["ordering"] == "host":
-            Marks([stream]).precede(wrappers[LEGACY, gpu])
+        is_unordered = not stream._traits() & ordered and config()["ordering"] == "host"
+        if is_unordered and (marks := pending_work([stream])):
+            marks.precede(wrappers[LEGACY, gpu])
 
 
 def as_task(coroutine: Coroutine[Any, Any, Result]) -> Stepped[Result]:
