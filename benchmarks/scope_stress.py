@@ -127,8 +127,9 @@ def main() -> None:
         report.Target(f"stale reads in {HAND_OFFS:,} hand-offs", "0", str(stale), stale == 0),
         report.Target("stale reads without the hand-offs", "some", str(control), control > 0),
     ]
-    most = sp.config()["max_streams"]
-    for row in rows:
+    slots = sp.config()["max_streams"]
+    # Threads share no stream of a GPU.
+    for row, most in zip(rows, (slots, max(slots, THREADS_AT_ONCE) if ON_GPU else slots), strict=True):
         case, streams = row["case"], row["streams"]
         print(f"{case} took {row['seconds']:.1f} s")
         targets.append(report.Target(f"streams of {case}", f"{most} or less", str(streams), streams <= most))

@@ -43,11 +43,16 @@ streampol_status sp_host_order_catch_up(streampol_stream *stream, bool as_scope)
     return waits_for_others(stream) ? wait_for_marks(stream, as_scope, &awaited) : STREAMPOL_OK;
 }
 
-/* Makes the legacy stream wait for `event`, and with it every blocking stream. */
-static streampol_status hold_up_legacy(streampol_device gpu, streampol_event *event) {
+/* Work on the legacy stream, even an event, comes after that of all blocking streams so far, and before all
+ * their later work. */
+static streampol_status pass_through_legacy(streampol_device gpu) {
     streampol_stream *legacy;
+    streampol_event *event = NULL;
     SP_TRY(sp_default_stream(gpu, SP_LEGACY_HANDLE, &legacy));
-    return sp_stream_is_usable(legacy) ? legacy->backend->stream_wait(legacy, event) : STREAMPOL_OK;
+    if (sp_stream_is_busy(legacy))
+        SP_TRY(streampol_stream_record(legacy, &event));
+    streampol_event_release(event);
+    return STREAMPOL_OK;
 }
 
 static streampol_status publish_event(streampol_stream *stream, streampol_event *event, bool ends_scope) {
@@ -62,7 +67,7 @@ static streampol_status publish_event(streampol_stream *stream, streampol_event 
         SP_TRY(sp_relay_stream(stream->device, &relay));
         SP_TRY(relay->backend->stream_wait(relay, event));
     }
-    return (ends_scope && !others.exist) || others.include_ptds ? hold_up_legacy(stream->device, event)
+    return (ends_scope && !others.exist) || others.include_ptds ? pass_through_legacy(stream->device)
                                                                 : STREAMPOL_OK;
 }
 
@@ -82,17 +87,6 @@ streampol_status sp_host_order_publish(streampol_stream *stream) {
     return publish(stream, is_caught_up ? caught_up.awaited_marks : 0, false);
 }
 
-/* Work on the legacy stream, even an event, comes after that of all blocking streams, and before it. */
-static streampol_status follow_blocking_streams(streampol_device gpu) {
-    streampol_stream *legacy;
-    streampol_event *event = NULL;
-    SP_TRY(sp_default_stream(gpu, SP_LEGACY_HANDLE, &legacy));
-    if (sp_stream_is_busy(legacy))
-        SP_TRY(streampol_stream_record(legacy, &event));
-    streampol_event_release(event);
-    return STREAMPOL_OK;
-}
-
 streampol_status sp_host_order_open(streampol_stream *stream, bool replaces_legacy, sp_host_order *order) {
     order->publishes = true;
     if (!waits_for_others(stream))
@@ -101,7 +95,7 @@ streampol_status sp_host_order_open(streampol_stream *stream, bool replaces_lega
     SP_TRY(sp_open_streams_add(stream, &order->entry, &is_alone));
     streampol_status status = wait_for_marks(stream, true, &order->awaited_marks);
     if (status == STREAMPOL_OK && replaces_legacy && is_alone && !sp_stream_is_on_host(stream))
-        status = follow_blocking_streams(stream->device);
+        status = pass_through_legacy(stream->device);
     if (status != STREAMPOL_OK)
         sp_open_streams_remove(order->entry);
     return status;

@@ -64,6 +64,18 @@ def test_cupys_blocking_streams_stay_in_order_with_the_code_around_them(gpu, wra
         assert gpu.read(stream, x) == -value
 
 
+@pytest.mark.parametrize(
+    "reader", [cupy.cuda.Stream, lambda: cupy.cuda.Stream.null], ids=["blocking", "legacy"]
+)
+def test_they_come_after_a_scope_on_a_side_stream_too(gpu, reader):
+    stream, side, x = reader(), gpu.side_stream(), gpu.array([0])
+    for value in ROUNDS:
+        with sp.scope(side):
+            gpu.spin(side)
+            gpu.fill(side, x, value)
+        assert gpu.read(stream, x) == value
+
+
 def test_a_scopes_result_belongs_to_its_callers_stream(gpu, library):
     make, first, second = sp.scope()(library.full), library.side_stream(), library.side_stream()
     for value in ROUNDS:
