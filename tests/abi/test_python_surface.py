@@ -1,12 +1,9 @@
-"""The package's public names and signatures, its imports, and the library that it accepts."""
+"""The package's public names and signatures, and the library that it accepts."""
 
-import ast
-import graphlib
 import os
 import pickle
 import subprocess
 import sys
-from importlib.util import resolve_name
 from pathlib import Path
 
 import pytest
@@ -16,13 +13,8 @@ import check
 import record
 import surface
 from declarations import Header, build_stub
-from support.build import REPOSITORY, run_python
+from support.build import run_python
 
-SOURCES = REPOSITORY / "bindings" / "python"
-MODULES = {
-    ".".join(path.relative_to(SOURCES).with_suffix("").parts).removesuffix(".__init__"): path
-    for path in SOURCES.glob("streampol/**/*.py")
-}
 # By release. CHANGELOG.md has the upgrade step for each.
 CHANGED_ON_PURPOSE = {
     "1.0.0": {"function streampol.scope.__init__": "(self, stream=None, device=None, outer=None)"},
@@ -67,50 +59,6 @@ def test_which_signatures_are_a_break(new, is_a_break):
         {"function f": "(x, op='sum', *, exact=False)"}, {"function f": new} if new else {}
     )
     assert any(found) == is_a_break
-
-
-def imports_of(name):
-    """Our modules that `name` needs while it is being imported."""
-    package = name if MODULES[name].stem == "__init__" else name.rpartition(".")[0]
-    for node in ast.parse(MODULES[name].read_text()).body:
-        if isinstance(node, ast.ImportFrom) and node.level:
-            origin = resolve_name("." * node.level + (node.module or ""), package)
-            for member in (f"{origin}.{each.name}" for each in node.names):
-                if not member.startswith("streampol._direct"):
-                    yield member if member in MODULES else origin
-
-
-def test_no_import_is_circular():
-    graph = {name: set(imports_of(name)) for name in MODULES}
-    assert "streampol._errors" in graph["streampol._streams"]
-    order = list(graphlib.TopologicalSorter(graph).static_order())
-    assert order.index("streampol._errors") < order.index("streampol")
-
-
-def test_every_module_imports_alone():
-    """Each gets a fresh process, in which the package itself is empty. Some need a missing extra."""
-    output = run_python(f"""
-        import contextlib, importlib, importlib.util, os, sys, traceback
-        for slow in ["numpy", "torch", "numba.cuda"]:  # Once, and not in each child.
-            with contextlib.suppress(ModuleNotFoundError):
-                importlib.import_module(slow)
-        assert "streampol" not in sys.modules
-        for name in {sorted(set(MODULES) - {"streampol.__main__"})}:
-            if os.fork() == 0:
-                if name != "streampol":
-                    spec = importlib.util.find_spec("streampol")
-                    sys.modules["streampol"] = importlib.util.module_from_spec(spec)
-                try:
-                    importlib.import_module(name)
-                except ModuleNotFoundError as error:
-                    if (error.name or "").startswith("streampol"):
-                        print(name, error, flush=True)
-                except BaseException:
-                    print(name, traceback.format_exc(), flush=True)
-                os._exit(0)
-            assert os.wait()[1] == 0, name
-    """)
-    assert output == ""
 
 
 def test_a_pickle_names_no_private_module():

@@ -46,7 +46,8 @@ def test_plain_calls_run_no_python_and_give_the_same(op, shape, options):
 
 def test_lists_and_tuples_of_ops_run_no_python():
     parts, outs = [np.full((1,) * (i % 33), i) for i in range(300)], (np.zeros(1), np.zeros(1))
-    sp.reduce_into(parts[:2], outs, ("sum", "argmax"))
+    for _ in range(2):  # Each call meets one more thing for the first time.
+        sp.reduce_into(parts[:2], outs, ("sum", "argmax"))
     assert python_frames(sp.reduce_into, parts, outs, ("sum", "argmax")) == []
     assert outs == (sum(range(300)), 299)
 

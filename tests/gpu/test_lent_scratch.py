@@ -2,10 +2,10 @@
 
 import numpy as np
 import pytest
-from streampol._call import arrays_of, read_call
-from streampol._errors import check
+from streampol._calls.call import arrays_of, read_call
+from streampol._calls.options import Recipe
+from streampol._core.errors import check
 from streampol._ffi import ffi, lib
-from streampol._options import Recipe
 
 cupy = pytest.importorskip("cupy")
 pytestmark = pytest.mark.gpu

@@ -1,4 +1,4 @@
-/* The arguments of reduce_into, where they are plain. _options.py reads all the rest. */
+/* The arguments of reduce_into, where they are plain. _calls/options.py reads all the rest. */
 #ifndef STREAMPOL_PYTHON_DIRECT_ARGUMENTS_H
 #define STREAMPOL_PYTHON_DIRECT_ARGUMENTS_H
 

@@ -21,7 +21,7 @@ bool sp_add_type(PyObject *module, const char *name, PyType_Spec *spec) {
 }
 
 void sp_raise(streampol_status status) {
-    PyObject *errors = PyImport_ImportModule("streampol._errors");
+    PyObject *errors = PyImport_ImportModule("streampol._core.errors");
     Py_XDECREF(errors ? PyObject_CallMethod(errors, "check", "i", (int)status) : NULL);
     Py_XDECREF(errors);
 }

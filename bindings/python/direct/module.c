@@ -125,7 +125,7 @@ static PyObject *snapshot(PyObject *module, PyObject *arguments) {
     return result;
 }
 
-/* `planned` is a _Planned of _plan.py. */
+/* `planned` is a _Planned of _calls/plan.py. */
 static bool try_plan(PyObject *planned, PyObject *request, PyObject **result) {
     enum { ADDRESS, SNAPSHOT, ARRAYS, FIRST_OUTPUT, STREAM, COUNT };
     int64_t address;

@@ -1,4 +1,4 @@
-/* The stream of a call that needs no waits, by the rules of _choice.py. */
+/* The stream of a call that needs no waits, by the rules of _calls/choice.py. */
 #ifndef STREAMPOL_PYTHON_DIRECT_STREAMS_H
 #define STREAMPOL_PYTHON_DIRECT_STREAMS_H
 

@@ -3,23 +3,23 @@
 import typing as _typing
 
 from . import _library  # noqa: F401
-from ._accumulator import Accumulator
-from ._choice import current_stream
-from ._config import Policy, config, get_policy, library_version, load_config, set_policy
-from ._custom import CustomOp
-from ._errors import CompileError, ConfigError, CudaError, DeferredError
-from ._events import Event
-from ._explain import explain
-from ._frameworks import register_framework
-from ._frameworks.base import Framework
-from ._log import disable_logging, enable_logging
-from ._ops import Op
-from ._plan import Plan
-from ._reduce import prepare, reduce, reduce_into
+from ._calls.accumulator import Accumulator
+from ._calls.choice import current_stream
+from ._calls.custom import CustomOp
+from ._calls.explain import explain
+from ._calls.ops import Op
+from ._calls.plan import Plan
+from ._calls.reduce import prepare, reduce, reduce_into
+from ._core.config import Policy, config, get_policy, library_version, load_config, set_policy
+from ._core.errors import CompileError, ConfigError, CudaError, DeferredError
+from ._core.events import Event
+from ._core.log import disable_logging, enable_logging
+from ._core.streams import Stream, as_stream
+from ._libraries.framework import Framework
+from ._libraries.imported import register_framework
 from ._scopes.handoff import Handoff, handoff
 from ._scopes.loops import install, run
 from ._scopes.scope import ptds, scope
-from ._streams import Stream, as_stream
 
 if _typing.TYPE_CHECKING:
     from ._scopes.executor import Executor

@@ -1,9 +1,9 @@
-"""The common reduction calls in C: see ../direct/common.h. `_shortcut.py` connects it to the package."""
+"""The common reduction calls in C: see ../direct/common.h. `_calls/shortcut.py` connects them."""
 
 from collections.abc import Callable, Sequence
 from typing import Any, Literal
 
-from ._streams import Stream, StreamLike
+from ._core.streams import Stream, StreamLike
 
 def add_reader(
     library: Literal["numpy", "cupy", "torch"],

@@ -1,7 +1,5 @@
 """Loads the C library, and refuses one that is older than this package. The package imports this first."""
 
-import importlib
-
 _ADVICE = (
     "A process has only one copy, so another package or LD_PRELOAD may have loaded an old one first: "
     "upgrade that copy, or import streampol before it"
@@ -14,7 +12,7 @@ def version_text(version: int) -> str:
 
 def _check() -> None:
     try:
-        lib = importlib.import_module("._ffi", __package__).lib
+        from ._ffi import lib
     except ImportError as error:
         if "STREAMPOL_" not in str(error):  # The loader names the symbol version that it missed.
             raise

@@ -14,10 +14,10 @@ except ImportError as error:
 
 import numpy as np
 
-from ._accumulator import Accumulator
-from ._errors import type_name
+from ._calls.accumulator import Accumulator
+from ._calls.reduce import reduce
+from ._core.errors import type_name
 from ._ffi import lib
-from ._reduce import reduce
 from ._scopes.current import working_streams
 from ._scopes.scope import scope
 

@@ -47,37 +47,9 @@ python.extension_module(
 foreach name : [
     '__init__.py',
     '__main__.py',
-    '_accumulator.py',
-    '_autograd.py',
-    '_awaiting.py',
-    '_call.py',
-    '_choice.py',
-    '_completion.py',
-    '_config.py',
-    '_custom.py',
-    '_devices.py',
     '_direct.pyi',
-    '_dtypes.py',
-    '_errors.py',
-    '_events.py',
-    '_explain.py',
-    '_handles.py',
     '_ffi.pyi',
     '_library.py',
-    '_log.py',
-    '_notifier.py',
-    '_operands.py',
-    '_ops.py',
-    '_options.py',
-    '_ordering.py',
-    '_plan.py',
-    '_protocols.py',
-    '_reduce.py',
-    '_results.py',
-    '_shortcut.py',
-    '_streams.py',
-    '_uncompiled.py',
-    '_waiting.py',
     'dask.py',
     'mpi.py',
     'py.typed',
@@ -86,8 +58,9 @@ foreach name : [
     fs.copyfile(name, install: true, install_dir: package_dir, install_tag: 'python-runtime')
 endforeach
 
-subdir('_adapters')
+subdir('_calls')
 subdir('_cli')
-subdir('_frameworks')
+subdir('_core')
+subdir('_libraries')
 subdir('_scopes')
 subdir('compute')

@@ -11,8 +11,8 @@ except ModuleNotFoundError as error:
 
 import numpy as np
 
-from ._accumulator import Accumulator
-from ._errors import type_name
+from ._calls.accumulator import Accumulator
+from ._core.errors import type_name
 from ._ffi import lib
 
 __all__ = ["allreduce"]

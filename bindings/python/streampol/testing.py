@@ -18,10 +18,10 @@ import time
 from collections.abc import Iterator
 from typing import Any
 
-from ._errors import check
+from ._core.errors import check
+from ._core.streams import Stream, StreamLike, as_stream
 from ._ffi import lib
 from ._scopes.frames import observers
-from ._streams import Stream, StreamLike, as_stream
 
 __all__ = ["ROUNDS", "delay", "delay_scopes"]
 

@@ -6,8 +6,8 @@ import signal
 import sys
 from collections.abc import Sequence
 
-from .._config import library_version
-from .._errors import CudaError
+from .._core.config import library_version
+from .._core.errors import CudaError
 from . import demo, info, link_flags
 
 

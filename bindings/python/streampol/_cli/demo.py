@@ -10,13 +10,13 @@ import time
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-from .. import _devices
-from .._choice import current_stream
-from .._devices import HOST
-from .._dtypes import DType
-from .._errors import CudaError
-from .._ops import op_code, result_dtypes
-from .._reduce import prepare
+from .._calls.choice import current_stream
+from .._calls.ops import op_code, result_dtypes
+from .._calls.reduce import prepare
+from .._core import devices
+from .._core.devices import HOST
+from .._core.dtypes import DType
+from .._core.errors import CudaError
 from . import demo_data
 from .demo_data import Data
 from .gpu_buffer import Driver, GpuBuffer
@@ -135,11 +135,11 @@ def _report(op: str, data: Data, source: object, device: int, driver: Driver | N
 def run(path: str | None) -> int:
     data = demo_data.generate() if path is None else demo_data.load(path)
     try:
-        device = _devices.current_gpu()
+        device = devices.current_gpu()
     except CudaError as error:
         print(f"No GPU, so this runs on the host: {error}")
         device = HOST
-    print(f"Device: {_devices.device_name(device)} ({device_summary(describe_device(device))})")
+    print(f"Device: {devices.device_name(device)} ({device_summary(describe_device(device))})")
     print(f"Data:   {path or 'generated'}, {data.dtype.name}, shape {data.shape}\n")
 
     driver = None if device == HOST else Driver()

@@ -8,8 +8,8 @@ import statistics
 import warnings
 from typing import Any
 
-from .. import _dtypes
-from .._dtypes import DType
+from .._core import dtypes
+from .._core.dtypes import DType
 
 
 class Data(abc.ABC):
@@ -42,7 +42,7 @@ class PythonData(Data):
         generator = random.Random(0)
         self.items = array.array("f", (generator.gauss(1, 1) for _ in range(2**18)))
         self.shape = (len(self.items),)
-        self.dtype = _dtypes.from_name("float32")
+        self.dtype = dtypes.from_name("float32")
 
     def plain(self, op: str) -> Any:
         items = self.items
@@ -68,7 +68,7 @@ class NumpyData(Data):
         self._numpy = numpy
         self.items = items.astype(items.dtype.newbyteorder("="), order="C", copy=False)
         self.shape = items.shape
-        self.dtype = _dtypes.from_typestr(self.items.dtype.str)
+        self.dtype = dtypes.from_typestr(self.items.dtype.str)
 
     def plain(self, op: str, **keywords: object) -> Any:
         with warnings.catch_warnings():

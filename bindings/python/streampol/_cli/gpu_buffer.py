@@ -5,7 +5,7 @@ import ctypes
 from collections.abc import Iterator
 from typing import Any
 
-from .._errors import CudaError
+from .._core.errors import CudaError
 from .._ffi import ffi
 
 

@@ -7,18 +7,18 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from .. import _devices
-from .._config import config, library_version
-from .._errors import ConfigError, CudaError, check, text, text_from
+from .._core import devices
+from .._core.config import config, library_version
+from .._core.errors import ConfigError, CudaError, check, text, text_from
 from .._ffi import ffi, lib
 from .link_flags import LIBRARY
 
 
 def describe_device(device: int) -> dict[str, Any]:
     info = ffi.new("streampol_device_info *", {"size": ffi.sizeof("streampol_device_info")})
-    check(lib.streampol_device_get_info(_devices.to_native(device), info))
+    check(lib.streampol_device_get_info(devices.to_native(device), info))
     return {
-        "device": _devices.device_name(device),
+        "device": devices.device_name(device),
         "name": text(info.name),
         "architecture": text(info.architecture),
         "memory_bytes": info.memory_bytes,
@@ -55,13 +55,13 @@ def _gather() -> dict[str, Any]:
         "library": _loaded_library(),
         "host_only": not architectures,
         "cuda_architectures": architectures,
-        "devices": [describe_device(_devices.HOST)],
+        "devices": [describe_device(devices.HOST)],
         "cuda_error": None,
         "settings": {},
         "config_error": None,
     }
     try:
-        report["devices"] += [describe_device(gpu) for gpu in range(_devices.gpu_count())]
+        report["devices"] += [describe_device(gpu) for gpu in range(devices.gpu_count())]
     except CudaError as error:
         report["cuda_error"] = str(error)
     try:

@@ -1,15 +1,15 @@
 """Asks the C library which stream is current, and finds the `Stream` that stands for the answer."""
 
-from .._devices import HOST, default_device, to_native
+from .._core.devices import HOST, default_device, to_native
+from .._core.errors import check
+from .._core.operands import LEGACY, PER_THREAD
+from .._core.streams import Stream, wrappers
 from .._direct import current_address, scope_would_repeat
-from .._errors import check
 from .._ffi import ffi, lib
-from .._frameworks import loaded
-from .._frameworks.switch import Probe, probes_of
-from .._operands import LEGACY, PER_THREAD
-from .._streams import Stream, wrappers
+from .._libraries.imported import loaded
 from .guests import evict_if_waiting
 from .strands import Strand, running, running_loop, working_for
+from .switch import Probe, probes_of
 
 # By address: the pool's streams and the per-thread ones, which live as long as the process.
 lasting: dict[int, Stream] = {}

@@ -8,8 +8,8 @@ from collections.abc import AsyncGenerator, Callable, Generator
 from contextlib import AbstractContextManager
 from typing import Any
 
-from .._errors import type_name
-from .._streams import Stream
+from .._core.errors import type_name
+from .._core.streams import Stream
 from .strands import running, running_loop
 from .tasks import Stepped, Task
 

@@ -6,10 +6,10 @@ from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any, ParamSpec, TypeVar
 
-from .._completion import hold
-from .._devices import HOST, default_device, device_name, is_device_fixed
+from .._core.completion import hold
+from .._core.devices import HOST, default_device, device_name, is_device_fixed
+from .._core.streams import Stream
 from .._direct import scope_would_repeat, wait_for_checks
-from .._streams import Stream
 from . import reuse
 from .contents import contents_of
 from .current import current, framework_streams, working_streams

@@ -4,20 +4,22 @@ from collections.abc import Callable
 from contextvars import ContextVar
 from typing import Any
 
-from .. import _devices, _direct
-from .._devices import HOST, DeviceLike
-from .._errors import check, type_name
+from .. import _direct
+from .._core import devices
+from .._core.cache import Cache
+from .._core.devices import HOST, DeviceLike
+from .._core.errors import check, type_name
+from .._core.operands import LEGACY, PER_THREAD
+from .._core.protocols import read_stream_handle
+from .._core.streams import Stream, StreamLike, wrap_handle, wrappers
+from .._core.uncompiled import uncompiled
 from .._ffi import ffi, lib
-from .._frameworks import loaded
-from .._frameworks.layer import Layer
-from .._frameworks.switch import Switch, probes_of
-from .._operands import LEGACY, PER_THREAD, Cache
-from .._protocols import read_stream_handle
-from .._streams import Stream, StreamLike, wrap_handle, wrappers
-from .._uncompiled import uncompiled
+from .._libraries.imported import loaded
 from . import guests
 from .current import employer, lasting, stream_object, stream_of_task
+from .layer import Layer
 from .strands import Frame, Strand, borrowing_frames, running_loop, working_for
+from .switch import Switch, probes_of
 
 _OUTER_CODES = {
     "order": lib.STREAMPOL_OUTER_ORDER,
@@ -44,7 +46,7 @@ class Request:
         if outer not in _OUTER_CODES:
             raise ValueError(f"unknown outer {outer!r}; the choices are {', '.join(_OUTER_CODES)}")
         if device is not None and device != "cuda":
-            _devices.parse_device(device)
+            devices.parse_device(device)
         self.stream = stream
         self.device = device
         self.outer = outer
@@ -58,7 +60,7 @@ class Request:
         stream = self.stream
         if self.device is None and isinstance(stream, Stream):
             return stream._device, stream
-        device = _devices.parse_device(self.device)
+        device = devices.parse_device(self.device)
         if stream is None or isinstance(stream, Stream):
             return device, stream
         if self._handle > PER_THREAD or device == HOST:
@@ -73,7 +75,7 @@ def _make_options(device: int, outer: str, is_ptds: bool, stream: int) -> tuple[
     options = ffi.new("streampol_scope_options *")
     options.size = ffi.sizeof("streampol_scope_options")
     options.stream = ffi.cast("streampol_stream *", stream)
-    options.device = _devices.to_native(device)
+    options.device = devices.to_native(device)
     options.outer = _OUTER_CODES[outer]
     options.flags = lib.STREAMPOL_SCOPE_PTDS if is_ptds else 0
     return options, int(ffi.cast("uintptr_t", options))
@@ -148,16 +150,16 @@ def _reopen(owner: object, request: Request, strand: Strand) -> Stream | None:
 
 @uncompiled  # PyTorch's compiler would put streams of its own in the place of those that this makes.
 def _open(owner: object, request: Request, strand: Strand) -> Stream:
-    default = _devices.default_device() if request.is_plain else None
+    default = devices.default_device() if request.is_plain else None
     device, given = request.resolve() if default is None else (default, None)
     frameworks = () if device == HOST else loaded()
     layer = None
     # A task's layer puts back its streams on one GPU alone, so a scope on another needs one of its own.
     if frameworks and (
-        (default is None and device != _devices.default_device())
+        (default is None and device != devices.default_device())
         or (strand.task is not None and not strand.layers[-1].claim(device))
     ):
-        _devices.require_gpu(device)
+        devices.require_gpu(device)
         layer = Layer(device)
         layer.resume()
         strand.layers.append(layer)
@@ -213,7 +215,7 @@ def _open(owner: object, request: Request, strand: Strand) -> Stream:
     if borrowed:
         borrowing_frames.add(frame)
     switches = list(zip(switch.entries, exits, strict=True))
-    if is_outermost and request.is_plain and not borrowed and _devices.is_device_fixed():
+    if is_outermost and request.is_plain and not borrowed and devices.is_device_fixed():
         probes = probes_of(device, frameworks, previous[1:])
         strand.last_outermost = request, frame, (options, options_address), probes, switches
     for enter, leave in switches:

@@ -2,9 +2,9 @@
 
 from typing import Generic, TypeVar
 
-from .._completion import hold
-from .._devices import HOST
-from .._streams import Stream, StreamLike, as_stream
+from .._core.completion import hold
+from .._core.devices import HOST
+from .._core.streams import Stream, StreamLike, as_stream
 from .contents import contents_of
 from .current import working_streams
 from .frames import local_observers

@@ -4,7 +4,7 @@ import sys
 from collections.abc import Callable, Coroutine
 from typing import TYPE_CHECKING, Any, TypeVar
 
-from .._errors import type_name
+from .._core.errors import type_name
 from .strands import running_loop
 from .tasks import Stepped, as_task
 

@@ -2,11 +2,11 @@
 
 from collections.abc import Sequence
 
+from .._core.errors import check
+from .._core.handles import owning
+from .._core.streams import Stream
 from .._direct import mark_work
-from .._errors import check
 from .._ffi import ffi, lib
-from .._handles import owning
-from .._streams import Stream
 
 
 class Marks:

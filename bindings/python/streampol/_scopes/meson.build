@@ -7,11 +7,13 @@ foreach name : [
     'frames.py',
     'guests.py',
     'handoff.py',
+    'layer.py',
     'loops.py',
     'marks.py',
     'reuse.py',
     'scope.py',
     'strands.py',
+    'switch.py',
     'tasks.py',
 ]
     fs.copyfile(name, install: true, install_dir: package_dir / '_scopes', install_tag: 'python-runtime')

@@ -12,8 +12,8 @@ import weakref
 from collections.abc import Callable
 from typing import Any
 
-from .._operands import LEGACY, PER_THREAD
-from .._streams import Stream, wrappers
+from .._core.operands import LEGACY, PER_THREAD
+from .._core.streams import Stream, wrappers
 from .contents import memory_owners_in
 from .current import framework_streams
 from .marks import pending_work

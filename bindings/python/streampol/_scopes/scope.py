@@ -4,10 +4,10 @@ import inspect
 from collections.abc import Callable
 from typing import Any, Literal, TypeVar, cast
 
-from .._devices import DeviceLike
+from .._core.devices import DeviceLike
+from .._core.operands import PER_THREAD
+from .._core.streams import Stream, StreamLike
 from .._direct import scope_would_repeat
-from .._operands import PER_THREAD
-from .._streams import Stream, StreamLike
 from . import guests
 from .decorators import decorate
 from .frames import Request, open_scope

@@ -6,12 +6,12 @@ from collections.abc import Callable
 from contextvars import ContextVar
 from typing import Any
 
+from .._core.errors import check
+from .._core.streams import Stream
 from .._direct import close_scope
-from .._errors import check
 from .._ffi import lib
-from .._frameworks.layer import Layer
-from .._frameworks.switch import Switch
-from .._streams import Stream
+from .layer import Layer
+from .switch import Switch
 
 
 class Frame:

@@ -3,17 +3,17 @@
 from collections.abc import Callable, Coroutine
 from typing import Any, TypeVar
 
-from .._config import config
-from .._devices import HOST, default_device
-from .._errors import check
+from .._core.config import config
+from .._core.devices import HOST, default_device
+from .._core.errors import check
+from .._core.handles import owning
+from .._core.operands import LEGACY
+from .._core.streams import wrappers
 from .._ffi import ffi, lib
-from .._frameworks import loaded
-from .._frameworks.layer import Layer
-from .._handles import owning
-from .._operands import LEGACY
-from .._streams import wrappers
+from .._libraries.imported import loaded
 from .current import framework_streams
 from .guests import evict_if_waiting
+from .layer import Layer
 from .marks import pending_work
 from .strands import Strand, running, running_loop, tasks_seen, working_for
 

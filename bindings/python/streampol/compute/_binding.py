@@ -8,12 +8,13 @@ from typing import Any
 
 import numpy as np
 
-from .._adapters.numpy import to_numpy_dtype
-from .._call import Call
-from .._devices import HOST, device_name
+from .._calls.call import Call
+from .._core.cache import Cache
+from .._core.devices import HOST, device_name
+from .._core.operands import Layout, Operand
+from .._core.streams import StreamLike
 from .._ffi import lib
-from .._operands import Cache, Layout, Operand
-from .._streams import StreamLike
+from .._libraries.numpy import to_numpy_dtype
 from . import _functions
 from ._records import canonical, from_descr, leaves
 from ._terms import LINE, Captured, Function, Memory

@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._operands import Cache
+from .._core.cache import Cache
 from ._records import describe
 from ._terms import Captured
 from .struct import is_struct_class

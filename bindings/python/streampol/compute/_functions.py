@@ -18,9 +18,9 @@ from typing import Any
 
 import numpy as np
 
-from .._config import library_version
-from .._devices import to_native
-from .._errors import check, text, type_name
+from .._core.config import library_version
+from .._core.devices import to_native
+from .._core.errors import check, text, type_name
 from .._ffi import ffi, lib
 from ._extensions import numba_is_extended
 from ._fingerprint import Fingerprint

@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from .._adapters.numpy import from_numpy_dtype, to_numpy_dtype
-from .._dtypes import parse_dtype
-from .._operands import Cache
+from .._core.cache import Cache
+from .._core.dtypes import parse_dtype
+from .._libraries.numpy import from_numpy_dtype, to_numpy_dtype
 
 
 def _canonical(dtype: Any) -> Any:

@@ -5,15 +5,15 @@ from typing import Any
 
 import numpy as np
 
-from .. import _dtypes
-from .._adapters.numpy import from_numpy_dtype
-from .._call import native_arrays
-from .._devices import HOST
-from .._errors import check, type_name
+from .._calls.call import native_arrays
+from .._calls.options import Recipe, parse_count
+from .._core import dtypes
+from .._core.devices import HOST
+from .._core.errors import check, type_name
+from .._core.operands import Operand, layouts
+from .._core.streams import StreamLike
 from .._ffi import ffi, lib
-from .._operands import Operand, layouts
-from .._options import Recipe, parse_count
-from .._streams import StreamLike
+from .._libraries.numpy import from_numpy_dtype
 from . import _functions, _host
 from ._binding import Binding
 from ._built_in import library_op
@@ -141,7 +141,7 @@ class Reduction:
     def _view(self, term: Memory, count: float, is_opaque: bool = False) -> Operand:
         address, stride = self._binding.line_of(term)
         size = term.stored.itemsize
-        dtype = _dtypes.struct_of(size) if is_opaque else from_numpy_dtype(term.stored)
+        dtype = dtypes.struct_of(size) if is_opaque else from_numpy_dtype(term.stored)
         return Operand(
             address, layouts[(int(count),), (stride // size,), dtype, self._binding.call.device], None
         )
@@ -166,7 +166,7 @@ class Reduction:
     def _by_generated_op(self, count: int) -> tuple[Recipe, list[Operand]]:
         program = self._program._replace(bounds=None) if self._offsets else self._program
         rows, offsets, outputs = self._shapes(count)
-        value, device = _dtypes.struct_of(program.working.itemsize), self._binding.call.device
+        value, device = dtypes.struct_of(program.working.itemsize), self._binding.call.device
         array = sole_array(program.items)
         items = (
             self._view(array, rows, True)

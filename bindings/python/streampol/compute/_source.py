@@ -7,8 +7,8 @@ import functools
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from .._custom import CustomOp, generated_op
-from .._operands import Cache
+from .._calls.custom import CustomOp, generated_op
+from .._core.cache import Cache
 from ._built_in import meaning_of
 from ._records import leaves
 from ._terms import Constant, Count, Function, Mapped, Memory, Permuted, Term, Zipped

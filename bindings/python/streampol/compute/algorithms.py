@@ -2,10 +2,10 @@
 
 from typing import Any, SupportsIndex
 
-from .. import _reduce
-from .._operands import Cache
-from .._streams import StreamLike
-from .._uncompiled import uncompiled
+from .._calls import reduce
+from .._core.cache import Cache
+from .._core.streams import StreamLike
+from .._core.uncompiled import uncompiled
 from ._built_in import library_op
 from ._records import canonical
 from ._reduction import Reduction
@@ -56,7 +56,7 @@ def reduce_into(
     """
     name = _plain_op(d_in, d_out, op, h_init) if determinism is Determinism.RUN_TO_RUN else ""
     if name:
-        _reduce.reduce_into(d_in, d_out, name, num_items=num_items, h_init=h_init, stream=stream)
+        reduce.reduce_into(d_in, d_out, name, num_items=num_items, h_init=h_init, stream=stream)
     else:
         Reduction(d_in, d_out, None, op, h_init, determinism, stream).run(num_items, False)
 

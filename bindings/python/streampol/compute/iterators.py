@@ -14,7 +14,7 @@ from typing import Any, SupportsIndex
 
 import numpy as np
 
-from .._errors import type_name
+from .._core.errors import type_name
 from ._binding import Binding
 from ._records import canonical
 from ._terms import LENGTH, LINE, Constant, Count, Discarded, Mapped, Permuted, Term, Zipped

@@ -6,7 +6,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from .._errors import type_name
+from .._core.errors import type_name
 from ._records import canonical
 
 __all__ = ["gpu_struct"]

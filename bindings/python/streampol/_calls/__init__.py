@@ -1,0 +1,1 @@
+"""The reductions: read the arrays, pick the stream, and call the library."""

@@ -1,0 +1,166 @@
+"""The reduction calls. Each reads its arrays, picks the stream and makes one call into the library."""
+
+from typing import Any, SupportsIndex
+
+from .._core.streams import StreamLike
+from .._core.uncompiled import uncompiled
+from .._ffi import lib
+from .._libraries.by_type import adapters
+from .call import Call, arrays_of, inputs_of, is_list, read_call
+from .ops import Ops
+from .options import Axes, Recipe, recipe_for
+from .plan import Plan
+from .results import allocate_plainly, read_inputs
+from .shortcut import with_shortcut
+
+
+@with_shortcut
+def reduce_into(
+    d_in: object,
+    d_out: object,
+    op: Ops = "sum",
+    *,
+    num_items: SupportsIndex | None = None,
+    h_init: object = None,
+    axis: Axes | None = None,
+    offsets: object = None,
+    keys: object = None,
+    exact: bool = False,
+    skip_nan: bool = False,
+    ddof: float = 0,
+    stream: StreamLike | None = None,
+) -> None:
+    """Reduces `d_in` into `d_out`, on the same device: all of it, or by `axis`, `offsets` or `keys`.
+
+    Args:
+        d_in: Any array with DLPack, `__cuda_array_interface__` or the buffer protocol, with any strides.
+            A list of arrays is reduced whole, as one.
+        d_out: An array of the result's shape, with or without the reduced axes, or a tuple with one for
+            each op. A refused call leaves it alone.
+        op: An `Op` or its string, or a tuple of them, which share one read of the input. Or a `CustomOp`.
+        num_items: Take only the first items of a one-dimensional or contiguous input.
+        h_init: A number, or a host array of one item, that joins each result once. It is copied at
+            once, with no wait for queued work.
+        axis: The axis or axes to reduce.
+        offsets: An array of the n + 1 boundaries of n segments of axis 0.
+        keys: An array with an integer for each row of axis 0: the output's row that it joins. Rows with a
+            negative key are left out.
+        exact: For `sum`, `mean` and `norm1`: give the true result, rounded once.
+        skip_nan: Leave out every NaN.
+        ddof: `var` and `std` divide by the number of items less this.
+        stream: Where to queue the work. By default that is the current stream of the input's library
+            (CuPy, PyTorch), else `current_stream()`. Host arrays with no stream are finished on return.
+    """
+    recipe = recipe_for(
+        op,
+        num_items,
+        h_init,
+        axis,
+        offsets is not None,
+        keys is not None,
+        exact,
+        skip_nan,
+        ddof,
+        is_list(d_in),
+    )
+    _run(recipe, read_call(recipe, arrays_of(recipe, d_in, offsets, keys, d_out), stream))
+
+
+@uncompiled
+def reduce(
+    x: object,
+    op: Ops = "sum",
+    *,
+    dtype: object = None,
+    keepdims: bool = False,
+    num_keys: SupportsIndex | None = None,
+    num_items: SupportsIndex | None = None,
+    h_init: object = None,
+    axis: Axes | None = None,
+    offsets: object = None,
+    keys: object = None,
+    exact: bool = False,
+    skip_nan: bool = False,
+    ddof: float = 0,
+    stream: StreamLike | None = None,
+) -> Any:
+    """Reduces `x` into a new array of its own library, on its device. A tuple of ops gives a tuple.
+
+    Args:
+        dtype: The result's type, by default the one that NumPy would give, or for a `CustomOp` its own,
+            else the input's. For a tuple of ops it may be a tuple.
+        keepdims: Keep each reduced axis, with an extent of 1.
+        num_keys: The number of rows of a result by `keys`. A GPU needs it. On the host it defaults to the
+            largest key plus one, and finding that waits for the host streams that may write the keys.
+
+    The other arguments are those of `reduce_into`. PyTorch's autograd follows `sum` and `mean`.
+    """
+    if stream is None and dtype is None and num_keys is None and offsets is None and keys is None:
+        result = allocate_plainly(x, op, axis, keepdims)
+        if result is not None:
+            reduce_into(
+                x,
+                result,
+                op,
+                num_items=num_items,
+                h_init=h_init,
+                axis=axis,
+                exact=exact,
+                skip_nan=skip_nan,
+                ddof=ddof,
+            )
+            return result
+
+    recipe = recipe_for(
+        op, num_items, h_init, axis, offsets is not None, keys is not None, exact, skip_nan, ddof, is_list(x)
+    )
+    inputs = inputs_of(x)
+    call = Call(inputs[0], stream, inputs[-1])
+    layouts = read_inputs(recipe, call, inputs, offsets, keys, num_keys, dtype, keepdims)
+    chosen = call.stream_with_owner()
+    adapter = adapters[type(inputs[0])]
+    results = [adapter.allocate(inputs[0], layout, chosen, call.requested) for layout in layouts]
+    for result in results:
+        call.add(result, not adapter.immutable)
+    _run(recipe, call)
+    published = tuple([adapter.publish(result, chosen) for result in results])
+    return published if recipe.several else published[0]
+
+
+@uncompiled
+def prepare(
+    d_in: object,
+    d_out: object,
+    op: Ops = "sum",
+    *,
+    num_items: SupportsIndex | None = None,
+    h_init: object = None,
+    axis: Axes | None = None,
+    offsets: object = None,
+    keys: object = None,
+    exact: bool = False,
+    skip_nan: bool = False,
+    ddof: float = 0,
+    stream: StreamLike | None = None,
+) -> Plan:
+    """Checks and plans what `reduce_into` would do, and returns a function that runs it.
+
+    `h_init`, and a list of arrays, are copied now. `stream` serves the runs that name none.
+    """
+    recipe = recipe_for(
+        op,
+        num_items,
+        h_init,
+        axis,
+        offsets is not None,
+        keys is not None,
+        exact,
+        skip_nan,
+        ddof,
+        is_list(d_in),
+    )
+    return Plan._make(recipe, arrays_of(recipe, d_in, offsets, keys, d_out), stream)
+
+
+def _run(recipe: Recipe, call: Call) -> None:
+    call.launch(lib.sp_recipe_run, recipe.native, call.arrays(), len(call.operands))

@@ -1,0 +1,1 @@
+"""Errors, devices, item types, streams and events: the objects that all the rest is made of."""

@@ -1,0 +1,30 @@
+"""Makes `torch.compile` end its graph at a call, and run the call as it is."""
+
+import functools
+from collections.abc import Callable
+from types import MethodType
+from typing import Any, TypeVar, cast
+
+from .. import _direct
+
+Function = TypeVar("Function", bound=Callable[..., object])
+
+
+class Uncompiled(_direct.UncompiledCall):
+    """Binds, pickles and shows itself as the function that it wraps."""
+
+    __qualname__: str
+
+    def __get__(self, instance: object, owner: type | None = None) -> Any:
+        return self.__wrapped__ if instance is None else MethodType(self, instance)
+
+    def __reduce__(self) -> str:
+        return self.__qualname__
+
+    def __repr__(self) -> str:
+        return repr(self.__wrapped__)
+
+
+def uncompiled(function: Function) -> Function:
+    """For each public call that reads or writes arrays."""
+    return cast(Function, functools.update_wrapper(Uncompiled(), function))

@@ -1,0 +1,1 @@
+"""One file for each array library: its arrays, and its current stream if it has one."""

@@ -1,0 +1,172 @@
+"""CuPy's arrays and its current stream.
+
+CuPy keeps a stack for `with stream:`, and the end of such a block goes back to the top of that stack,
+whatever `use()` has set. So a scope pushes its stream, and a task takes its part of the stack with it.
+"""
+
+import os
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import cupy
+
+from .. import _direct
+from .._core.cache import Cache
+from .._core.devices import is_device_fixed
+from .._core.operands import LEGACY, PER_THREAD, Layout, Operand
+from .._core.streams import Stream
+from .adapter import Adapter, StreamOn
+from .framework import Framework
+from .numpy import from_numpy_dtype, packed_dtypes, to_numpy_dtype
+
+# The stream on which CuPy launches while its current one has the pointer 0.
+NULL_HANDLE = PER_THREAD if int(os.environ.get("CUPY_CUDA_PER_THREAD_DEFAULT_STREAM", "0")) else LEGACY
+
+_current_stream = cupy.cuda.get_current_stream
+_numpy_dtypes = Cache(to_numpy_dtype)
+# By (shape, strides, dtype, GPU).
+_layouts: Cache[Any, Layout] = Cache(
+    lambda key: Layout.from_byte_strides(key[0], key[1], from_numpy_dtype(key[2]), key[3])
+)
+
+
+def to_cupy_stream(stream: Stream) -> Any:
+    """CuPy's object for `stream`."""
+    if isinstance(stream._owner, cupy.cuda.Stream):
+        return stream._owner
+    if stream._handle == LEGACY == NULL_HANDLE:
+        return cupy.cuda.Stream.null
+    if stream._handle == PER_THREAD:
+        return cupy.cuda.Stream.ptds
+    if hasattr(cupy.cuda.Stream, "from_external"):
+        return cupy.cuda.Stream.from_external(stream)
+    external = cupy.cuda.ExternalStream(stream._handle, stream._device)
+    external.streampol_stream = stream  # from_external keeps it alive by itself.
+    return external
+
+
+def _lasting_cupy_stream(stream: Stream) -> Any:
+    """One that lives as long as `stream`: `malloc_async` frees on the current stream once its own is gone."""
+    if not hasattr(stream, "_for_cupy"):
+        stream._for_cupy = to_cupy_stream(stream._with_owner(stream._owner))  # A copy makes no cycle.
+    return stream._for_cupy
+
+
+def _current_handle(gpu: int) -> int:
+    return _current_stream(gpu).ptr or NULL_HANDLE
+
+
+_direct.add_reader(
+    "cupy", cupy.ndarray, packed_dtypes, _current_stream if NULL_HANDLE == LEGACY else _current_handle
+)
+
+
+class CupyAdapter(Adapter):
+    allocates_plainly = True
+
+    def read(self, array: Any, stream_on: StreamOn, writable: bool) -> Operand:
+        memory = array.data
+        gpu = memory.device_id
+        if gpu < 0:  # An empty array has no memory, and so may have no GPU.
+            gpu = cupy.cuda.runtime.getDevice()
+        layout = _layouts[array.shape, array.strides, array.dtype, gpu]
+        return Operand(memory.ptr, layout, array, _current_stream(gpu).ptr or NULL_HANDLE, True)
+
+    def allocate(self, like: Any, layout: Layout, stream: Stream | None, requested: bool) -> Any:
+        if cupy.cuda.runtime.getDevice() != layout.device:
+            with cupy.cuda.Device(layout.device):
+                return self.allocate(like, layout, stream, requested)
+        dtype = _numpy_dtypes[layout.dtype]
+        if stream is None or not requested:
+            return cupy.ndarray(layout.shape, dtype)
+        # Not `with`: leaving that would undo a caller's own `use()`.
+        previous = _current_stream()
+        _lasting_cupy_stream(stream).use()
+        try:
+            return cupy.ndarray(layout.shape, dtype)
+        finally:
+            previous.use()
+
+
+ADAPTER = CupyAdapter()
+
+
+def adapter_for(kind: type) -> Adapter:
+    return ADAPTER
+
+
+_pop = cupy.cuda.Stream.null.__exit__
+# Lies under a task's part of the stack, which cannot be read except by popping it.
+_FLOOR = cupy.cuda.Stream(null=True)
+
+
+def _pop_back_to(gpu: int, previous: Any) -> None:
+    _pop(None, None, None)
+    if _current_stream(gpu) is not previous:
+        previous.use()
+
+
+def _pop_from_any_gpu(gpu: int, previous: Any) -> None:
+    """CuPy makes the stream below current on the current GPU, which the scope's body may have changed."""
+    current_gpu = cupy.cuda.runtime.getDevice()
+    if current_gpu == gpu:
+        _pop_back_to(gpu, previous)
+        return
+    cupy.cuda.runtime.setDevice(gpu)
+    try:
+        _pop_back_to(gpu, previous)
+    finally:
+        cupy.cuda.runtime.setDevice(current_gpu)
+
+
+class CupyFramework(Framework):
+    get_stream = staticmethod(_current_stream)
+
+    def set_stream(self, gpu: int, stream: Any) -> None:
+        stream.use()
+
+    def convert(self, stream: Stream) -> Any:
+        return to_cupy_stream(stream)
+
+    def set_device(self, gpu: int) -> None:
+        cupy.cuda.runtime.setDevice(gpu)
+
+    def _streampol_handle(self, gpu: int, current: Any) -> int:
+        handle: int = current.ptr
+        return handle or NULL_HANDLE
+
+    def _streampol_entering(self, gpu: int, stream: Any) -> Callable[[], object]:
+        push: Callable[[], object] = stream.__enter__
+        return push
+
+    def _streampol_exiting(self, gpu: int, previous: Any) -> Callable[[], object]:
+        return partial(_pop_back_to if is_device_fixed() else _pop_from_any_gpu, gpu, previous)
+
+    def _streampol_initial_state(self, stream: Any) -> Any:
+        return [stream]
+
+    def _streampol_resume(self, gpu: int, previous: Any, state: Any) -> None:
+        _FLOOR.__enter__()
+        for stream in reversed(state):
+            stream.__enter__()
+
+    def _streampol_suspend(self, gpu: int, previous: Any) -> Any:
+        state = []
+        try:
+            while (stream := _current_stream(gpu)) is not _FLOOR:
+                state.append(stream)
+                _pop(None, None, None)
+        except IndexError:  # CuPy was imported during this step, so the whole stack was the task's.
+            if state[-1].ptr > PER_THREAD:
+                cupy.cuda.Stream.null.use()
+            return state
+        _pop_back_to(gpu, previous)
+        return state or [previous]
+
+
+_FRAMEWORK = CupyFramework()
+
+
+def framework() -> Framework:
+    return _FRAMEWORK

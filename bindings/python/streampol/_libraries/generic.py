@@ -1,0 +1,95 @@
+"""Arrays of any other library, through the exchange protocols."""
+
+import importlib
+import importlib.util
+import sys
+from typing import Any
+
+from .._core import protocols
+from .._core.devices import HOST
+from .._core.errors import type_name
+from .._core.operands import LEGACY, PER_THREAD, Layout, Operand
+from .._core.streams import Stream
+from .adapter import Adapter, StreamOn
+
+_MEMORYVIEW_FORMATS = {
+    "bool": "?",
+    "int8": "b",
+    "int16": "h",
+    "int32": "i",
+    "int64": "q",
+    "uint8": "B",
+    "uint16": "H",
+    "uint32": "I",
+    "uint64": "Q",
+    "float32": "f",
+    "float64": "d",
+}
+
+
+def export(array: Any, stream_on: StreamOn, writable: bool, no_ordering: int | None) -> Operand:
+    """Reads `array` through DLPack. `no_ordering` is the stream to name when no wait may be queued."""
+    device = protocols.read_dlpack_device(array)
+    if device == HOST:
+        return protocols.read_dlpack(array, device, None, writable)
+    stream = stream_on(device)
+    if stream._is_capturing():  # A capture cannot wait for work outside it.
+        return protocols.read_dlpack(array, device, no_ordering, writable)
+    try:
+        operand = protocols.read_dlpack(array, device, stream._handle, writable)
+    except BufferError:
+        if stream._handle != PER_THREAD:
+            raise
+        # PyTorch refuses this handle. CUDA orders the per-thread stream after the legacy one.
+        operand = protocols.read_dlpack(array, device, LEGACY, writable)
+    operand.stream = stream._handle
+    return operand
+
+
+class GenericAdapter(Adapter):
+    def read(self, array: Any, stream_on: StreamOn, writable: bool) -> Operand:
+        interface = getattr(array, "__cuda_array_interface__", None)
+        has_dlpack = hasattr(array, "__dlpack__") and hasattr(array, "__dlpack_device__")
+        # Only an interface that names its stream lets the producer be ordered after the call too.
+        if interface is not None and (not has_dlpack or interface.get("stream") is not None):
+            return protocols.read_cuda_array_interface(array, interface, writable)
+        if has_dlpack:
+            return export(array, stream_on, writable, protocols.DLPACK_NO_ORDERING)
+        try:
+            view = memoryview(array)
+        except TypeError:
+            raise TypeError(
+                "expected an array with DLPack, __cuda_array_interface__ or the buffer protocol, "
+                f"not {type_name(array)}"
+            ) from None
+        return protocols.read_buffer(view, writable)
+
+    def allocate(self, like: Any, layout: Layout, stream: Stream | None, requested: bool) -> Any:
+        if hasattr(like, "__array_namespace__"):
+            namespace = like.__array_namespace__()
+            if not hasattr(namespace, layout.dtype.name):
+                raise TypeError(f"the library of {type_name(like)} has no {layout.dtype.name}; give dtype=")
+            return namespace.empty(
+                layout.shape, dtype=getattr(namespace, layout.dtype.name), device=like.device
+            )
+
+        return allocate_in_any_library(layout, stream, requested)
+
+
+def allocate_in_any_library(layout: Layout, stream: Stream | None, requested: bool) -> Any:
+    """An array of NumPy, CuPy or PyTorch, or else a memoryview."""
+    libraries = ["numpy"] if layout.device == HOST else ["cupy", "torch"]
+    for name in sorted(libraries, key=lambda name: name not in sys.modules):
+        if importlib.util.find_spec(name) is not None:
+            adapter: Adapter = importlib.import_module(f".{name}", __package__).ADAPTER
+            return adapter.allocate(None, layout, stream, requested)
+
+    if layout.device != HOST or layout.dtype.name not in _MEMORYVIEW_FORMATS:
+        raise TypeError(
+            f"cannot allocate a {layout.dtype.name} result; "
+            f"give an output array, or install {' or '.join(libraries)}"
+        )
+    item_format: Any = _MEMORYVIEW_FORMATS[layout.dtype.name]
+    memory = memoryview(bytearray(layout.size * layout.dtype.itemsize))
+    # A memoryview takes no shape with a zero in it.
+    return memory.cast(item_format, layout.shape) if layout.size else memory.cast(item_format)

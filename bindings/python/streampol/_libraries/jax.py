@@ -1,0 +1,70 @@
+"""JAX arrays, which are immutable.
+
+A result is written into a private buffer. Importing that again through DLPack gives an array that JAX
+orders after the work.
+"""
+
+from typing import Any
+
+import jax
+import jax.dlpack
+import numpy as np
+
+from .._core.devices import HOST
+from .._core.operands import LEGACY, Layout, Operand
+from .._core.streams import Stream, wrappers
+from .adapter import Adapter, StreamOn
+from .generic import export
+from .numpy import to_numpy_dtype
+
+# Without it JAX would cut a 64-bit result, such as a sum of int32, down to 32 bits.
+_enable_x64: Any = jax.enable_x64 if hasattr(jax, "enable_x64") else jax.experimental.enable_x64
+
+
+class _FilledBuffer:
+    """A DLPack producer for a buffer that work on `stream` is filling."""
+
+    def __init__(self, buffer: Any, stream: Stream | None) -> None:
+        self._buffer = buffer
+        self._stream = stream
+
+    def __dlpack_device__(self) -> Any:
+        return self._buffer.__dlpack_device__()
+
+    def __dlpack__(self, *, stream: int | None = None, **_: object) -> Any:
+        filling = self._stream
+        if filling is not None and filling._device == HOST:
+            filling.synchronize()  # JAX has no host stream that could wait in the caller's place.
+        elif filling is not None:
+            wrappers[stream or LEGACY, filling._device].wait(filling)
+        return self._buffer.__dlpack__(stream=stream)
+
+
+class JaxAdapter(Adapter):
+    immutable = True
+
+    def read(self, array: Any, stream_on: StreamOn, writable: bool) -> Operand:
+        if writable:
+            raise ValueError("a JAX array is immutable, so read-only, and cannot be the output; use reduce()")
+        if len(array.devices()) != 1:
+            raise ValueError("the JAX array is sharded over several devices; reduce each shard")
+        # JAX would take DLPack's -1 for a handle. Given None, it waits on the host.
+        return export(array, stream_on, False, no_ordering=None)
+
+    def allocate(self, like: Any, layout: Layout, stream: Stream | None, requested: bool) -> Any:
+        (device,) = like.devices()
+        if layout.device == HOST and device.platform != "cpu":  # Pinned memory.
+            device = jax.devices("cpu")[0]
+        # Under jit, even an op on a concrete array would otherwise give a tracer.
+        with _enable_x64(True), jax.ensure_compile_time_eval():
+            return jax.device_put(np.zeros(layout.shape, to_numpy_dtype(layout.dtype)), device)
+
+    def publish(self, result: Any, stream: Stream | None) -> Any:
+        with _enable_x64(True), jax.ensure_compile_time_eval():
+            return jax.dlpack.from_dlpack(_FilledBuffer(result, stream))
+
+
+def adapter_for(kind: type) -> Adapter:
+    if issubclass(kind, jax.core.Tracer):
+        raise TypeError("a traced JAX value has no memory; call streampol outside jit, grad and vmap")
+    return JaxAdapter()
