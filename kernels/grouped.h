@@ -41,7 +41,7 @@ typedef struct sp_output {
     int64_t strides[STREAMPOL_MAX_DIMS]; /* one for each dimension of `kept` */
 } sp_output;
 
-/* How a GPU goes about it. libsrc/reduce/route.c chooses, and the kernels' files explain. */
+/* How a GPU goes about it. The planner chooses, and the kernels' files explain. */
 typedef enum sp_family {
     SP_FAMILY_TILES,
     SP_FAMILY_PACKED_ROWS,

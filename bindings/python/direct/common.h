@@ -15,7 +15,7 @@
 /* clang-format off */
 #define SP_NAMES(X) \
     X(_address) X(_current_level) X(_device) X(_planned) X(_run) \
-    X(data) X(device_id) X(dtype) X(guest) \
+    X(data) X(device_id) X(dtype) X(unknown_task) \
     X(is_conj) X(ptr) X(shape) \
     X(storage_offset) X(strand) X(strides) \
     X(axis) X(stream) X(op) X(offsets) X(keys) X(h_init) X(num_items) X(exact) X(skip_nan) X(ddof)

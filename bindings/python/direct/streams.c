@@ -4,13 +4,13 @@
 /* What the Python code has lent. The references last as long as the process. */
 static struct {
     PyObject *requested_stream, *stream_type, *wrappers;
-    PyObject *tasks_seen, *get_employer, *running;
+    PyObject *tasks_seen, *get_calling_task, *running;
 } lent;
 
 PyObject *sp_connect_streams(PyObject *module, PyObject *arguments) {
     (void)module;
     if (!PyArg_ParseTuple(arguments, "O(OO)(O!OO)", &lent.requested_stream, &lent.stream_type, &lent.wrappers,
-                          &PyList_Type, &lent.tasks_seen, &lent.get_employer, &lent.running))
+                          &PyList_Type, &lent.tasks_seen, &lent.get_calling_task, &lent.running))
         return NULL;
     Py_INCREF(arguments); /* keeps all that was lent alive */
     return Py_NewRef(Py_None);
@@ -20,12 +20,12 @@ PyObject *sp_connect_streams(PyObject *module, PyObject *arguments) {
 static bool works_for_itself(void) {
     if (PyList_Size(lent.tasks_seen) == 0)
         return true;
-    if (!sp_turns_out(PyObject_CallNoArgs(lent.get_employer), Py_None))
+    if (!sp_turns_out(PyObject_CallNoArgs(lent.get_calling_task), Py_None))
         return false;
     PyObject *strand = PyObject_GetAttr(lent.running, sp_names.strand);
-    const bool has_no_guest = strand && sp_turns_out(PyObject_GetAttr(strand, sp_names.guest), Py_None);
+    const bool has_none = strand && sp_turns_out(PyObject_GetAttr(strand, sp_names.unknown_task), Py_None);
     Py_XDECREF(strand);
-    return has_no_guest;
+    return has_none;
 }
 
 /* The handle of the current stream of the operands' library. A new reference, or NULL. */

@@ -11,7 +11,7 @@ namespace SP_TARGET {
 template <class V>
 inline constexpr int batch_items = SP_BATCH_ITEMS(sizeof(V) <= 4 ? 4 : (sizeof(V) <= 8 ? 8 : 16));
 
-// Calls visit(Item()) for `type`, among those that libsrc/reduce/route.c gives to a kernel in V.
+// Calls visit(Item()) for `type`, among those that the planner gives to a kernel in V.
 template <class V, class Visit>
 SP_INLINE void with_loadable_type(sp_type type, Visit visit) {
     if constexpr (is_same<V, F32>)

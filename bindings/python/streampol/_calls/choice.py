@@ -13,12 +13,12 @@ from .._core.devices import HOST, DeviceLike, device_name
 from .._core.operands import PER_THREAD, Operand
 from .._core.protocols import read_stream_handle
 from .._core.streams import Stream, StreamLike, wrap_handle, wrappers
-from .._scopes.current import current, wait_for_employer
+from .._scopes.current import current, wait_for_calling_task
 from .._scopes.strands import running, working_for
 
 # What `stream=` asked for. Another library's stream stays a handle until the array's device is known,
 # because the default streams have the same handles on every GPU.
-Request = Stream | int | None
+StreamArgument = Stream | int | None
 
 
 def parse_request(stream: StreamLike) -> Stream | int:
@@ -29,20 +29,20 @@ def parse_request(stream: StreamLike) -> Stream | int:
     return stream
 
 
-def choose(request: Request, source: Operand) -> Stream | None:
+def choose(request: StreamArgument, source: Operand) -> Stream | None:
     """The stream for a call on `source`. None is a host call that finishes before it returns."""
     device = source.layout.device
     if request is None:
         if device == HOST:
-            if working_for.get() is not None or running.strand.guest is not None:
-                wait_for_employer()
+            if working_for.get() is not None or running.strand.unknown_task is not None:
+                wait_for_calling_task()
             return None
         if source.is_current:
             return wrappers[source.stream, device]
     return stream_on(device, request)
 
 
-def stream_on(device: int, request: Request = None) -> Stream:
+def stream_on(device: int, request: StreamArgument = None) -> Stream:
     """Rules 1, 3 and 4, for an array on `device`."""
     if request is None:
         return current(device)

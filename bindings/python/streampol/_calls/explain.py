@@ -10,11 +10,11 @@ from .._core.operands import LEGACY, NO_STREAM, PER_THREAD, Operand
 from .._core.streams import Stream, StreamLike
 from .._ffi import lib
 from .._libraries.by_type import adapters
-from .._scopes.current import current, employer
+from .._scopes.current import calling_task, current
 from .._scopes.strands import running
 from . import results
 from .call import Call, inputs_of, is_list
-from .choice import Request, choose, parse_request, stream_on
+from .choice import StreamArgument, choose, parse_request, stream_on
 from .ops import Ops
 from .options import Axes, Recipe
 from .plan import describe_call
@@ -84,12 +84,12 @@ def _explain_request(stream: Stream) -> str:
 
 def _explain_current(device: int) -> str:
     stream = current(device)
-    if employer(running.strand, device) is not None:
+    if calling_task(running.strand, device) is not None:
         return f"{_name(stream)}: this thread works for a task, whose scope or policy gives it"
     return text_from(lib.streampol_explain_stream, devices.to_native(device))
 
 
-def _explain_call(source: Operand, request: Request) -> list[str]:
+def _explain_call(source: Operand, request: StreamArgument) -> list[str]:
     device = source.layout.device
     if device == HOST and request is None:
         return [

@@ -7,9 +7,9 @@ from .._core.streams import Stream, wrappers
 from .._direct import current_address, scope_would_repeat
 from .._ffi import ffi, lib
 from .._libraries.imported import loaded
-from .guests import evict_if_waiting
 from .strands import Strand, running, running_loop, working_for
 from .switch import Probe, probes_of
+from .unknown_tasks import end_scopes_if_waiting
 
 # By address: the pool's streams and the per-thread ones, which live as long as the process.
 lasting: dict[int, Stream] = {}
@@ -32,9 +32,9 @@ def stream_object(address: int, strand: Strand, is_lasting: bool) -> Stream:
 def current(device: int) -> Stream:
     """The innermost scope's stream on `device`, else the policy's."""
     strand = running.strand
-    if strand.guest is not None:
-        evict_if_waiting(strand)
-    if working_for.get() is not None and (task := employer(strand, device)) is not None:
+    if strand.unknown_task is not None:
+        end_scopes_if_waiting(strand)
+    if working_for.get() is not None and (task := calling_task(strand, device)) is not None:
         stream = stream_of_task(task, device)
         if stream is not None:
             return stream
@@ -44,7 +44,7 @@ def current(device: int) -> Stream:
     return lasting.get(address) or stream_object(address, strand, not lib.streampol_current_scope())
 
 
-def employer(strand: Strand, device: int) -> Strand | None:
+def calling_task(strand: Strand, device: int) -> Strand | None:
     """The task that this thread works for, unless the thread has a scope of its own on `device`."""
     if strand.task is not None or running_loop() is not None or strand.find(device) is not None:
         return None
@@ -67,11 +67,11 @@ def stream_of_task(task: Strand, device: int) -> Stream | None:
     return lasting.get(stream._address, stream)
 
 
-def wait_for_employer() -> None:
+def wait_for_calling_task() -> None:
     """Call before a host call with no stream. The C library waits only for what it knows to be current."""
     strand = running.strand
-    evict_if_waiting(strand)
-    if employer(strand, HOST) is not None:
+    end_scopes_if_waiting(strand)
+    if calling_task(strand, HOST) is not None:
         current(HOST).synchronize()
 
 

@@ -13,11 +13,11 @@ from .._direct import scope_would_repeat, wait_for_checks
 from . import reuse
 from .contents import contents_of
 from .current import current, framework_streams, working_streams
-from .guests import current_task
 from .handoff import handoff_after
 from .marks import Marks, pending_work
 from .scope import scope
 from .strands import running, running_loop
+from .unknown_tasks import current_task
 
 Arguments = ParamSpec("Arguments")
 Result = TypeVar("Result")

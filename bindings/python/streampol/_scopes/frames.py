@@ -15,8 +15,8 @@ from .._core.streams import Stream, StreamLike, wrap_handle, wrappers
 from .._core.uncompiled import uncompiled
 from .._ffi import ffi, lib
 from .._libraries.imported import loaded
-from . import guests
-from .current import employer, lasting, stream_object, stream_of_task
+from . import unknown_tasks
+from .current import calling_task, lasting, stream_object, stream_of_task
 from .layer import Layer
 from .strands import Frame, Strand, borrowing_frames, running_loop, working_for
 from .switch import Switch, probes_of
@@ -87,8 +87,8 @@ _constant_options: Cache[tuple[int, str, bool, int], tuple[Any, int]] = Cache(la
 
 def open_scope(owner: object, request: Request, strand: Strand) -> Stream:
     """Opens a scope in `strand`, which is the running one, and returns its stream."""
-    if strand.guest is None and (loop := running_loop()) is not strand.loop and loop is not None:
-        guests.admit(strand, loop)
+    if strand.unknown_task is None and (loop := running_loop()) is not strand.loop and loop is not None:
+        unknown_tasks.watch(strand, loop)
     depth, num_layers = len(strand.entries), len(strand.layers)
     try:
         stream = _reopen(owner, request, strand) or _open(owner, request, strand)
@@ -100,7 +100,7 @@ def open_scope(owner: object, request: Request, strand: Strand) -> Stream:
         strand.close_down_to(depth)
         if len(strand.layers) > num_layers:
             strand.layers.pop().suspend()
-        guests.dismiss_if_done(strand)
+        unknown_tasks.forget_if_done(strand)
         raise
     return stream
 
@@ -175,7 +175,7 @@ def _open(owner: object, request: Request, strand: Strand) -> Stream:
     if (
         strand.task is None
         and working_for.get() is not None
-        and (task := employer(strand, device)) is not None
+        and (task := calling_task(strand, device)) is not None
     ):
         # The task's scope counts as enclosing this one.
         if given is None and not request.is_ptds:

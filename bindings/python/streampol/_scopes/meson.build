@@ -5,7 +5,6 @@ foreach name : [
     'decorators.py',
     'executor.py',
     'frames.py',
-    'guests.py',
     'handoff.py',
     'layer.py',
     'loops.py',
@@ -15,6 +14,7 @@ foreach name : [
     'strands.py',
     'switch.py',
     'tasks.py',
+    'unknown_tasks.py',
 ]
     fs.copyfile(name, install: true, install_dir: package_dir / '_scopes', install_tag: 'python-runtime')
 endforeach

@@ -8,7 +8,7 @@ from .._core.devices import DeviceLike
 from .._core.operands import PER_THREAD
 from .._core.streams import Stream, StreamLike
 from .._direct import scope_would_repeat
-from . import guests
+from . import unknown_tasks
 from .decorators import decorate
 from .frames import Request, open_scope
 from .strands import Strand, running
@@ -30,8 +30,8 @@ class _Scope:
 
     def __enter__(self) -> Stream:
         strand = running.strand
-        if strand.guest is not None:
-            guests.evict_if_waiting(strand)
+        if strand.unknown_task is not None:
+            unknown_tasks.end_scopes_if_waiting(strand)
         entries, request = strand.entries, self._request
         # A nested scope that changes nothing. It is written out here because each call would show.
         if entries and request.is_plain:
@@ -48,7 +48,7 @@ class _Scope:
         strand = running.strand
         entries = strand.entries
         owner, _, is_own = entries[-1] if entries else (None, None, False)
-        if owner is not self or strand.guest is not None:
+        if owner is not self or strand.unknown_task is not None:
             self._exit_with_care(strand, kind)
             return
         if is_own:
@@ -60,14 +60,14 @@ class _Scope:
 
     def _exit_with_care(self, strand: Strand, kind: type[BaseException] | None) -> None:
         """Leaves a block of an unknown task, or one that is not the innermost."""
-        guests.evict_if_waiting(strand)
+        unknown_tasks.end_scopes_if_waiting(strand)
         entries = strand.entries
         depth = max((depth for depth, entry in enumerate(entries) if entry[0] is self), default=None)
         problem = None
         if depth is None:
             problem = f"the scope is not open in this thread or task. {_ADVICE}"
-            if guests.was_evicted(self):
-                problem = guests.SPANNED_AN_AWAIT
+            if unknown_tasks.was_ended_early(self):
+                problem = unknown_tasks.SPANNED_AN_AWAIT
         else:
             # It ends when those inside it have. That is harmless if they are all on its stream.
             _, frame, is_own = entries[depth]
@@ -78,7 +78,7 @@ class _Scope:
                 while entries and entries[-1][0] is None:
                     strand.close_innermost()
             finally:
-                guests.dismiss_if_done(strand)
+                unknown_tasks.forget_if_done(strand)
         # A cancellation, or the closing of a generator, goes on as it is.
         if problem is not None and (kind is None or issubclass(kind, Exception)):
             raise RuntimeError(problem)

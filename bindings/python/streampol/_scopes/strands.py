@@ -41,14 +41,14 @@ borrowing_frames: set[Frame] = set()
 class Strand:
     """A thread or a task: what has scopes of its own."""
 
-    __slots__ = ("entries", "guest", "last_outermost", "layers", "loop", "task")
+    __slots__ = ("entries", "last_outermost", "layers", "loop", "task", "unknown_task")
 
     def __init__(self) -> None:
         self.entries: list[Entry] = []
         self.layers: list[Layer] = []
         self.task: Any = None  # The `streampol_task`, until it ends. None for a thread.
         self.loop: object = None  # The event loop that runs this step of a task.
-        self.guest: Any = None  # See guests.py.
+        self.unknown_task: Any = None  # See unknown_tasks.py.
         self.last_outermost: tuple[Any, Any, Any, Any, Any] = (None,) * 5  # See frames.py.
 
     def find(self, device: int) -> Frame | None:
@@ -107,7 +107,7 @@ running = _Running()
 # Set during each step of a task, so it reaches the workers that copy the context, as `to_thread` does.
 working_for: ContextVar[Strand | None] = ContextVar("streampol task", default=None)
 
-# Empty until there has been a task or a guest. Until then `_direct` need not look for either.
+# Empty until there has been a task, known or not. Until then `_direct` need not look for either.
 tasks_seen: list[bool] = []
 
 _ask_for_loop: Callable[[], Any] | None = None

@@ -12,10 +12,10 @@ from .._core.streams import wrappers
 from .._ffi import ffi, lib
 from .._libraries.imported import loaded
 from .current import framework_streams
-from .guests import evict_if_waiting
 from .layer import Layer
 from .marks import pending_work
 from .strands import Strand, running, running_loop, tasks_seen, working_for
+from .unknown_tasks import end_scopes_if_waiting
 
 Result = TypeVar("Result")
 
@@ -42,8 +42,8 @@ class Task(Strand):
     def step(self, function: Callable[..., Result], *arguments: object) -> Result:
         """Calls `function` as the task. The caller's scopes and streams are hidden meanwhile."""
         outer = running.strand
-        if outer.guest is not None:
-            evict_if_waiting(outer)
+        if outer.unknown_task is not None:
+            end_scopes_if_waiting(outer)
         self.loop = running_loop()
         if not self._has_begun:
             self._has_begun = True
