@@ -147,3 +147,21 @@ def test_tensors():
     out.zero_()
     plan()
     assert out.tolist() == [10, 18]
+
+
+@pytest.mark.parametrize(
+    ("good", "bad"),
+    [
+        ({"axis": (1,)}, {"axis": (True,)}),
+        ({"axis": 1}, {"axis": 1.0}),
+        ({"num_keys": 1}, {"num_keys": True}),
+        ({"num_keys": 1}, {"num_keys": 1.0}),
+    ],
+)
+def test_an_equal_argument_of_a_wrong_type_is_refused_after_the_right_one(good, bad):
+    x = np.arange(6.0).reshape(3, 2)
+    keys = np.zeros(3, "i4") if "num_keys" in good else None
+    right = x.sum(1) if keys is None else x.sum(0, keepdims=True)
+    np.testing.assert_array_equal(sp.reduce(x, keys=keys, **good), right, strict=True)
+    with pytest.raises(TypeError, match="must be an integer"):
+        sp.reduce(x, keys=keys, **bad)

@@ -8,6 +8,7 @@ import time
 import weakref
 from pathlib import Path
 from types import SimpleNamespace
+from unittest import mock
 
 import numpy as np
 import pytest
@@ -37,7 +38,8 @@ class CupyArray:
 CupyArray.__module__, CupyArray.__name__ = "cupy", "ndarray"
 cupys_stream = SimpleNamespace(ptr=0)
 cupy = SimpleNamespace(
-    ndarray=CupyArray, cuda=SimpleNamespace(get_current_stream=lambda device=-1: cupys_stream)
+    ndarray=CupyArray,
+    cuda=SimpleNamespace(get_current_stream=lambda device=-1: cupys_stream, Stream=mock.MagicMock()),
 )
 
 

@@ -95,8 +95,8 @@ def reduce(
 
     The other arguments are those of `reduce_into`. PyTorch's autograd follows `sum` and `mean`.
     """
-    if stream is None and dtype is None and num_keys is None and offsets is None and keys is None:
-        result = allocate_plainly(x, op, axis, keepdims)
+    if stream is None:
+        result = allocate_plainly(x, op, axis, offsets, keys, num_keys, dtype, keepdims)
         if result is not None:
             reduce_into(
                 x,
@@ -105,6 +105,8 @@ def reduce(
                 num_items=num_items,
                 h_init=h_init,
                 axis=axis,
+                offsets=offsets,
+                keys=keys,
                 exact=exact,
                 skip_nan=skip_nan,
                 ddof=ddof,

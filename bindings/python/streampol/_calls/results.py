@@ -44,10 +44,17 @@ def read_inputs(
     return _outputs(recipe, call.operands, asked, count, keepdims)
 
 
-def allocate_plainly(x: Any, op: Ops, axis: Axes | None, keepdims: bool) -> Any:
-    """The result for the commonest calls of `reduce`, with little work. None for the others."""
-    if not isinstance(op, str) or not isinstance(axis, (NoneType, int)):
-        return None
+def allocate_plainly(
+    x: Any,
+    op: Ops,
+    axis: Axes | None,
+    offsets: object,
+    keys: object,
+    num_keys: SupportsIndex | None,
+    dtype: object,
+    keepdims: bool,
+) -> Any:
+    """What `reduce` returns, not yet filled, if the arrays' layouts alone decide it. Else None."""
     first = x
     if type(x) is list:
         # One type of array and of item spares reading each member here.
@@ -57,20 +64,39 @@ def allocate_plainly(x: Any, op: Ops, axis: Axes | None, keepdims: bool) -> Any:
         if len(set(map(type, x))) > 1 or len(set(map(_dtype_of, x))) > 1:
             return None
     adapter = adapters[type(first)]
-    if not adapter.allocates_plainly:
+    if not adapter.allocates_plainly or not isinstance(op, (str, tuple)):
         return None
+    # With no number, the keys' values decide. 1.0 and True would pass for a number in the table.
+    if type(num_keys) is not (NoneType if keys is None else int):
+        return None
+    labels = None
+    if offsets is not None or keys is not None:
+        given, *others = labels_of(offsets, keys)
+        if others or type(given) is not type(x):
+            return None
+        labels = adapter.read(given, stream_on, False).layout
     operand = adapter.read(first, stream_on, False)
     if not operand.address:
         return None
-    return adapter.allocate(first, _plain_layouts[operand.layout, op, axis, bool(keepdims)], None, False)
+    try:
+        outputs = _known_outputs[operand.layout, op, axis, labels, num_keys, dtype, bool(keepdims)]
+    except (TypeError, ValueError):  # An argument has no hash, or the call has a better message.
+        return None
+    if isinstance(op, str):
+        return adapter.allocate(first, outputs[0], None, False)
+    return tuple([adapter.allocate(first, layout, None, False) for layout in outputs])
 
 
-def _plain_layout(key: tuple[Layout, str, int | None, bool]) -> Layout:
-    layout, op, axis, keepdims = key
-    return _outputs(Recipe(op, axis=axis), [Operand(0, layout, None)], [None], None, keepdims)[0]
+def _find_outputs(key: tuple[Any, ...]) -> list[Layout]:
+    layout, op, axis, labels, num_keys, dtype, keepdims = key
+    has_keys = num_keys is not None
+    recipe = Recipe(op, axis=axis, has_offsets=labels is not None and not has_keys, has_keys=has_keys)
+    operands = [Operand(0, each, None) for each in (layout, labels) if each is not None]
+    count = parse_count(num_keys, "num_keys") if has_keys else None
+    return _outputs(recipe, operands, _parse_dtypes(recipe, dtype), count, keepdims)
 
 
-_plain_layouts = Cache(_plain_layout)
+_known_outputs = Cache(_find_outputs)
 _dtype_of = operator.attrgetter("dtype")
 
 
