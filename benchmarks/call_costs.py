@@ -15,6 +15,15 @@ TARGETS = [
     ("prepared on tensors, over C", "prepared[torch-default]", "from_c[cupy]", 1.2),
     ("reduce_into over numpy.sum", "reduce_into[numpy-default]", "own_sum[numpy]", 1.5),
     ("prepared over numpy.sum", "prepared[numpy-default]", "own_sum[numpy]", 0.5),
+    *(
+        (
+            f"reduce by {name}, over its peer",
+            f"spelling[{name}-ours-torch]",
+            f"spelling[{name}-peer-torch]",
+            most,
+        )
+        for name, most in {"axis": 1, "axes": 1, "dtype": 1, "ops": 1, "keys": 1.2, "list": 1.2}.items()
+    ),
 ]
 
 

@@ -192,3 +192,29 @@ def test_in_a_scope_or_not(library, is_scoped, measure):
                 sp.reduce_into(x, out)
 
     measure(queue, out)
+
+
+@pytest.mark.parametrize("library", ["torch"], indirect=True)
+@pytest.mark.parametrize("side", ["ours", "peer"])
+@pytest.mark.parametrize("spelling", ["axis", "axes", "dtype", "ops", "keys", "list"])
+def test_spelling(library, spelling, side, measure):
+    """`reduce`, which allocates. A list's peer is our `reduce_into`, and the others' is PyTorch."""
+    import torch
+
+    x, out = library.operands()
+    row, parts, keys = x[None], list(x.tensor_split(300)), torch.zeros_like(x, dtype=torch.int64)
+    ours, peer = {
+        "axis": (lambda: sp.reduce(row, axis=1), lambda: row.sum(1)),
+        "axes": (lambda: sp.reduce(row, axis=(1,)), lambda: row.sum((1,))),
+        "dtype": (lambda: sp.reduce(x, dtype=torch.float64), lambda: x.sum(dtype=torch.float64)),
+        "ops": (lambda: sp.reduce(x, ("max", "sum"))[1], lambda: (x.max(), x.sum())[1]),
+        "keys": (lambda: sp.reduce(x, keys=keys, num_keys=1), lambda: x.new_zeros(1).index_add_(0, keys, x)),
+        "list": (lambda: sp.reduce(parts), lambda: sp.reduce_into(parts, out) or out),
+    }[spelling]
+    call = ours if side == "ours" else peer
+
+    def queue(calls):
+        for _ in calls:
+            call()
+
+    measure(queue, call(), calls=CALLS // 10 if spelling == "list" else CALLS)
