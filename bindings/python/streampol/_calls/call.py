@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from functools import partial
 from operator import attrgetter
-from typing import Any, TypeGuard
+from typing import Any
 
 from .._core import devices
 from .._core.devices import HOST
@@ -13,7 +13,7 @@ from .._core.streams import Stream, StreamLike
 from .._ffi import ffi, lib
 from .._libraries.by_type import adapters
 from .choice import choose, parse_request, stream_on
-from .options import Recipe
+from .options import Recipe, is_list
 from .ordering import enqueue
 
 _ARRAYS = ffi.typeof("streampol_array[]")
@@ -136,11 +136,6 @@ def native_arrays(operands: Sequence[Operand], spare: int = 0) -> Any:
         arrays, list(map(_native_of, operands)), list(map(_address_of, operands)), len(operands)
     )
     return arrays
-
-
-def is_list(d_in: object) -> TypeGuard[Sequence[object]]:
-    """Whether `d_in` is a list of arrays."""
-    return isinstance(d_in, (list, tuple))
 
 
 def inputs_of(d_in: object) -> Sequence[object]:

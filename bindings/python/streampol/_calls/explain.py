@@ -13,10 +13,10 @@ from .._libraries.by_type import adapters
 from .._scopes.current import calling_task, current
 from .._scopes.strands import running
 from . import results
-from .call import Call, inputs_of, is_list
+from .call import Call, inputs_of
 from .choice import StreamArgument, choose, parse_request, stream_on
 from .ops import Ops
-from .options import Axes, Recipe
+from .options import Axes, recipe_for
 from .plan import describe_call
 
 
@@ -43,18 +43,7 @@ def explain(
     """
     request = None if stream is None else parse_request(stream)
     if x is not None:
-        recipe = Recipe(
-            op,
-            num_items,
-            h_init,
-            axis,
-            offsets is not None,
-            keys is not None,
-            exact,
-            skip_nan,
-            ddof,
-            is_list(x),
-        )
+        recipe = recipe_for(x, op, num_items, h_init, axis, offsets, keys, exact, skip_nan, ddof)
         inputs = inputs_of(x)
         source = adapters[type(inputs[0])].read(inputs[0], partial(stream_on, request=request), False)
         lines = _explain_call(source, request)

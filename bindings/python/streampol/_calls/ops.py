@@ -46,17 +46,14 @@ def _look_up_code(name: str) -> int:
     return int(code[0])
 
 
-def _look_up_result(key: tuple[int, DType]) -> DType:
-    code, dtype = key
+def result_dtype(op: object, dtype: DType) -> DType:
+    """The type that `op` gives by default for items of `dtype`."""
     result = ffi.new("streampol_dtype *")
-    check(lib.streampol_result_dtype(code, dtype.fields, result))
+    check(lib.streampol_result_dtype(op_code(op), dtype.fields, result))
     return dtypes.from_fields(result.code, result.bits, result.lanes)
 
 
 op_codes = Cache(_look_up_code)
-
-# By (op code, input type).
-result_dtypes = Cache(_look_up_result)
 
 
 def op_code(op: object) -> int:

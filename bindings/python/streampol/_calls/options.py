@@ -4,7 +4,7 @@ import numbers
 import operator
 from collections.abc import Sequence
 from types import NoneType
-from typing import Any, SupportsIndex
+from typing import Any, SupportsIndex, TypeGuard
 
 from .._core import dtypes
 from .._core.cache import Cache
@@ -125,10 +125,25 @@ _PLAIN_COUNTS, _PLAIN_FLAGS, _PLAIN_OPS = {int, NoneType}, {bool, int}, {str, Op
 _recipes: Cache[Any, Recipe] = Cache(lambda key: Recipe(*key))
 
 
+def is_list(d_in: object) -> TypeGuard[Sequence[object]]:
+    """Whether `d_in` is a list of arrays."""
+    return isinstance(d_in, (list, tuple))
+
+
 def recipe_for(
-    op: Ops, num_items: SupportsIndex | None, h_init: object, axis: Axes | None, *rest: Any
+    d_in: object,
+    op: Ops,
+    num_items: SupportsIndex | None,
+    h_init: object,
+    axis: Axes | None,
+    offsets: object,
+    keys: object,
+    exact: bool,
+    skip_nan: bool,
+    ddof: float,
 ) -> Recipe:
-    """`Recipe` of the same arguments, made once where they are plain values that cannot change."""
+    """The recipe for a call's arguments, made once where they are plain values that cannot change."""
+    rest = offsets is not None, keys is not None, exact, skip_nan, ddof, is_list(d_in)
     arguments: tuple[Any, ...] = (op, num_items, h_init, axis, *rest)
     # True equals 1, but is no count or axis.
     is_plain = (

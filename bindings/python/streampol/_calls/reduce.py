@@ -6,7 +6,7 @@ from .._core.streams import StreamLike
 from .._core.uncompiled import uncompiled
 from .._ffi import lib
 from .._libraries.by_type import adapters
-from .call import Call, arrays_of, inputs_of, is_list, read_call
+from .call import Call, arrays_of, inputs_of, read_call
 from .ops import Ops
 from .options import Axes, Recipe, recipe_for
 from .plan import Plan
@@ -51,18 +51,7 @@ def reduce_into(
         stream: Where to queue the work. By default that is the current stream of the input's library
             (CuPy, PyTorch), else `current_stream()`. Host arrays with no stream are finished on return.
     """
-    recipe = recipe_for(
-        op,
-        num_items,
-        h_init,
-        axis,
-        offsets is not None,
-        keys is not None,
-        exact,
-        skip_nan,
-        ddof,
-        is_list(d_in),
-    )
+    recipe = recipe_for(d_in, op, num_items, h_init, axis, offsets, keys, exact, skip_nan, ddof)
     _run(recipe, read_call(recipe, arrays_of(recipe, d_in, offsets, keys, d_out), stream))
 
 
@@ -113,9 +102,7 @@ def reduce(
             )
             return result
 
-    recipe = recipe_for(
-        op, num_items, h_init, axis, offsets is not None, keys is not None, exact, skip_nan, ddof, is_list(x)
-    )
+    recipe = recipe_for(x, op, num_items, h_init, axis, offsets, keys, exact, skip_nan, ddof)
     inputs = inputs_of(x)
     call = Call(inputs[0], stream, inputs[-1])
     layouts = read_inputs(recipe, call, inputs, offsets, keys, num_keys, dtype, keepdims)
@@ -149,18 +136,7 @@ def prepare(
 
     `h_init`, and a list of arrays, are copied now. `stream` serves the runs that name none.
     """
-    recipe = recipe_for(
-        op,
-        num_items,
-        h_init,
-        axis,
-        offsets is not None,
-        keys is not None,
-        exact,
-        skip_nan,
-        ddof,
-        is_list(d_in),
-    )
+    recipe = recipe_for(d_in, op, num_items, h_init, axis, offsets, keys, exact, skip_nan, ddof)
     return Plan._make(recipe, arrays_of(recipe, d_in, offsets, keys, d_out), stream)
 
 

@@ -11,7 +11,7 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from .._calls.choice import current_stream
-from .._calls.ops import op_code, result_dtypes
+from .._calls.ops import result_dtype
 from .._calls.reduce import prepare
 from .._core import devices
 from .._core.devices import HOST
@@ -106,7 +106,7 @@ def _report(op: str, data: Data, source: object, device: int, driver: Driver | N
         print(f"{op:<8}  undefined with no items")
         return True
     try:
-        result = _Result(result_dtypes[op_code(op), data.dtype], driver)
+        result = _Result(result_dtype(op, data.dtype), driver)
     except TypeError as error:
         print(f"{op:<8}  {error}")
         return True
