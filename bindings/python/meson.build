@@ -4,23 +4,33 @@ python = import('python').find_installation(pure: false, modules: ['cffi'])
 package_dir = python.get_install_dir() / 'streampol'
 
 ffi_source = custom_target(
-    input: ['generate_ffi.py', public_header, 'glue.h'],
+    input: ['generate_ffi.py', public_header, 'waits.h'],
     output: '_ffi.c',
     command: [python, '@INPUT0@', '@OUTPUT@', '@INPUT1@', '@INPUT2@'],
 )
-glue_source = files('glue.c')
-direct_source = files(
-    'direct/arguments.c',
-    'direct/autograd.c',
-    'direct/common.c',
-    'direct/contents.c',
-    'direct/module.c',
-    'direct/operands.c',
-    'direct/readers.c',
-    'direct/scopes.c',
-    'direct/streams.c',
-    'direct/uncompiled.c',
+waits_source = files('waits.c')
+native_source = files(
+    'native/arguments.c',
+    'native/call.c',
+    'native/call_type.c',
+    'native/common.c',
+    'native/contents.c',
+    'native/entry.c',
+    'native/h_init.c',
+    'native/launch.c',
+    'native/module.c',
+    'native/operand.c',
+    'native/options.c',
+    'native/packed.c',
+    'native/plan.c',
+    'native/read_cupy.c',
+    'native/read_dlpack.c',
+    'native/read_numpy.c',
+    'native/read_torch.c',
+    'native/results.c',
+    'native/scopes.c',
+    'native/uncompiled.c',
 )
-glue_include = include_directories('.')
+waits_include = include_directories('.')
 
 subdir('streampol')

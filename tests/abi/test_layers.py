@@ -14,7 +14,7 @@ MODULES = {
     ".".join(path.relative_to(SOURCES).with_suffix("").parts).removesuffix(".__init__"): path
     for path in SOURCES.glob("streampol/**/*.py")
 }
-COMPILED = ("streampol._direct", "streampol._ffi")
+COMPILED = ("streampol._native", "streampol._ffi")
 
 
 def imports_in(source, package, modules):
@@ -103,6 +103,26 @@ def test_the_library_has_no_circle():
     assert circle_in(by_folder(files, lambda name: name.partition("/")[0])) is None
 
 
+def test_compute_has_one_seam():
+    inside = "streampol.compute"
+    users = {
+        name
+        for name, needs in module_graph().items()
+        if name.startswith(inside) and any(not each.startswith(inside) for each in needs - {"streampol"})
+    }
+    assert users == {f"{inside}._seam"}
+
+
+def test_the_native_module_has_no_circle_and_only_the_public_header():
+    files = {}
+    for path in SOURCES.glob("native/*.[ch]"):
+        included = re.findall(r'^#include "(.+)\.h"', path.read_text(), re.MULTILINE)
+        files.setdefault(path.stem, set()).update(set(included) - {path.stem})
+    assert "options" in files["call"]
+    assert set().union(*files.values()) <= set(files)
+    assert circle_in(files) is None
+
+
 def test_every_module_imports_alone():
     """Each gets a fresh process, in which the package itself is empty. Some need a missing extra."""
     output = run_python(f"""
@@ -113,7 +133,7 @@ def test_every_module_imports_alone():
         assert "streampol" not in sys.modules
         for name in {sorted(set(MODULES) - {"streampol.__main__"})}:
             if os.fork() == 0:
-                if name != "streampol":
+                if name != "streampol" and not name.startswith("streampol.compute"):  # It uses public names.
                     spec = importlib.util.find_spec("streampol")
                     sys.modules["streampol"] = importlib.util.module_from_spec(spec)
                 try:

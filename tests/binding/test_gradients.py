@@ -132,7 +132,7 @@ def test_an_h_init_that_is_no_tensor_still_counts(device, op, start):
 @on_each_device
 def test_only_h_init_requires_grad(device):
     h_init = torch.tensor(1.0, requires_grad=True)
-    for _ in range(2):  # The second call meets the C shortcut.
+    for _ in range(2):
         result = sp.reduce(torch.ones(5, 3, device=device), "mean", axis=1, h_init=h_init)
         assert torch.autograd.grad(result.sum(), h_init)[0] == 5 / 4
 

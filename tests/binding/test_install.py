@@ -115,8 +115,8 @@ def test_the_wheel_is_whole(built):
     others = [
         "_ffi.abi3.so",
         "_ffi.pyi",
-        "_direct.pyi",
-        "_direct.abi3.so",
+        "_native.pyi",
+        "_native.abi3.so",
         "py.typed",
         "libstreampol.so.1",
         "cmake/streampolConfig.cmake",

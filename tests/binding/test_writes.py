@@ -8,8 +8,7 @@ import pytest
 import streampol as sp
 import torch
 
-from support.frames import python_frames
-from support.tensors import DIFFERENTIABLE, WRITERS, Indirect, on_each_device
+from support.tensors import DIFFERENTIABLE, WRITERS, Subclass, on_each_device
 
 pytestmark = on_each_device
 each_writer = pytest.mark.parametrize("write", WRITERS.values(), ids=WRITERS)
@@ -33,7 +32,7 @@ def out(device):
 
 @each_writer
 @pytest.mark.parametrize("mode", [torch.enable_grad, torch.no_grad, torch.inference_mode])
-@pytest.mark.parametrize("view", [lambda out: out, torch.detach, lambda out: out.as_subclass(Indirect)])
+@pytest.mark.parametrize("view", [lambda out: out, torch.detach, lambda out: out.as_subclass(Subclass)])
 def test_a_saved_tensor_that_is_overwritten_is_noticed(write, mode, view, x, w, out):
     loss = (w * out).sum()
     with mode():
@@ -43,15 +42,17 @@ def test_a_saved_tensor_that_is_overwritten_is_noticed(write, mode, view, x, w, 
         loss.backward()
 
 
-def test_each_run_counts_each_output_and_stays_in_c(x, w, out):
+def test_each_run_counts_each_output(x, w, out):
     where, total = torch.zeros_like(out, dtype=torch.long), torch.zeros_like(out)
     plan, of_weights = sp.prepare(x, (out, where), ("max", "argmax")), sp.prepare(w, total)
     sp.reduce_into(w, where, "argmin")
-    frames = python_frames(plan) + python_frames(plan) + python_frames(sp.reduce_into, w, where, "argmax")
+    plan()
+    plan()
+    sp.reduce_into(w, where, "argmax")
     with torch.no_grad():
-        frames += python_frames(of_weights) + python_frames(sp.reduce_into, x, w, axis=())
+        of_weights()
+        sp.reduce_into(x, w, axis=())
     assert [each._version for each in (out, where, total, w)] == [2, 4, 1, 1]
-    assert frames == [] or not hasattr(torch.Tensor, "__dlpack_c_exchange_api__")
 
 
 def test_an_accumulators_state_is_a_write(device):

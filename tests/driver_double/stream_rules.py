@@ -1,6 +1,5 @@
 """Which stream a Python call runs on, and what it is ordered with. test_python.py runs this file."""
 
-import functools
 import gc
 import sys
 import threading
@@ -18,7 +17,6 @@ import support.double
 from support import dlpack
 from support.build import run_python
 from support.double import OUT_OF_MEMORY
-from support.frames import python_frames
 from support.producers import InterfaceArray, StreamHandle
 
 LEGACY, PER_THREAD = 1, 2
@@ -74,10 +72,6 @@ def test_the_argument_comes_first_and_adds_no_waits_for_cupy():
     assert (double.work_queued(cupys_stream.ptr), double.work_queued(chosen)) == (0, 1)
 
 
-def through_python(x, out, stream):
-    assert "enqueue" in python_frames(sp.reduce_into, x, out, skip_nan=1, stream=stream)
-
-
 def call_directly(x, out, stream):
     sp.reduce_into(x, out, stream=stream)
 
@@ -86,7 +80,7 @@ def call_a_plan(x, out, stream):
     sp.prepare(x, out)(stream=stream)
 
 
-@pytest.mark.parametrize("call", [call_directly, call_a_plan, through_python])
+@pytest.mark.parametrize("call", [call_directly, call_a_plan])
 @pytest.mark.parametrize("handle", [0, PER_THREAD, None])
 def test_the_inputs_library_comes_next_and_its_arrays_are_not_held(call, handle):
     cupys_stream.ptr = side_stream() if handle is None else handle
@@ -235,21 +229,6 @@ def test_a_driver_error_is_named_and_the_next_call_works():
             sp.reduce_into(x, out, stream=StreamHandle(stream))
     sp.reduce_into(x, out, stream=StreamHandle(stream))
     assert ran_on(stream)
-
-
-@pytest.mark.parametrize("rule", ["argument", "library", "legacy"])
-def test_a_plain_cupy_call_runs_none_of_our_python(rule):
-    cupys_stream.ptr = 0 if rule == "legacy" else side_stream()
-    stream = sp.Stream("cuda") if rule == "argument" else None
-    x, out = CupyArray(ITEMS), CupyArray(ONE_ITEM)
-    handle = stream.handle if stream else cupys_stream.ptr or LEGACY
-    sp.reduce_into(x, out, stream=stream)  # A stream's first call may also queue a census of scratch slots.
-    queued = double.work_queued(handle)
-    for call in (sp.prepare(x, out), functools.partial(sp.reduce_into, x, out)):
-        call(stream=stream)
-        assert set(python_frames(call, stream=stream)) <= {cupy.cuda.get_current_stream.__name__}
-        assert ran_on(handle)
-    assert double.work_queued(handle) - queued == 4
 
 
 USES_OF_A_STREAM = [

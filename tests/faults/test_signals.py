@@ -77,3 +77,30 @@ def test_ctrl_c_while_a_dlpack_tensor_is_deleted_is_not_lost(anywhere):
             print("interrupted")
     """)
     assert output == "interrupted\n"
+
+
+def test_ctrl_c_during_a_launch_leaves_the_arrays_held(anywhere):
+    """The log's handler raises the signal from inside the library. The call must not wait for its work."""
+    output = anywhere("""
+        import ctypes, signal, threading, weakref
+        import numpy as np
+        import streampol as sp
+
+        signal.signal(signal.SIGINT, signal.default_int_handler)
+        stream, gate, x, out = sp.Stream("cpu"), threading.Event(), np.ones(3), np.zeros(1)
+        stream.submit(lambda: gate.wait(20))
+        alive, set_handler = weakref.ref(x), ctypes.CDLL("libstreampol.so.1").streampol_set_log_handler
+        debug = 3
+        set_handler(debug, ctypes.pythonapi.PyErr_SetInterrupt, None)
+        try:
+            sp.reduce_into(x, out, stream=stream)
+        except KeyboardInterrupt:
+            set_handler(0, None, None)
+            print("interrupted")
+        del x
+        print(alive() is not None, out)
+        gate.set()
+        stream.synchronize()
+        print(out)
+    """)
+    assert output == "interrupted\nTrue [0.]\n[3.]\n"

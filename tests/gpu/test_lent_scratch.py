@@ -2,10 +2,9 @@
 
 import numpy as np
 import pytest
-from streampol._calls.call import arrays_of, read_call
-from streampol._calls.options import Recipe
 from streampol._core.errors import check
 from streampol._ffi import ffi, lib
+from streampol._native import Call
 
 cupy = pytest.importorskip("cupy")
 pytestmark = pytest.mark.gpu
@@ -28,23 +27,27 @@ def test_results_are_right_and_stay_in_the_lent_memory(grouping, op):
     keys = cupy.asarray(np.arange(ROWS) % GROUPS) if grouping == "keys" else None
     out = cupy.empty(right.shape, "i8")
 
-    recipe = Recipe(op, axis=0 if grouping == "axis" else None)
-    call = read_call(recipe, arrays_of(recipe, d_in, offsets, keys, out), None)
-    arrays, options = call.arrays(), ffi.addressof(recipe.native, "options")
-    if grouping in ("offsets", "keys"):
-        setattr(options, grouping, arrays + 1)
-    num_ins = len(d_in) if grouping == "list" else 1
-    arguments = arrays, num_ins, arrays + (len(arrays) - 1), recipe.native.ops, 1
-    size = ffi.new("size_t *")
-    check(lib.streampol_reduce_get_scratch_size(*arguments, ffi.NULL, options, size))
-    assert size[0] > 0
+    call = Call(d_in=d_in, d_out=out, axis=0 if grouping == "axis" else None, offsets=offsets, keys=keys)
+    num_ins, ops = len(call.inputs), [getattr(lib, f"STREAMPOL_OP_{op.upper()}")]
 
-    scratch = cupy.asarray(np.full(size[0] + GUARD, LEFTOVER, "u1"))
-    options.scratch, options.scratch_size = ffi.cast("void *", scratch.data.ptr), size[0]
-    for _ in range(2):  # The second call finds what the first has left.
-        out.set(np.zeros(right.shape, "i8"))
-        call.launch(lib.streampol_reduce_many_into, *arguments, options)
-        np.testing.assert_array_equal(out.get(), right)
-    used, guard = np.split(scratch.get(), [size[0]])
-    assert (used != LEFTOVER).any()
-    assert (guard == LEFTOVER).all()
+    def from_c(arrays, options, stream):
+        arrays, options = (
+            ffi.cast("streampol_array *", arrays),
+            ffi.cast("streampol_reduce_options *", options),
+        )
+        arguments = arrays, num_ins, arrays + num_ins + (grouping in ("offsets", "keys")), ops, 1
+        size = ffi.new("size_t *")
+        check(lib.streampol_reduce_get_scratch_size(*arguments, ffi.NULL, options, size))
+        assert size[0] > 0
+
+        scratch = cupy.asarray(np.full(size[0] + GUARD, LEFTOVER, "u1"))
+        options.scratch, options.scratch_size = ffi.cast("void *", scratch.data.ptr), size[0]
+        for _ in range(2):  # The second call finds what the first has left.
+            out.set(np.zeros(right.shape, "i8"))
+            check(lib.streampol_reduce_many_into(*arguments, options, ffi.cast("streampol_stream *", stream)))
+            np.testing.assert_array_equal(out.get(), right)
+        used, guard = np.split(scratch.get(), [size[0]])
+        assert (used != LEFTOVER).any()
+        assert (guard == LEFTOVER).all()
+
+    call.run(from_c)

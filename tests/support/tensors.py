@@ -8,8 +8,8 @@ from streampol import compute
 on_each_device = pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=pytest.mark.gpu)])
 
 
-class Indirect(torch.Tensor):
-    """The C shortcut takes no subclass."""
+class Subclass(torch.Tensor):
+    """Its methods go through `__torch_function__`."""
 
 
 def _through_accumulator(x, out):
@@ -30,7 +30,6 @@ def _through_iterators(x, out):
 # Each puts the sum of a vector into an output of one item.
 WRITERS = {
     "reduce_into": sp.reduce_into,
-    "reduce_into in Python": lambda x, out: sp.reduce_into(x, d_out=out),
     "a list": lambda x, out: sp.reduce_into([x[:1], x[1:]], out),
     "a tuple of ops": lambda x, out: sp.reduce_into(x, (out,), ("sum",)),
     "a plan": lambda x, out: sp.prepare(x, out)(),

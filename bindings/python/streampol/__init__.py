@@ -3,13 +3,12 @@
 import typing as _typing
 
 from . import _library  # noqa: F401
+from ._calls import hooks as _hooks  # noqa: F401
 from ._calls.accumulator import Accumulator
-from ._calls.choice import current_stream
 from ._calls.custom import CustomOp
-from ._calls.explain import explain
 from ._calls.ops import Op
 from ._calls.plan import Plan
-from ._calls.reduce import prepare, reduce, reduce_into
+from ._calls.reduce import explain, prepare, reduce, reduce_into
 from ._core.config import Policy, config, get_policy, library_version, load_config, set_policy
 from ._core.errors import CompileError, ConfigError, CudaError, DeferredError
 from ._core.events import Event
@@ -17,6 +16,7 @@ from ._core.log import disable_logging, enable_logging
 from ._core.streams import Stream, as_stream
 from ._libraries.framework import Framework
 from ._libraries.imported import register_framework
+from ._scopes.current import current_stream
 from ._scopes.handoff import Handoff, handoff
 from ._scopes.loops import install, run
 from ._scopes.scope import ptds, scope

@@ -19,8 +19,8 @@ endif
 python.extension_module(
     '_ffi',
     ffi_source,
-    glue_source,
-    include_directories: [public_include, glue_include],
+    waits_source,
+    include_directories: [public_include, waits_include],
     c_args: cc.get_supported_arguments('-Wno-missing-prototypes', '-Wno-shadow', '-Wno-unused-parameter'),
     dependencies: library_to_link,
     install_rpath: '$ORIGIN',
@@ -31,11 +31,12 @@ python.extension_module(
 )
 
 python.extension_module(
-    '_direct',
-    direct_source,
+    '_native',
+    native_source,
     include_directories: public_include,
     # A call is dozens of tiny calls into Python, so a jump more in each shows.
     c_args: cc.get_supported_arguments('-fno-plt'),
+    override_options: ['b_lto=true'],
     dependencies: library_to_link,
     install_rpath: '$ORIGIN',
     limited_api: '3.10',
@@ -47,7 +48,7 @@ python.extension_module(
 foreach name : [
     '__init__.py',
     '__main__.py',
-    '_direct.pyi',
+    '_native.pyi',
     '_ffi.pyi',
     '_library.py',
     'dask.py',

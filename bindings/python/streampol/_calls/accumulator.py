@@ -7,15 +7,13 @@ from .._core import dtypes
 from .._core.devices import HOST, DeviceLike, device_name, parse_device, require_gpu
 from .._core.errors import check, type_name
 from .._core.handles import owning
-from .._core.operands import layouts
 from .._core.streams import Stream, StreamLike, as_stream
 from .._core.uncompiled import uncompiled
 from .._ffi import ffi, lib
 from .._libraries.generic import allocate_in_any_library
-from .call import Call, labels_of
-from .choice import parse_request, stream_on
+from .._native import Call, read_count
 from .ops import Op, op_code
-from .options import Axes, Recipe, parse_count
+from .reduce import Axes
 
 
 class Accumulator:
@@ -68,13 +66,8 @@ class Accumulator:
         skip_nan: bool = False,
     ) -> None:
         """Adds the real array `x`, as `reduce_into` would sum it into an output of this shape."""
-        recipe = Recipe(
-            "sum", axis=axis, has_offsets=offsets is not None, has_keys=keys is not None, skip_nan=skip_nan
-        )
-        call = Call(x, stream)
-        for labels in labels_of(offsets, keys):
-            call.add(labels)
-        call.launch(lib.sp_recipe_accumulate, recipe.native, self._native, call.arrays(), len(call.operands))
+        call = Call(x=_one_array(x), axis=axis, keys=keys, stream=stream, offsets=offsets, skip_nan=skip_nan)
+        self._run(call, lib.streampol_accumulator_add, has_options=True)
 
     @uncompiled
     def merge(self, other: "Accumulator", *, stream: StreamLike | None = None) -> None:
@@ -98,10 +91,10 @@ class Accumulator:
         code = op_code(op)
         if out is None:
             out = self._allocate(self._shape, "float64" if dtype is None else dtype, stream)
-        call = Call(out, stream, writes_first=True)
-        if dtype is not None and dtypes.parse_dtype(dtype) != call.operands[0].layout.dtype:
+        call = Call(d_out=out, stream=stream)
+        if dtype is not None and dtypes.parse_dtype(dtype) != call.outputs[0].dtype:
             raise TypeError(f"dtype is {dtype}, but `out` has another type")
-        call.launch(lib.streampol_accumulator_result, self._native, call.arrays(), code)
+        self._run(call, lib.streampol_accumulator_result, code)
         return out
 
     @uncompiled
@@ -109,17 +102,17 @@ class Accumulator:
         """An int64 array with one more axis. Up to 2^31 of them add up, as integers, to the state of all."""
         if out is None:
             out = self._allocate((*self._shape, lib.STREAMPOL_STATE_WORDS), "int64", stream)
-        call = Call(out, stream, writes_first=True)
-        call.launch(lib.streampol_accumulator_get_state, self._native, call.arrays())
+        call = Call(d_out=out, stream=stream)
+        self._run(call, lib.streampol_accumulator_get_state)
         return out
 
     @classmethod
     @uncompiled
     def from_state(cls, state: object, *, stream: StreamLike | None = None) -> "Accumulator":
         """The accumulator that has `state`, or a sum of states, on that array's device."""
-        call = Call(state, stream)
-        made = cls(call.operands[0].layout.shape[:-1], device_name(call.device))
-        call.launch(lib.streampol_accumulator_add_state, made._native, call.arrays())
+        call = Call(x=_one_array(state), stream=stream)
+        made = cls(call.inputs[0].shape[:-1], device_name(call.device))
+        made._run(call, lib.streampol_accumulator_add_state)
         return made
 
     @uncompiled
@@ -151,14 +144,32 @@ class Accumulator:
         return f"<streampol.Accumulator of shape {self._shape} on {self.device}>"
 
     def _allocate(self, shape: tuple[int, ...], dtype: object, stream: StreamLike | None) -> Any:
-        chosen = None if stream is None else stream_on(self._device, parse_request(stream))
-        if chosen is not None and not isinstance(stream, Stream):
-            chosen = chosen._with_owner(stream)  # The result may have to keep it alive.
-        layout = layouts[shape, None, dtypes.parse_dtype(dtype), self._device]
-        return allocate_in_any_library(layout, chosen, stream is not None)
+        call = Call(stream=stream)
+        if stream is not None:
+            call.stream_on(self._device)
+        layout = shape, dtypes.parse_dtype(dtype), self._device
+        return allocate_in_any_library(layout, call.lasting_stream(), stream is not None)
+
+    def _run(
+        self, call: Call, function: Callable[..., int], *more: object, has_options: bool = False
+    ) -> None:
+        """`function` takes the accumulator, the call's first array, its options or `more`, and the stream."""
+
+        def work(arrays: int, options: int, stream: int) -> None:
+            rest = (ffi.cast("streampol_reduce_options *", options),) if has_options else more
+            array = ffi.cast("streampol_array *", arrays)
+            check(function(self._native, array, *rest, ffi.cast("streampol_stream *", stream)))
+
+        call.run(work)
+
+
+def _one_array(array: object) -> object:
+    if isinstance(array, (list, tuple)):
+        raise TypeError(f"an Accumulator takes one array at a time, not {type_name(array)}")
+    return array
 
 
 @uncompiled
 def _parse_shape(shape: SupportsIndex | Sequence[SupportsIndex]) -> list[int]:
     given = shape if isinstance(shape, Sequence) else (shape,)
-    return [parse_count(extent, "an extent of the shape") for extent in given]
+    return [read_count(extent, "an extent of the shape") for extent in given]

@@ -6,90 +6,83 @@ is put on an output once the work is queued. Its backward is made of PyTorch's o
 
 import contextlib
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import torch
 
+from .. import _native
+from .._core import dtypes as item_types
 from .._core.devices import HOST
-from .._core.operands import Layout, Operand, layouts
 from .._core.streams import Stream
-from .._ffi import ffi
+from .._ffi import ffi, lib
 from .._libraries.torch import ADAPTER, records_gradients, to_torch_stream
-from .ops import Op, op_codes
-from .options import Recipe
+from .._native import Call, Operand, Options
 
 _LINEAR_OPS = ("sum", "mean")
-_op_names = {op_codes[op.value]: op.value for op in Op}
-
-
-class Use(NamedTuple):
-    """What a call does with its arrays."""
-
-    recipe: Recipe | None  # None unless the outputs are that recipe's results
-    operands: Sequence[Operand]
-    written: Sequence[int]  # the outputs' places in `operands`
-    stream: Stream | None  # the one that `stream=` named
-    copy: Callable[[int, Any], None]  # copies the array at a place into a tensor, on the call's stream
+_OTHER_WORK = "streampol.compute's calls, or for an Accumulator"
 
 
 class _Formula(NamedTuple):
-    """All that a backward needs but tensors, so that it keeps none of them alive."""
+    """All that a backward needs but the call's tensors, so that it keeps none of them alive."""
 
-    op: str
-    recipe: Recipe | None
-    inputs: Sequence[Layout]
+    op: object
+    options: Options
+    has_offsets: bool
+    shapes: Sequence[tuple[int, ...]]  # the inputs'
     host_stream: Stream | None
 
 
-def perform(work: Callable[[], None], use: Use) -> None:
-    """Calls `work`, unless autograd cannot follow it, and then gives each output the node that it needs."""
-    recipe, operands = use.recipe, use.operands
-    outputs = [operands[place] for place in use.written]
-    places = [place for place in range(len(operands)) if place not in use.written]
-    h_init = recipe.h_init_with_grad if recipe else None
-    has_gradient = h_init is not None or any(_requires_grad(operands[place].owner) for place in places)
+def run(call: Call, work: "_native.Work | None") -> None:
+    """Launches `call`, unless autograd cannot follow it, and gives each output the node that it needs."""
+    options, inputs, outputs = call.options, call.inputs, call.outputs
+    h_init = options.h_init_with_grad
+    has_gradient = h_init is not None or any(each.requires_grad for each in inputs)
     tracked = _outputs_to_track(outputs, has_gradient) if records_gradients() else []
     if not tracked:
-        work()
+        call.launch(work)
         return
 
-    labels = places.pop() if recipe and (recipe.native.has_offsets or recipe.native.has_keys) else None
-    ops = _names_of(recipe, len(outputs))
+    ops = options.ops if work is None else [_OTHER_WORK] * len(outputs)
     is_linear = any(ops[index] in _LINEAR_OPS for index in tracked)
-    inputs = [operands[place].owner if _requires_grad(operands[place].owner) else None for place in places]
-    input_layouts = [operands[place].layout for place in places]
-    on_gpu = use.stream if use.stream and use.stream._device != HOST else None
+    labels, shapes = call.offsets or call.keys, [each.shape for each in inputs]
+    tensors = [each.owner if each.requires_grad else None for each in inputs]
+    named = None if call.request is None else call.lasting_stream()
+    on_gpu = named if call.device != HOST else None
     # A backward runs on the stream that was current when its node was made.
     with torch.cuda.stream(to_torch_stream(on_gpu)) if on_gpu else contextlib.nullcontext():
-        saved = [_savable(use, labels) if is_linear and labels is not None else None]
-        if is_linear and recipe and recipe.skip_nan:
-            saved += [_savable(use, place) if _has_floats(operands[place]) else None for place in places]
-        work()
+        saved = [_savable(call, labels) if is_linear and labels is not None else None]
+        if is_linear and _skips_nan(_native_options(options)):
+            saved += [_savable(call, each) if _has_floats(each) else None for each in inputs]
+        call.launch(work)
         for index in tracked:
             out = outputs[index].owner
-            if recipe and isinstance(out.grad_fn, Reduce._backward_cls):
+            if work is None and isinstance(out.grad_fn, Reduce._backward_cls):
                 out.detach_()  # Or an output that is used again and again would grow a chain of nodes.
-            formula = _Formula(ops[index], recipe, input_layouts, None if on_gpu else use.stream)
-            Reduce.apply(out, formula, saved, h_init, *inputs)
+            formula = _Formula(
+                ops[index], options, call.offsets is not None, shapes, None if on_gpu else named
+            )
+            Reduce.apply(out, formula, saved, h_init, *tensors)
 
 
-def _requires_grad(array: object) -> bool:
-    return isinstance(array, torch.Tensor) and bool(array.requires_grad)
+def _native_options(options: Options) -> Any:
+    return ffi.cast("streampol_reduce_options *", options.address)
+
+
+def _skips_nan(options: Any) -> bool:
+    return bool(options.flags & lib.STREAMPOL_REDUCE_SKIP_NAN)
 
 
 def _has_floats(operand: Operand) -> bool:
-    return operand.layout.dtype.kind not in ("b", "i", "u")
+    return operand.dtype.kind not in ("b", "i", "u")
 
 
 def _outputs_to_track(outputs: Sequence[Operand], has_gradient: bool) -> list[int]:
     """The numbers of the outputs that need a node. Refuses the call if one cannot have it."""
     if has_gradient and not outputs:
-        raise _refusal("an input requires grad, but an Accumulator or a JAX array keeps no gradient", "it")
+        raise _refusal("an input requires grad, but an Accumulator keeps no gradient", "it")
     tracked = [
-        index
-        for index, out in enumerate(outputs)
-        if _requires_grad(out.owner) or (has_gradient and _has_floats(out))
+        index for index, out in enumerate(outputs) if out.requires_grad or (has_gradient and _has_floats(out))
     ]
     if tracked and torch._C._are_functorch_transforms_active():
         raise RuntimeError("streampol takes no tensor that requires grad inside a torch.func transform")
@@ -104,7 +97,7 @@ def _check_output(out: Any) -> None:
         cause = "the output is not a tensor"
     elif out.is_inference():
         cause = "the output is an inference tensor"
-    elif any(_requires_grad(each) and each.is_leaf for each in (out, out._base)):
+    elif any(each is not None and each.requires_grad and each.is_leaf for each in (out, out._base)):
         raise _refusal("the output is a leaf that requires grad, or a view of one", "it")
     elif out._is_view() and torch._C._autograd._get_creation_meta(out).name != "DEFAULT":
         cause = "the output is a view that was made under no_grad, or by unbind, split or iteration"
@@ -119,19 +112,13 @@ def _refusal(cause: str, what: str) -> ValueError:
     return ValueError(f"{cause}; detach() {what}, or make the call under torch.no_grad()")
 
 
-def _names_of(recipe: Recipe | None, count: int) -> list[str]:
-    if recipe is None:
-        return ["streampol.compute's calls, or for an Accumulator"] * count
-    return [repr(recipe.custom)] if recipe.custom else [_op_names[code] for code in recipe.codes]
-
-
-def _savable(use: Use, place: int) -> Any:
+def _savable(call: Call, operand: Operand) -> Any:
     """The array, or a copy where autograd would not notice a later change."""
-    array, layout = use.operands[place].owner, use.operands[place].layout
-    if isinstance(array, torch.Tensor) and not array.is_inference():
-        return array
-    copy = ADAPTER.allocate(None, layouts[layout.shape, None, layout.dtype, layout.device], None, False)
-    use.copy(place, copy)
+    if isinstance(operand.owner, torch.Tensor) and not operand.owner.is_inference():
+        return operand.owner
+    copy = ADAPTER.allocate(None, (operand.shape, operand.dtype, operand.device), None, False)
+    # A sum over no axes copies an array of any library, with any strides.
+    Call(x=operand, d_out=copy, axis=(), stream=call.request).launch(None)
     return copy
 
 
@@ -171,19 +158,16 @@ class Reduce(torch.autograd.Function):  # type: ignore[misc]
 
 def _gradients(formula: _Formula, grad: Any, labels: Any, values: list[Any], dtypes: list[Any]) -> list[Any]:
     """For h_init and each input, in the type that `dtypes` has for it. A type of None asks for none."""
-    recipe = formula.recipe
-    assert recipe is not None
-    shapes = [layout.shape for layout in formula.inputs]
+    options, shapes = _native_options(formula.options), formula.shapes
+    axes = tuple(options.axes[0 : options.num_axes]) if options.axes else None
     groups = (
-        _Axes(recipe.axes, shapes[0])
-        if labels is None
-        else _Rows(labels, recipe.native.has_offsets, shapes[0], len(grad))
+        _Axes(axes, shapes[0]) if labels is None else _Rows(labels, formula.has_offsets, shapes[0], len(grad))
     )
     masks = [
-        _mask(recipe, shape, value, grad.device)
+        _mask(options, shape, value, grad.device)
         for shape, value in zip(shapes, values or [None] * len(shapes), strict=True)
     ]
-    counts_h_init = _counts_h_init(recipe)
+    counts_h_init = _counts_h_init(options)
 
     share = grad.reshape(groups.shape)
     if formula.op == "mean":
@@ -208,22 +192,23 @@ def _converted(grad: Any, dtype: Any) -> Any:
     return (grad if dtype.is_complex else torch.real(grad)).to(dtype)
 
 
-def _mask(recipe: Recipe, shape: tuple[int, ...], values: Any, device: Any) -> Any:
+def _mask(options: Any, shape: tuple[int, ...], values: Any, device: Any) -> Any:
     """The items that num_items and skip_nan leave, or None for all."""
     mask = None if values is None else ~values.isnan()
-    if not recipe.native.options.num_items:
+    if not options.num_items:
         return mask
     first = torch.zeros(math.prod(shape), dtype=torch.bool, device=device)
-    first[: recipe.native.options.num_items[0]].fill_(True)
+    first[: options.num_items[0]].fill_(True)
     return first.view(shape) if mask is None else first.view(shape) & mask
 
 
-def _counts_h_init(recipe: Recipe) -> bool:
-    item = recipe.native.options.h_init
-    if not item or not recipe.skip_nan:
+def _counts_h_init(options: Any) -> bool:
+    item = options.h_init
+    if not item or not _skips_nan(options):
         return bool(item)
     memory = bytearray(ffi.buffer(item.data, item.dtype.bits // 8))
-    return not torch.frombuffer(memory, dtype=getattr(torch, recipe.h_init_type)).isnan()
+    dtype = item_types.from_fields(item.dtype.code, item.dtype.bits, item.dtype.lanes)
+    return not torch.frombuffer(memory, dtype=getattr(torch, dtype.name)).isnan()
 
 
 class _Axes:

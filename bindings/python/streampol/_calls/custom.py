@@ -37,7 +37,7 @@ class CustomOp:
         host_transform: The same for `transform`.
     """
 
-    __slots__ = ("__weakref__", "_dtype", "_host_functions", "_name", "_native")
+    __slots__ = ("__weakref__", "_address", "_dtype", "_host_functions", "_name", "_native")
 
     def __init__(
         self,
@@ -111,6 +111,7 @@ class CustomOp:
         made = ffi.new("streampol_custom_op **")
         check(lib.streampol_custom_op_create(native, made))
         self._native = owning(made[0], lib.streampol_custom_op_destroy)
+        self._address = int(ffi.cast("uintptr_t", made[0]))  # For the C code of _native.
         self._dtype = dtypes.get("value_type")
         self._name = texts["combine"]
         self._host_functions = host

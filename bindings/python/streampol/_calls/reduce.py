@@ -1,20 +1,20 @@
 """The reduction calls. Each reads its arrays, picks the stream and makes one call into the library."""
 
+from collections.abc import Sequence
 from typing import Any, SupportsIndex
 
 from .._core.streams import StreamLike
 from .._core.uncompiled import uncompiled
-from .._ffi import lib
-from .._libraries.by_type import adapters
-from .call import Call, arrays_of, inputs_of, read_call
+from .._native import Call
+from .entry import runs_in_c
+from .explain import explain_call, explain_stream
 from .ops import Ops
-from .options import Axes, Recipe, recipe_for
 from .plan import Plan
-from .results import allocate_plainly, read_inputs
-from .shortcut import with_shortcut
+
+Axes = SupportsIndex | Sequence[SupportsIndex]
 
 
-@with_shortcut
+@runs_in_c
 def reduce_into(
     d_in: object,
     d_out: object,
@@ -51,11 +51,9 @@ def reduce_into(
         stream: Where to queue the work. By default that is the current stream of the input's library
             (CuPy, PyTorch), else `current_stream()`. Host arrays with no stream are finished on return.
     """
-    recipe = recipe_for(d_in, op, num_items, h_init, axis, offsets, keys, exact, skip_nan, ddof)
-    _run(recipe, read_call(recipe, arrays_of(recipe, d_in, offsets, keys, d_out), stream))
 
 
-@uncompiled
+@runs_in_c
 def reduce(
     x: object,
     op: Ops = "sum",
@@ -84,36 +82,6 @@ def reduce(
 
     The other arguments are those of `reduce_into`. PyTorch's autograd follows `sum` and `mean`.
     """
-    if stream is None:
-        result = allocate_plainly(x, op, axis, offsets, keys, num_keys, dtype, keepdims)
-        if result is not None:
-            reduce_into(
-                x,
-                result,
-                op,
-                num_items=num_items,
-                h_init=h_init,
-                axis=axis,
-                offsets=offsets,
-                keys=keys,
-                exact=exact,
-                skip_nan=skip_nan,
-                ddof=ddof,
-            )
-            return result
-
-    recipe = recipe_for(x, op, num_items, h_init, axis, offsets, keys, exact, skip_nan, ddof)
-    inputs = inputs_of(x)
-    call = Call(inputs[0], stream, inputs[-1])
-    layouts = read_inputs(recipe, call, inputs, offsets, keys, num_keys, dtype, keepdims)
-    chosen = call.stream_with_owner()
-    adapter = adapters[type(inputs[0])]
-    results = [adapter.allocate(inputs[0], layout, chosen, call.requested) for layout in layouts]
-    for result in results:
-        call.add(result, not adapter.immutable)
-    _run(recipe, call)
-    published = tuple([adapter.publish(result, chosen) for result in results])
-    return published if recipe.several else published[0]
 
 
 @uncompiled
@@ -136,9 +104,28 @@ def prepare(
 
     `h_init`, and a list of arrays, are copied now. `stream` serves the runs that name none.
     """
-    recipe = recipe_for(d_in, op, num_items, h_init, axis, offsets, keys, exact, skip_nan, ddof)
-    return Plan._make(recipe, arrays_of(recipe, d_in, offsets, keys, d_out), stream)
+    return Plan._from_call(Call(**locals()))
 
 
-def _run(recipe: Recipe, call: Call) -> None:
-    call.launch(lib.sp_recipe_run, recipe.native, call.arrays(), len(call.operands))
+def explain(
+    x: object = None,
+    stream: StreamLike | None = None,
+    *,
+    op: Ops = "sum",
+    dtype: object = None,
+    keepdims: bool = False,
+    num_keys: SupportsIndex | None = None,
+    num_items: SupportsIndex | None = None,
+    h_init: object = None,
+    axis: Axes | None = None,
+    offsets: object = None,
+    keys: object = None,
+    exact: bool = False,
+    skip_nan: bool = False,
+    ddof: float = 0,
+) -> str:
+    """What `reduce` would do with these arguments: its stream and why, its waits, and the planner's choice.
+
+    With no `x`, which stream `current_stream()` gives. The words are for people, and may change.
+    """
+    return explain_stream(stream) if x is None else explain_call(Call(**locals()))

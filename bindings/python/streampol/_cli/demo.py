@@ -10,13 +10,13 @@ import time
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-from .._calls.choice import current_stream
 from .._calls.ops import result_dtype
 from .._calls.reduce import prepare
 from .._core import devices
 from .._core.devices import HOST
 from .._core.dtypes import DType
 from .._core.errors import CudaError
+from .._scopes.current import current_stream
 from . import demo_data
 from .demo_data import Data
 from .gpu_buffer import Driver, GpuBuffer

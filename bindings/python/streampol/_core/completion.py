@@ -106,9 +106,10 @@ def when_done(event: Any, action: Callable[[], object]) -> None:
         call_and_report(action)
 
 
-def hold(stream: Any, objects: object) -> None:
-    """Keeps `objects` alive until the work queued so far on the `streampol_stream` is done."""
+def hold(queue: Any, objects: object) -> None:
+    """Keeps `objects` alive until the work queued so far on the `Stream` is done."""
     global _holds_gpu_memory
+    stream = queue._native
     if lib.streampol_stream_handle(stream):
         _holds_gpu_memory = True
     event = ffi.new("streampol_event **")

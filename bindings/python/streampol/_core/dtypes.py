@@ -5,10 +5,11 @@ import sys
 from typing import Any, NamedTuple
 
 from .._ffi import lib
+from .cache import Cache
 
 
 class DType(NamedTuple):
-    """An item type: NumPy's name for it, and DLPack's code and width."""
+    """An item type: NumPy's name for it, and DLPack's code, width and lanes, which `_native` reads."""
 
     name: str
     code: int
@@ -24,13 +25,6 @@ class DType(NamedTuple):
     def fields(self) -> tuple[int, int, int]:
         """The fields of a `streampol_dtype`."""
         return self.code, self.bits, self.lanes
-
-    @property
-    def packed(self) -> int:
-        """The code and the width in one number, as `_direct` takes them."""
-        if self.code == lib.STREAMPOL_DTYPE_STRUCT:
-            raise unsupported(self.name)
-        return self.code << 8 | self.bits
 
     @property
     def kind(self) -> str:
@@ -109,6 +103,14 @@ def from_typestr(typestr: str) -> DType:
 
 def parse_dtype(dtype: object) -> DType:
     """The type that a `dtype=` argument names: a string, a Python type, or any library's own object."""
+    try:
+        return _parsed[dtype]
+    except TypeError:  # It may have no hash, like a list of fields.
+        pass
+    return _parse(dtype)
+
+
+def _parse(dtype: object) -> DType:
     if isinstance(dtype, type) and issubclass(dtype, ctypes.Structure):
         return struct_of(ctypes.sizeof(dtype))
     name = str(getattr(dtype, "__name__", dtype)).rpartition(".")[2]
@@ -121,3 +123,6 @@ def parse_dtype(dtype: object) -> DType:
         raise unsupported(repr(dtype))
     parsed = numpy.dtype(dtype)
     return struct_of(parsed.itemsize, parsed) if parsed.names else from_typestr(parsed.str)
+
+
+_parsed = Cache(_parse)

@@ -11,7 +11,6 @@ foreach name : [
     'handles.py',
     'log.py',
     'notifier.py',
-    'operands.py',
     'protocols.py',
     'streams.py',
     'uncompiled.py',

@@ -6,18 +6,18 @@ from collections.abc import Mapping
 from typing import Any, Final
 
 from .._ffi import ffi, lib
+from .._native import Operand, read_capsule
 from . import devices, dtypes
 from .devices import HOST
 from .errors import check, type_name
-from .handles import owning
-from .operands import LEGACY, NO_STREAM, Operand, byte_layouts, layouts, read_only_output
 
+# Stream handles, as the array protocols number them.
+NO_STREAM: Final = 0
+LEGACY: Final = 1
+PER_THREAD: Final = 2
+
+_READ_ONLY = "the output array is read-only"
 _ADDRESS_LIMIT = 2**64
-
-
-def _python_api(name: str, result: Any, *arguments: Any) -> Any:
-    """A function of Python's C API. cffi would release the GIL around it; ctypes does not."""
-    return ctypes.PYFUNCTYPE(result, *arguments)((name, ctypes.pythonapi))
 
 
 def _as_address(value: Any, what: str) -> int:
@@ -74,31 +74,6 @@ def read_stream_handle(stream: Any) -> int:
 DLPACK_NO_ORDERING: Final = -1
 
 _DLPACK_VERSION = (1, 0)
-_DLPACK_READ_ONLY = 1
-_DLPACK_IS_COPIED = 2
-
-_CAPSULE_KINDS = [
-    (b"dltensor_versioned", lib.sp_used_versioned_name, "sp_dlpack_versioned *"),
-    (b"dltensor", lib.sp_used_legacy_name, "sp_dlpack_legacy *"),
-]
-
-_capsule_is_valid = _python_api("PyCapsule_IsValid", ctypes.c_int, ctypes.py_object, ctypes.c_char_p)
-_capsule_pointer = _python_api("PyCapsule_GetPointer", ctypes.c_void_p, ctypes.py_object, ctypes.c_char_p)
-_capsule_rename = _python_api("PyCapsule_SetName", ctypes.c_int, ctypes.py_object, ctypes.c_void_p)
-
-
-def _address_of(pointer: Any) -> int:
-    return int(ffi.cast("uintptr_t", pointer))
-
-
-def _consume(capsule: object) -> Any:
-    """Takes the tensor out of a capsule. Its deleter runs when the result is dropped."""
-    for name, used_name, pointer_type in _CAPSULE_KINDS:
-        if _capsule_is_valid(capsule, name):
-            tensor = ffi.cast(pointer_type, _capsule_pointer(capsule, name))
-            _capsule_rename(capsule, _address_of(used_name))
-            return owning(tensor, tensor.deleter) if tensor.deleter else tensor
-    raise TypeError(f"__dlpack__ must give an unused DLPack capsule, not {capsule!r}")
 
 
 def read_dlpack_device(array: Any) -> int:
@@ -106,42 +81,19 @@ def read_dlpack_device(array: Any) -> int:
     return devices.from_dlpack(*array.__dlpack_device__())
 
 
-def read_dlpack(array: Any, device: int, stream: int | None, writable: bool) -> Operand:
-    """Exports `array`, ready for work on `stream`, which is numbered as DLPack has it."""
-    keywords = {} if stream is None else {"stream": stream}
+def read_dlpack(
+    array: Any, device: int, told: int | None, writable: bool, stream: int = NO_STREAM
+) -> Operand:
+    """Exports `array` for work on `stream`. Its producer is `told` a stream, as DLPack numbers them."""
+    keywords = {} if told is None else {"stream": told}
     try:
         capsule = array.__dlpack__(max_version=_DLPACK_VERSION, **keywords)
     except TypeError:  # A producer from before DLPack 1.0.
         capsule = array.__dlpack__(**keywords)
-    tensor = _consume(capsule)
-
-    if hasattr(tensor, "flags"):
-        if tensor.major != _DLPACK_VERSION[0]:
-            raise TypeError(f"DLPack version {tensor.major}.{tensor.minor} is not supported")
-        if writable and tensor.flags & _DLPACK_READ_ONLY:
-            raise read_only_output()
-        if writable and tensor.flags & _DLPACK_IS_COPIED:
-            raise ValueError("the output array exports a copy of itself, so the result would be lost")
-
-    view = tensor.array
-    if devices.from_dlpack(view.device.device_type, view.device.device_id) != device:
+    operand = read_capsule(capsule, array, writable, stream)
+    if operand.device != device:
         raise ValueError("__dlpack__ and __dlpack_device__ name different devices")
-    if not 0 <= view.ndim <= lib.STREAMPOL_MAX_DIMS:
-        raise ValueError(f"an array may have 0 to {lib.STREAMPOL_MAX_DIMS} dimensions, not {view.ndim}")
-    if view.ndim and not view.shape:
-        raise ValueError("the DLPack tensor has no shape")
-    dtype = dtypes.from_fields(view.dtype.code, view.dtype.bits, view.dtype.lanes)
-    shape = tuple(view.shape[axis] for axis in range(view.ndim))
-    strides = None
-    if view.strides:
-        strides = tuple(_signed_stride(view.strides[axis], dtype.itemsize) for axis in range(view.ndim))
-    address = (_address_of(view.data) + view.byte_offset) % _ADDRESS_LIMIT
-    return Operand(address, layouts[shape, strides, dtype, device], (tensor, array))
-
-
-def _signed_stride(stride: int, itemsize: int) -> int:
-    """Some CuPy versions export a negative stride as a huge one, which is right modulo 2^64 in bytes."""
-    return int(ffi.cast("int64_t", stride * itemsize)) // itemsize
+    return operand
 
 
 # ---- __cuda_array_interface__ ---------------------------------------------------------------------
@@ -158,7 +110,7 @@ def read_cuda_array_interface(array: object, interface: Mapping[str, Any], writa
     if interface.get("mask") is not None:
         raise TypeError("masked arrays are not supported: __cuda_array_interface__ has a mask")
     if writable and read_only:
-        raise read_only_output()
+        raise ValueError(_READ_ONLY)
 
     stream = NO_STREAM
     if interface.get("stream") is not None:
@@ -171,8 +123,9 @@ def read_cuda_array_interface(array: object, interface: Mapping[str, Any], writa
     address = 0 if empty else _as_address(pointer, "the pointer in __cuda_array_interface__")
     device = devices.current_gpu() if empty else _gpu_that_reads(address)
     strides = interface.get("strides")
-    layout = byte_layouts[tuple(shape), None if strides is None else tuple(strides), dtype, device]
-    return Operand(address, layout, array, stream)
+    return Operand(
+        address, tuple(shape), None if strides is None else tuple(strides), dtype, device, array, stream
+    )
 
 
 def _gpu_that_reads(address: int) -> int:
@@ -197,15 +150,14 @@ _FORMAT_KINDS = {
 }
 _PYBUF_STRIDES = 0x18
 _PY_BUFFER_WORDS = 16  # Room for a Py_buffer, whose first field is the address.
-
-_get_buffer = _python_api("PyObject_GetBuffer", ctypes.c_int, ctypes.py_object, ctypes.c_void_p, ctypes.c_int)
-_release_buffer = _python_api("PyBuffer_Release", None, ctypes.c_void_p)
+_get_buffer, _release_buffer = ctypes.pythonapi["PyObject_GetBuffer"], ctypes.pythonapi["PyBuffer_Release"]
+_release_buffer.restype = None
 
 
 def read_buffer(view: memoryview, writable: bool) -> Operand:
     """Reads a buffer. While the operand holds `view`, the exporter cannot resize or free the memory."""
     if writable and view.readonly:
-        raise read_only_output()
+        raise ValueError(_READ_ONLY)
     if view.suboffsets:
         raise TypeError("buffers with suboffsets are not supported")
     letters = view.format.lstrip("@=<>!")
@@ -216,15 +168,13 @@ def read_buffer(view: memoryview, writable: bool) -> Operand:
         dtype = dtypes.struct_of(view.itemsize)
     else:
         raise dtypes.unsupported(f"{view.format!r} (a buffer format)")
-    layout = byte_layouts[view.shape or (), view.strides, dtype, HOST]
-    return Operand(_buffer_address(view), layout, view)
+    return Operand(_buffer_address(view), view.shape or (), view.strides, dtype, HOST, view)
 
 
 def _buffer_address(view: memoryview) -> int:
-    if view.c_contiguous:  # cffi takes no other.
-        return _address_of(ffi.from_buffer(view))
+    """The limited API has buffers only from Python 3.11 on, and cffi takes only contiguous ones."""
     exported = (ctypes.c_size_t * _PY_BUFFER_WORDS)()
-    _get_buffer(view, exported, _PYBUF_STRIDES)
+    _get_buffer(ctypes.py_object(view), exported, _PYBUF_STRIDES)
     address: int = exported[0]
     _release_buffer(exported)
     return address

@@ -12,8 +12,7 @@ from .devices import HOST, DeviceLike
 from .errors import check, type_name
 from .events import Event
 from .handles import owning
-from .operands import PER_THREAD
-from .protocols import read_stream_handle
+from .protocols import PER_THREAD, read_stream_handle
 from .waiting import wait_for_stream
 
 # As a device number, this makes the library ask the driver.
@@ -69,7 +68,7 @@ class Stream:
 
     def _bind(self, native: Any, blocking: bool) -> None:
         self._native = owning(native, lib.streampol_stream_release)
-        self._address = int(ffi.cast("uintptr_t", native))  # For the C code of _direct.
+        self._address = int(ffi.cast("uintptr_t", native))  # For the C code of _native.
         device = lib.streampol_stream_device(native)
         self._device = devices.from_dlpack(device.device_type, device.device_id)
         self._handle = int(ffi.cast("uintptr_t", lib.streampol_stream_handle(native)))
@@ -176,7 +175,7 @@ class Stream:
             status = lib.streampol_stream_submit(self._native, lib.sp_run_job, job)
         finally:  # Also after a KeyboardInterrupt, which is raised as the call returns.
             if status == lib.STREAMPOL_OK:
-                hold(self._native, job)
+                hold(self, job)
         check(status)
 
     def _identity(self) -> tuple[int, int]:
@@ -248,6 +247,16 @@ def wrap_handle(handle: int, gpu: int = _ASK_DRIVER, owner: object = None) -> St
 
 # By (handle, GPU). A wrapper holds only those two, so it stays right when the driver reuses a handle.
 wrappers: Cache[tuple[int, int], Stream] = Cache(lambda key: wrap_handle(*key), capacity=256)
+
+
+def borrow_stream(stream: StreamLike, device: int) -> Stream:
+    """Another library's stream, for one call on `device`. The default streams' handles are every GPU's."""
+    handle = read_stream_handle(stream)
+    if device == HOST:
+        raise ValueError("the array is on cpu, but the stream is a CUDA stream: they are different devices")
+    return (
+        wrappers[handle, device] if handle <= PER_THREAD or devices.gpu_count() == 1 else wrap_handle(handle)
+    )
 
 
 def as_stream(obj: StreamLike) -> Stream:

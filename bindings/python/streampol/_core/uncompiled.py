@@ -5,17 +5,18 @@ from collections.abc import Callable
 from types import MethodType
 from typing import Any, TypeVar, cast
 
-from .. import _direct
+from .. import _native
 
 Function = TypeVar("Function", bound=Callable[..., object])
 
 
-class Uncompiled(_direct.UncompiledCall):
+class LikeItsFunction:
     """Binds, pickles and shows itself as the function that it wraps."""
 
     __qualname__: str
+    __wrapped__: Callable[..., Any]
 
-    def __get__(self, instance: object, owner: type | None = None) -> Any:
+    def __get__(self: Any, instance: object, owner: type | None = None) -> Any:
         return self.__wrapped__ if instance is None else MethodType(self, instance)
 
     def __reduce__(self) -> str:
@@ -23,6 +24,10 @@ class Uncompiled(_direct.UncompiledCall):
 
     def __repr__(self) -> str:
         return repr(self.__wrapped__)
+
+
+class Uncompiled(_native.UncompiledCall, LikeItsFunction):
+    pass
 
 
 def uncompiled(function: Function) -> Function:

@@ -11,7 +11,7 @@ from typing import Any
 from .._ffi import ffi, lib
 from .errors import DeferredError, check
 from .notifier import Notifier
-from .operands import LEGACY
+from .protocols import LEGACY
 
 # A signal that reaches another thread does not end this one's poll.
 _MILLISECONDS_BETWEEN_LOOKS = 100

@@ -4,25 +4,23 @@ import abc
 from collections.abc import Callable
 from typing import Any
 
-from .._core.operands import Layout, Operand
+from .._core.dtypes import DType
 from .._core.streams import Stream
+from .._native import Call, Operand
 
-# Gives the stream that the call runs on if its arrays are on that GPU.
-StreamOn = Callable[[int], Stream]
+# The shape, the type and the device of a new array in C order.
+Layout = tuple[tuple[int, ...], DType, int]
 
 
 class Adapter(abc.ABC):
     """Reads and allocates one library's arrays. Its module has `adapter_for(kind: type) -> Adapter`."""
 
-    # The library's arrays never change once a user has them.
-    immutable = False
-    # With no `stream=`, `allocate` needs no stream, and its array needs no `publish`.
-    allocates_plainly = False
-    # The arrays are PyTorch's, whose autograd must hear of each call. Each is its operand's `owner`.
-    has_autograd = False
+    # For a library whose arrays never change once a user has them: takes what `allocate` gave and the stream,
+    # once the work that fills it is queued there, and gives what the user gets.
+    publish: Callable[[Any, Stream | None], Any] | None = None
 
     @abc.abstractmethod
-    def read(self, array: Any, stream_on: StreamOn, writable: bool) -> Operand:
+    def read(self, array: Any, call: Call, writable: bool, /) -> Operand:
         """Describes `array` as it is now."""
 
     @abc.abstractmethod
@@ -32,15 +30,3 @@ class Adapter(abc.ABC):
         If the caller `requested` that stream, no wait will order it with the library's current one, so
         an allocator that works in stream order must allocate on it.
         """
-
-    def copy_with_grad(self, array: Any) -> Any:
-        """A copy through which a gradient reaches `array` as it is now, or None if it needs none."""
-        return None
-
-    def count_write(self, array: Any) -> None:
-        """With `has_autograd`: tells autograd that `array` has changed in place."""
-        raise NotImplementedError
-
-    def publish(self, result: Any, stream: Stream | None) -> Any:
-        """What the user gets, once the work that fills `result` is queued on `stream`."""
-        return result

@@ -11,24 +11,18 @@ from typing import Any
 
 import cupy
 
-from .. import _direct
-from .._core.cache import Cache
+from .. import _native
 from .._core.devices import is_device_fixed
-from .._core.operands import LEGACY, PER_THREAD, Layout, Operand
+from .._core.protocols import LEGACY, PER_THREAD
 from .._core.streams import Stream
-from .adapter import Adapter, StreamOn
+from .adapter import Adapter, Layout
 from .framework import Framework
-from .numpy import from_numpy_dtype, packed_dtypes, to_numpy_dtype
+from .numpy import numpy_dtypes
 
 # The stream on which CuPy launches while its current one has the pointer 0.
 NULL_HANDLE = PER_THREAD if int(os.environ.get("CUPY_CUDA_PER_THREAD_DEFAULT_STREAM", "0")) else LEGACY
 
 _current_stream = cupy.cuda.get_current_stream
-_numpy_dtypes = Cache(to_numpy_dtype)
-# By (shape, strides, dtype, GPU).
-_layouts: Cache[Any, Layout] = Cache(
-    lambda key: Layout.from_byte_strides(key[0], key[1], from_numpy_dtype(key[2]), key[3])
-)
 
 
 def to_cupy_stream(stream: Stream) -> Any:
@@ -53,38 +47,28 @@ def _lasting_cupy_stream(stream: Stream) -> Any:
     return stream._for_cupy
 
 
-def _current_handle(gpu: int) -> int:
-    return _current_stream(gpu).ptr or NULL_HANDLE
-
-
-_direct.add_reader(
-    "cupy", cupy.ndarray, packed_dtypes, _current_stream if NULL_HANDLE == LEGACY else _current_handle
+_native.connect(
+    cupy_stream=_current_stream,
+    cupy_null_handle=NULL_HANDLE,
+    cupy_device=lambda: cupy.cuda.runtime.getDevice(),
 )
 
 
 class CupyAdapter(Adapter):
-    allocates_plainly = True
-
-    def read(self, array: Any, stream_on: StreamOn, writable: bool) -> Operand:
-        memory = array.data
-        gpu = memory.device_id
-        if gpu < 0:  # An empty array has no memory, and so may have no GPU.
-            gpu = cupy.cuda.runtime.getDevice()
-        layout = _layouts[array.shape, array.strides, array.dtype, gpu]
-        return Operand(memory.ptr, layout, array, _current_stream(gpu).ptr or NULL_HANDLE, True)
+    read = staticmethod(_native.read_cupy)
 
     def allocate(self, like: Any, layout: Layout, stream: Stream | None, requested: bool) -> Any:
-        if cupy.cuda.runtime.getDevice() != layout.device:
-            with cupy.cuda.Device(layout.device):
+        shape, dtype, gpu = layout
+        if cupy.cuda.runtime.getDevice() != gpu:
+            with cupy.cuda.Device(gpu):
                 return self.allocate(like, layout, stream, requested)
-        dtype = _numpy_dtypes[layout.dtype]
         if stream is None or not requested:
-            return cupy.ndarray(layout.shape, dtype)
+            return cupy.ndarray(shape, numpy_dtypes[dtype])
         # Not `with`: leaving that would undo a caller's own `use()`.
         previous = _current_stream()
         _lasting_cupy_stream(stream).use()
         try:
-            return cupy.ndarray(layout.shape, dtype)
+            return cupy.ndarray(shape, numpy_dtypes[dtype])
         finally:
             previous.use()
 

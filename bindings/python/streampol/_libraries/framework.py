@@ -5,8 +5,7 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
-from .._core.operands import LEGACY
-from .._core.protocols import read_stream_handle
+from .._core.protocols import LEGACY, read_stream_handle
 from .._core.streams import Stream, wrappers
 
 

@@ -2,15 +2,17 @@
 
 import importlib
 import importlib.util
+import math
 import sys
 from typing import Any
 
 from .._core import protocols
 from .._core.devices import HOST
 from .._core.errors import type_name
-from .._core.operands import LEGACY, PER_THREAD, Layout, Operand
+from .._core.protocols import LEGACY, PER_THREAD
 from .._core.streams import Stream
-from .adapter import Adapter, StreamOn
+from .._native import Call, Operand
+from .adapter import Adapter, Layout
 
 _MEMORYVIEW_FORMATS = {
     "bool": "?",
@@ -27,34 +29,33 @@ _MEMORYVIEW_FORMATS = {
 }
 
 
-def export(array: Any, stream_on: StreamOn, writable: bool, no_ordering: int | None) -> Operand:
+def export(array: Any, call: Call, writable: bool, no_ordering: int | None) -> Operand:
     """Reads `array` through DLPack. `no_ordering` is the stream to name when no wait may be queued."""
     device = protocols.read_dlpack_device(array)
     if device == HOST:
         return protocols.read_dlpack(array, device, None, writable)
-    stream = stream_on(device)
+    stream = call.stream_on(device)
+    assert stream is not None
     if stream._is_capturing():  # A capture cannot wait for work outside it.
         return protocols.read_dlpack(array, device, no_ordering, writable)
     try:
-        operand = protocols.read_dlpack(array, device, stream._handle, writable)
+        return protocols.read_dlpack(array, device, stream._handle, writable, stream._handle)
     except BufferError:
         if stream._handle != PER_THREAD:
             raise
         # PyTorch refuses this handle. CUDA orders the per-thread stream after the legacy one.
-        operand = protocols.read_dlpack(array, device, LEGACY, writable)
-    operand.stream = stream._handle
-    return operand
+        return protocols.read_dlpack(array, device, LEGACY, writable, stream._handle)
 
 
 class GenericAdapter(Adapter):
-    def read(self, array: Any, stream_on: StreamOn, writable: bool) -> Operand:
+    def read(self, array: Any, call: Call, writable: bool, /) -> Operand:
         interface = getattr(array, "__cuda_array_interface__", None)
         has_dlpack = hasattr(array, "__dlpack__") and hasattr(array, "__dlpack_device__")
         # Only an interface that names its stream lets the producer be ordered after the call too.
         if interface is not None and (not has_dlpack or interface.get("stream") is not None):
             return protocols.read_cuda_array_interface(array, interface, writable)
         if has_dlpack:
-            return export(array, stream_on, writable, protocols.DLPACK_NO_ORDERING)
+            return export(array, call, writable, protocols.DLPACK_NO_ORDERING)
         try:
             view = memoryview(array)
         except TypeError:
@@ -66,30 +67,30 @@ class GenericAdapter(Adapter):
 
     def allocate(self, like: Any, layout: Layout, stream: Stream | None, requested: bool) -> Any:
         if hasattr(like, "__array_namespace__"):
+            shape, dtype, _ = layout
             namespace = like.__array_namespace__()
-            if not hasattr(namespace, layout.dtype.name):
-                raise TypeError(f"the library of {type_name(like)} has no {layout.dtype.name}; give dtype=")
-            return namespace.empty(
-                layout.shape, dtype=getattr(namespace, layout.dtype.name), device=like.device
-            )
+            if not hasattr(namespace, dtype.name):
+                raise TypeError(f"the library of {type_name(like)} has no {dtype.name}; give dtype=")
+            return namespace.empty(shape, dtype=getattr(namespace, dtype.name), device=like.device)
 
         return allocate_in_any_library(layout, stream, requested)
 
 
 def allocate_in_any_library(layout: Layout, stream: Stream | None, requested: bool) -> Any:
     """An array of NumPy, CuPy or PyTorch, or else a memoryview."""
-    libraries = ["numpy"] if layout.device == HOST else ["cupy", "torch"]
+    shape, dtype, device = layout
+    libraries = ["numpy"] if device == HOST else ["cupy", "torch"]
     for name in sorted(libraries, key=lambda name: name not in sys.modules):
         if importlib.util.find_spec(name) is not None:
             adapter: Adapter = importlib.import_module(f".{name}", __package__).ADAPTER
             return adapter.allocate(None, layout, stream, requested)
 
-    if layout.device != HOST or layout.dtype.name not in _MEMORYVIEW_FORMATS:
+    if device != HOST or dtype.name not in _MEMORYVIEW_FORMATS:
         raise TypeError(
-            f"cannot allocate a {layout.dtype.name} result; "
+            f"cannot allocate a {dtype.name} result; "
             f"give an output array, or install {' or '.join(libraries)}"
         )
-    item_format: Any = _MEMORYVIEW_FORMATS[layout.dtype.name]
-    memory = memoryview(bytearray(layout.size * layout.dtype.itemsize))
+    item_format: Any = _MEMORYVIEW_FORMATS[dtype.name]
+    memory = memoryview(bytearray(math.prod(shape) * dtype.itemsize))
     # A memoryview takes no shape with a zero in it.
-    return memory.cast(item_format, layout.shape) if layout.size else memory.cast(item_format)
+    return memory.cast(item_format, shape) if math.prod(shape) else memory.cast(item_format)

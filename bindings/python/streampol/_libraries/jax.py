@@ -11,9 +11,10 @@ import jax.dlpack
 import numpy as np
 
 from .._core.devices import HOST
-from .._core.operands import LEGACY, Layout, Operand
+from .._core.protocols import LEGACY
 from .._core.streams import Stream, wrappers
-from .adapter import Adapter, StreamOn
+from .._native import Call, Operand
+from .adapter import Adapter, Layout
 from .generic import export
 from .numpy import to_numpy_dtype
 
@@ -40,28 +41,30 @@ class _FilledBuffer:
         return self._buffer.__dlpack__(stream=stream)
 
 
-class JaxAdapter(Adapter):
-    immutable = True
+def _publish(result: Any, stream: Stream | None) -> Any:
+    with _enable_x64(True), jax.ensure_compile_time_eval():
+        return jax.dlpack.from_dlpack(_FilledBuffer(result, stream))
 
-    def read(self, array: Any, stream_on: StreamOn, writable: bool) -> Operand:
+
+class JaxAdapter(Adapter):
+    publish = staticmethod(_publish)
+
+    def read(self, array: Any, call: Call, writable: bool, /) -> Operand:
         if writable:
             raise ValueError("a JAX array is immutable, so read-only, and cannot be the output; use reduce()")
         if len(array.devices()) != 1:
             raise ValueError("the JAX array is sharded over several devices; reduce each shard")
         # JAX would take DLPack's -1 for a handle. Given None, it waits on the host.
-        return export(array, stream_on, False, no_ordering=None)
+        return export(array, call, False, no_ordering=None)
 
     def allocate(self, like: Any, layout: Layout, stream: Stream | None, requested: bool) -> Any:
+        shape, dtype, place = layout
         (device,) = like.devices()
-        if layout.device == HOST and device.platform != "cpu":  # Pinned memory.
+        if place == HOST and device.platform != "cpu":  # Pinned memory.
             device = jax.devices("cpu")[0]
         # Under jit, even an op on a concrete array would otherwise give a tracer.
         with _enable_x64(True), jax.ensure_compile_time_eval():
-            return jax.device_put(np.zeros(layout.shape, to_numpy_dtype(layout.dtype)), device)
-
-    def publish(self, result: Any, stream: Stream | None) -> Any:
-        with _enable_x64(True), jax.ensure_compile_time_eval():
-            return jax.dlpack.from_dlpack(_FilledBuffer(result, stream))
+            return jax.device_put(np.zeros(shape, to_numpy_dtype(dtype)), device)
 
 
 def adapter_for(kind: type) -> Adapter:

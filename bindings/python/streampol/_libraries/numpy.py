@@ -1,19 +1,20 @@
 """NumPy arrays and scalars."""
 
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
-from .. import _direct
+from .. import _native
 from .._core import dtypes
 from .._core.cache import Cache
-from .._core.devices import HOST
 from .._core.dtypes import DType
-from .._core.operands import Layout, Operand, read_only_output
+from .._core.protocols import read_buffer
 from .._core.streams import Stream
-from .._ffi import ffi, lib
-from .adapter import Adapter, StreamOn
+from .._ffi import lib
+from .._native import Call, Operand
+from .adapter import Adapter, Layout
+
+_USER_DEFINED = 2
 
 
 def from_numpy_dtype(dtype: Any) -> DType:
@@ -40,67 +41,34 @@ def to_numpy_dtype(dtype: DType) -> Any:
     return np.dtype(dtype.name)
 
 
-def _public_address(array: Any) -> int:
-    address: int = array.ctypes.data
-    return address
+numpy_dtypes = Cache(to_numpy_dtype)
+_native.connect(numpy_dtypes=Cache(from_numpy_dtype))
 
 
-def _pick_address_reader() -> Callable[[Any], int]:
-    """The data pointer is the first field of an array, where every compiled extension reads it.
-
-    Reading it there is many times faster than any attribute. The public way stands behind that.
-    """
-    first_fields = ffi.cast("uintptr_t *", object.__basicsize__)
-    word = ffi.sizeof("uintptr_t")
-
-    def direct_address(array: Any) -> int:
-        address: int = first_fields[id(array) // word]
-        return address
-
-    probe = np.empty(2)[1:]
-    return direct_address if direct_address(probe) == _public_address(probe) else _public_address
-
-
-_USER_DEFINED = 2
-_address = _pick_address_reader()
-_numpy_dtypes = Cache(to_numpy_dtype)
-# By (shape, strides, dtype).
-_layouts: Cache[Any, Layout] = Cache(
-    lambda key: Layout.from_byte_strides(key[0], key[1], from_numpy_dtype(key[2]), HOST)
-)
-
-
-packed_dtypes: Cache[Any, int] = Cache(lambda dtype: from_numpy_dtype(dtype).packed)
-
-if np.__version__.startswith(("1.", "2.")):  # Another major version may lay its arrays out anew.
-    _direct.add_reader("numpy", np.ndarray, packed_dtypes)
+def _read_as_buffer(array: Any, call: Call, writable: bool, /) -> Operand:
+    return read_buffer(memoryview(array), writable)
 
 
 class ArrayAdapter(Adapter):
-    allocates_plainly = True
-
-    def read(self, array: Any, stream_on: StreamOn, writable: bool) -> Operand:
-        if writable and not array.flags.writeable:
-            raise read_only_output()
-        return Operand(_address(array), _layouts[array.shape, array.strides, array.dtype], array)
+    # Another major version may lay its arrays out anew.
+    read = staticmethod(_native.read_numpy if np.__version__.startswith(("1.", "2.")) else _read_as_buffer)
 
     def allocate(self, like: Any, layout: Layout, stream: Stream | None, requested: bool) -> Any:
-        return np.empty(layout.shape, _numpy_dtypes[layout.dtype])
-
-
-class ViewAdapter(ArrayAdapter):
-    """Scalars, and subclasses, whose attributes may not tell the truth about their memory."""
-
-    def read(self, array: Any, stream_on: StreamOn, writable: bool) -> Operand:
-        if writable and isinstance(array, np.generic):
-            raise ValueError("a NumPy scalar is read-only, so it cannot be the output; use an array")
-        return super().read(np.asarray(array), stream_on, writable)
+        shape, dtype, _ = layout
+        return np.empty(shape, numpy_dtypes[dtype])
 
 
 ADAPTER = ArrayAdapter()
 
 
+class ScalarAdapter(ArrayAdapter):
+    def read(self, array: Any, call: Call, writable: bool, /) -> Operand:
+        if writable:
+            raise ValueError("a NumPy scalar is read-only, so it cannot be the output; use an array")
+        return ADAPTER.read(np.asarray(array), call, writable)
+
+
 def adapter_for(kind: type) -> Adapter:
     if any(base.__name__ in ("MaskedArray", "MaskedNDArray") for base in kind.__mro__):
         raise TypeError("masked arrays are not supported; pass x.compressed() or x.filled(...)")
-    return ADAPTER if kind is np.ndarray else ViewAdapter()
+    return ADAPTER if issubclass(kind, np.ndarray) else ScalarAdapter()

@@ -7,29 +7,24 @@ import ctypes
 import sys
 from collections.abc import Callable
 from functools import cache, partial
-from typing import Any
+from typing import Any, NoReturn
 
 import torch
 
-from .. import _direct
+from .. import _native
 from .._core import dtypes
 from .._core.cache import Cache
 from .._core.devices import HOST, device_name
-from .._core.operands import LEGACY, PER_THREAD, Layout, Operand
+from .._core.protocols import LEGACY, PER_THREAD
 from .._core.streams import Stream
-from .._core.uncompiled import uncompiled
-from .._ffi import lib
-from .adapter import Adapter, StreamOn
+from .._native import Operand
+from .adapter import Adapter, Layout
 from .framework import Framework
 
 
 def _public_current_handle(gpu: int) -> int:
     return int(torch.cuda.current_stream(gpu).cuda_stream)
 
-
-_COMPLEX = lib.STREAMPOL_DTYPE_COMPLEX
-# No offset into a storage comes near this, and most addresses are above it.
-_BELOW_MAPPINGS = 2**44
 
 # The private call is some fifty times faster.
 _current_handle: Any = getattr(torch._C, "_cuda_getCurrentRawStream", _public_current_handle)
@@ -73,21 +68,29 @@ def to_torch_stream(stream: Stream) -> Any:
     return _seen_streams[key][0]
 
 
-def _from_torch_dtype(dtype: Any) -> dtypes.DType:
-    return dtypes.from_name(str(dtype).removeprefix("torch."))
+_dtypes: Cache[Any, dtypes.DType] = Cache(lambda dtype: dtypes.from_name(str(dtype).removeprefix("torch.")))
 
 
-def _make_layout(key: Any) -> Layout:
-    shape, strides, dtype, device = key
+def _describe(tensor: Any) -> Operand:
+    """By its attributes: before PyTorch 2.10, and for a tensor that its C exchange API does not lend."""
+    device = tensor.device
     if device.type not in ("cpu", "cuda") or (device.type == "cuda" and torch.version.hip):
         raise ValueError(f"a tensor on the device '{device}' has no memory on the host or a CUDA GPU")
-    return Layout(shape, strides, _from_torch_dtype(dtype), HOST if device.type == "cpu" else device.index)
+    try:
+        address, shape, strides = tensor.data_ptr(), tuple(tensor.shape), tensor.stride()
+    except RuntimeError as error:
+        _refuse_storage(tensor, f"not sparse or nested: {error}")
+    dtype, place = _dtypes[tensor.dtype], HOST if device.type == "cpu" else device.index
+    return Operand(address, shape, tuple([each * dtype.itemsize for each in strides]), dtype, place, tensor)
 
 
-_layouts = Cache(_make_layout)
+def _refuse_storage(tensor: Any, detail: str = "and this one has none of its own") -> NoReturn:
+    if torch._C._functorch.is_functorch_wrapped_tensor(tensor):
+        raise TypeError(
+            "a tensor that a torch.func transform traces has no memory; make the call outside"
+        ) from None
+    raise TypeError(f"only dense tensors with storage are supported, {detail}") from None
 
-
-_packed_dtypes: Cache[Any, int] = Cache(lambda dtype: _from_torch_dtype(dtype).packed)
 
 # The modules whose dispatch modes only count, log or cache ops, and so make no program that lacks a call.
 _OBSERVERS = (
@@ -105,7 +108,6 @@ _TRACING_KEYS = _JIT, _EXPORT, _MODE = tuple(
 )
 
 
-@uncompiled
 def _name_tracer() -> str | None:
     """What may be recording this thread's ops."""
     for key, name in ((_JIT, "torch.jit.trace"), (_EXPORT, "torch.export or make_fx")):
@@ -129,11 +131,20 @@ def _address_of_key_test() -> int:
     return ctypes.cast(function, ctypes.c_void_p).value or 0
 
 
-def _untraceable(tracer: str) -> RuntimeError:
-    return RuntimeError(
-        f"{tracer} cannot record a streampol call, so a traced graph would lack it; "
-        "make the call outside, or use torch.compile without fullgraph"
-    )
+def _refuse_tracer() -> None:
+    if tracer := _name_tracer():
+        raise RuntimeError(
+            f"{tracer} cannot record a streampol call, so a traced graph would lack it; "
+            "make the call outside, or use torch.compile without fullgraph"
+        )
+
+
+def _refuse_if_watched(tensor: Any) -> None:
+    _refuse_tracer()
+    if torch._C._functorch.is_functorch_wrapped_tensor(tensor):
+        _refuse_storage(tensor)
+    if _forward_ad._current_level >= 0 and _forward_ad.unpack_dual(tensor).tangent is not None:
+        raise NotImplementedError("streampol has no forward-mode derivatives, and the tensor has a tangent")
 
 
 def records_gradients() -> bool:
@@ -148,98 +159,52 @@ def _increment_each(tensors: tuple[Any]) -> None:
             torch._C._increment_version(tensor)
 
 
-# From PyTorch 2.5 on, the private call does just that.
-_increment_versions: Any = torch._C._increment_version if torch.__version__ >= "2.5" else _increment_each
-
-_direct.connect_autograd(
-    _address_of_key_test(),
-    tuple(map(int, _TRACING_KEYS)),
-    _name_tracer,
-    vars(_forward_ad),
-    torch.is_grad_enabled,
-    _increment_versions,
+_native.connect(
+    torch_exchange=getattr(torch.Tensor, "__dlpack_c_exchange_api__", None),
+    torch_dtypes=_dtypes,
+    torch_describe=_describe,
+    torch_stream=_current_handle,
+    torch_has_key=_address_of_key_test(),
+    torch_tracing_keys=tuple(map(int, _TRACING_KEYS)),
+    torch_forward_ad=vars(_forward_ad),
+    torch_refuse_if_watched=_refuse_if_watched,
+    torch_refuse_storage=_refuse_storage,
+    torch_is_grad_enabled=torch.is_grad_enabled,
+    torch_copy_with_grad=lambda tensor: tensor.clone() if records_gradients() else None,
+    # From PyTorch 2.5 on, the private call does just that.
+    torch_count_writes=torch._C._increment_version if torch.__version__ >= "2.5" else _increment_each,
 )
-for _kind in (torch.Tensor, torch.nn.Parameter):
-    _direct.add_reader("torch", _kind, _packed_dtypes, _current_handle)
-
-
-def _without_memory(tensor: Any, detail: str) -> TypeError:
-    if torch._C._functorch.is_functorch_wrapped_tensor(tensor):
-        return TypeError("a tensor that a torch.func transform traces has no memory; make the call outside")
-    return TypeError(f"only dense tensors with storage are supported, {detail}")
 
 
 class TorchAdapter(Adapter):
-    allocates_plainly = True
-    has_autograd = True
-
-    def read(self, array: Any, stream_on: StreamOn, writable: bool) -> Operand:
-        tracer = _direct.find_tracer()
-        if tracer:
-            raise _untraceable(tracer)
-        try:
-            address = array.data_ptr()
-            layout = _layouts[array.shape, array.stride(), array.dtype, array.device]
-        except RuntimeError as error:
-            raise _without_memory(array, f"not sparse or nested: {error}") from None
-        if array.is_neg() or (layout.dtype.code == _COMPLEX and array.is_conj()):
-            raise ValueError(
-                "the tensor is lazily negated or conjugated, so its memory does not hold its values; "
-                "call resolve_neg() and resolve_conj() first"
-            )
-        # Once a storage is freed, as FSDP does by resizing it to 0, a view's address is its offset alone.
-        if (
-            address < _BELOW_MAPPINGS
-            and layout.size
-            and address in (0, array.storage_offset() * layout.dtype.itemsize)
-        ):
-            raise _without_memory(array, "and this one has none of its own")
-        if _forward_ad._current_level >= 0 and _forward_ad.unpack_dual(array).tangent is not None:
-            raise NotImplementedError(
-                "streampol has no forward-mode derivatives, and the tensor has a tangent"
-            )
-        gpu = layout.device
-        if gpu == HOST:
-            return Operand(address, layout, array)
-        return Operand(address, layout, array, _current_handle(gpu) or LEGACY, True)
+    read = staticmethod(_native.read_torch)
 
     def allocate(self, like: Any, layout: Layout, stream: Stream | None, requested: bool) -> Any:
-        gpu = layout.device
-        if (
-            stream is None
-            or not requested
-            or gpu == HOST
-            or stream._handle == (_current_handle(gpu) or LEGACY)
-        ):
-            return _empty(layout)
-        with torch.cuda.stream(to_torch_stream(stream)):
-            return _empty(layout)
+        if _count_modes():
+            # Selective checkpointing may cache the result of any op that it sees, and forbids writing to it.
+            with torch._C._DisableTorchDispatch():
+                return _allocate_on(layout, stream if requested else None)
+        return _allocate_on(layout, stream) if requested else _allocators[layout]()
 
-    def count_write(self, array: Any) -> None:
-        _increment_versions((array,))
 
-    def copy_with_grad(self, array: Any) -> Any:
-        return array.clone() if array.requires_grad and records_gradients() else None
+def _allocate_on(layout: Layout, stream: Stream | None) -> Any:
+    gpu = layout[2]
+    if stream is None or gpu == HOST or stream._handle == (_current_handle(gpu) or LEGACY):
+        return _allocators[layout]()
+    with torch.cuda.stream(to_torch_stream(stream)):
+        return _allocators[layout]()
 
 
 def _bind_empty(layout: Layout) -> Callable[[], Any]:
-    dtype = getattr(torch, layout.dtype.name, None)
-    if dtype is None:
-        raise TypeError(f"this version of PyTorch has no {layout.dtype.name}; give dtype=")
+    shape, dtype, device = layout
+    if not hasattr(torch, dtype.name):
+        raise TypeError(f"this version of PyTorch has no {dtype.name}; give dtype=")
     return partial(
-        torch.empty, size=layout.shape, dtype=dtype, device=torch.device(device_name(layout.device))
+        torch.empty, size=shape, dtype=getattr(torch, dtype.name), device=torch.device(device_name(device))
     )
 
 
 _allocators = Cache(_bind_empty)
-
-
-def _empty(layout: Layout) -> Any:
-    if not _count_modes():
-        return _allocators[layout]()
-    # Selective checkpointing may cache the result of any op that it sees, and forbids writing to it.
-    with torch._C._DisableTorchDispatch():
-        return _allocators[layout]()
 
 
 ADAPTER = TorchAdapter()
@@ -251,9 +216,7 @@ def adapter_for(kind: Any) -> Adapter:
             "a value that torch.fx traces has no memory; make the call outside, or torch.fx.wrap it"
         )
     if kind.__torch_dispatch__ is not torch.Tensor.__torch_dispatch__:
-        tracer = _direct.find_tracer()
-        if tracer:
-            raise _untraceable(tracer)
+        _refuse_tracer()
         raise TypeError(f"{kind.__name__} defines its own values, so its storage cannot be read directly")
     return ADAPTER
 

@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from .._core.cache import Cache
-from .._direct import walk
+from .._native import walk
 
 # These lead to the whole program, as classes do.
 _WAYS_OUT = (types.CodeType, types.FrameType, types.ModuleType)

@@ -1,12 +1,12 @@
 """Asks the C library which stream is current, and finds the `Stream` that stands for the answer."""
 
-from .._core.devices import HOST, default_device, to_native
+from .._core.devices import HOST, DeviceLike, default_device, parse_device, to_native
 from .._core.errors import check
-from .._core.operands import LEGACY, PER_THREAD
+from .._core.protocols import LEGACY, PER_THREAD
 from .._core.streams import Stream, wrappers
-from .._direct import current_address, scope_would_repeat
 from .._ffi import ffi, lib
 from .._libraries.imported import loaded
+from .._native import current_address, scope_would_repeat
 from .strands import Strand, running, running_loop, working_for
 from .switch import Probe, probes_of
 from .unknown_tasks import end_scopes_if_waiting
@@ -44,6 +44,14 @@ def current(device: int) -> Stream:
     return lasting.get(address) or stream_object(address, strand, not lib.streampol_current_scope())
 
 
+def current_stream(device: DeviceLike = None) -> Stream:
+    """The innermost scope's stream on `device`, else the policy's.
+
+    `device` is "cpu", "cuda", "cuda:1" or 1. None is the current GPU, or "cpu" where there is none.
+    """
+    return current(parse_device(device))
+
+
 def calling_task(strand: Strand, device: int) -> Strand | None:
     """The task that this thread works for, unless the thread has a scope of its own on `device`."""
     if strand.task is not None or running_loop() is not None or strand.find(device) is not None:
@@ -70,8 +78,9 @@ def stream_of_task(task: Strand, device: int) -> Stream | None:
 def wait_for_calling_task() -> None:
     """Call before a host call with no stream. The C library waits only for what it knows to be current."""
     strand = running.strand
-    end_scopes_if_waiting(strand)
-    if calling_task(strand, HOST) is not None:
+    if strand.unknown_task is not None:
+        end_scopes_if_waiting(strand)
+    if working_for.get() is not None and calling_task(strand, HOST) is not None:
         current(HOST).synchronize()
 
 

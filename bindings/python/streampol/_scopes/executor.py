@@ -9,7 +9,7 @@ from typing import Any, ParamSpec, TypeVar
 from .._core.completion import hold
 from .._core.devices import HOST, default_device, device_name, is_device_fixed
 from .._core.streams import Stream
-from .._direct import scope_would_repeat, wait_for_checks
+from .._native import scope_would_repeat, wait_for_checks
 from . import reuse
 from .contents import contents_of
 from .current import current, framework_streams, working_streams
@@ -66,7 +66,7 @@ class _Job:
             if marks:
                 for stream in map(current, {HOST, device}):
                     marks.precede(stream)
-                    hold(stream._native, kept)
+                    hold(stream, kept)
             wait_for_checks()
 
 

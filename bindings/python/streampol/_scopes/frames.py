@@ -4,13 +4,12 @@ from collections.abc import Callable
 from contextvars import ContextVar
 from typing import Any
 
-from .. import _direct
+from .. import _native
 from .._core import devices
 from .._core.cache import Cache
 from .._core.devices import HOST, DeviceLike
 from .._core.errors import check, type_name
-from .._core.operands import LEGACY, PER_THREAD
-from .._core.protocols import read_stream_handle
+from .._core.protocols import LEGACY, PER_THREAD, read_stream_handle
 from .._core.streams import Stream, StreamLike, wrap_handle, wrappers
 from .._core.uncompiled import uncompiled
 from .._ffi import ffi, lib
@@ -134,11 +133,11 @@ def _reopen(owner: object, request: Request, strand: Strand) -> Stream | None:
     if request is not last_request or (strand.task is None and working_for.get() is not None):
         return None
     stream: Stream = frame.stream
-    if not _direct.scope_would_repeat(0, stream._device, probes):
+    if not _native.scope_would_repeat(0, stream._device, probes):
         return None
-    status, native, taken, _ = _direct.open_scope(options[1])
+    status, native, taken, _ = _native.open_scope(options[1])
     if status or taken != stream._address:
-        check(status or _direct.close_scope(native))
+        check(status or _native.close_scope(native))
         return None
     frame.native, frame.exits = native, []
     strand.entries.append((owner, frame, True))
@@ -194,7 +193,7 @@ def _open(owner: object, request: Request, strand: Strand) -> Stream:
         options.num_caller_streams = len(callers)
     else:
         options, options_address = _constant_options[key]
-    status, native, taken, is_outermost = _direct.open_scope(options_address)
+    status, native, taken, is_outermost = _native.open_scope(options_address)
     if status:
         check(status)
     try:
@@ -208,7 +207,7 @@ def _open(owner: object, request: Request, strand: Strand) -> Stream:
         if switch is None or switch.frameworks is not frameworks:
             switch = stream._switch = Switch(stream, frameworks)
     except BaseException:
-        _direct.close_scope(native)
+        _native.close_scope(native)
         raise
     frame = Frame(native, stream, switch, layer, borrowed)
     strand.entries.append((owner, frame, True))

@@ -61,7 +61,7 @@ class Handoff(Generic[Value]):
         for stream in streams:
             # A graph runs at times that only its owner knows, who must therefore keep its arrays alive.
             if stream._device == HOST or not stream._is_capturing():
-                hold(stream._native, kept)
+                hold(stream, kept)
 
     def _close_block(self) -> _Block | None:
         observers = local_observers.get()

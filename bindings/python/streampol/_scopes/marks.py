@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from .._core.errors import check
 from .._core.handles import owning
 from .._core.streams import Stream
-from .._direct import mark_work
 from .._ffi import ffi, lib
+from .._native import mark_work
 
 
 class Marks:

@@ -12,7 +12,7 @@ import weakref
 from collections.abc import Callable
 from typing import Any
 
-from .._core.operands import LEGACY, PER_THREAD
+from .._core.protocols import LEGACY, PER_THREAD
 from .._core.streams import Stream, wrappers
 from .contents import memory_owners_in
 from .current import framework_streams

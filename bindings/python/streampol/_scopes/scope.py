@@ -5,9 +5,9 @@ from collections.abc import Callable
 from typing import Any, Literal, TypeVar, cast
 
 from .._core.devices import DeviceLike
-from .._core.operands import PER_THREAD
+from .._core.protocols import PER_THREAD
 from .._core.streams import Stream, StreamLike
-from .._direct import scope_would_repeat
+from .._native import scope_would_repeat
 from . import unknown_tasks
 from .decorators import decorate
 from .frames import Request, open_scope

@@ -8,8 +8,8 @@ from typing import Any
 
 from .._core.errors import check
 from .._core.streams import Stream
-from .._direct import close_scope
 from .._ffi import lib
+from .._native import close_scope
 from .layer import Layer
 from .switch import Switch
 
@@ -107,7 +107,7 @@ running = _Running()
 # Set during each step of a task, so it reaches the workers that copy the context, as `to_thread` does.
 working_for: ContextVar[Strand | None] = ContextVar("streampol task", default=None)
 
-# Empty until there has been a task, known or not. Until then `_direct` need not look for either.
+# Empty until there has been a task, known or not. Until then `_native` need not ask about either.
 tasks_seen: list[bool] = []
 
 _ask_for_loop: Callable[[], Any] | None = None

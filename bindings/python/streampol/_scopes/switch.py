@@ -5,12 +5,12 @@ from typing import Any
 
 from .._core.devices import HOST, default_device, is_device_fixed
 from .._core.errors import check
-from .._core.operands import PER_THREAD
+from .._core.protocols import PER_THREAD
 from .._core.streams import Stream
-from .._direct import close_scope, open_scope
 from .._ffi import ffi
 from .._libraries.framework import Framework
 from .._libraries.imported import probe_of_loaded
+from .._native import close_scope, open_scope
 
 Probe = tuple[Callable[[int], object], Any]
 

@@ -7,7 +7,7 @@ from .._core.config import config
 from .._core.devices import HOST, default_device
 from .._core.errors import check
 from .._core.handles import owning
-from .._core.operands import LEGACY
+from .._core.protocols import LEGACY
 from .._core.streams import wrappers
 from .._ffi import ffi, lib
 from .._libraries.imported import loaded

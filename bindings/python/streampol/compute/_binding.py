@@ -8,15 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from .._calls.call import Call
-from .._core.cache import Cache
-from .._core.devices import HOST, device_name
-from .._core.operands import Layout, Operand
-from .._core.streams import StreamLike
-from .._ffi import lib
-from .._libraries.numpy import to_numpy_dtype
 from . import _functions
 from ._records import canonical, from_descr, leaves
+from ._seam import HOST, MAX_CONTEXT_BYTES, Cache, Call, Operand, StreamLike, device_name, numpy_dtypes
 from ._terms import LINE, Captured, Function, Memory
 from .op import OpKind, RawOp
 
@@ -29,7 +23,9 @@ class Binding:
     __slots__ = ("_first", "call", "context", "lengths", "written")
 
     def __init__(self, first: object, stream: StreamLike | None, neighbour: object) -> None:
-        self.call = Call(first, stream, neighbour)
+        self.call = Call(x=[first], stream=stream)
+        if not self.call.inputs[0].address:  # It may not know its GPU.
+            self.call = Call(x=[first, neighbour], stream=stream)
         self.context = bytearray()
         self.lengths: dict[Memory, int] = {}
         self.written: set[Memory] = set()
@@ -39,9 +35,9 @@ class Binding:
         """Adds `data` to the context, aligned for any type, and gives its offset."""
         at = len(self.context)
         self.context += data + bytes(-len(data) % _SLOT_BYTES)
-        if len(self.context) > lib.STREAMPOL_MAX_CONTEXT_BYTES:
+        if len(self.context) > MAX_CONTEXT_BYTES:
             raise ValueError(
-                f"the call's iterators and states take more than {lib.STREAMPOL_MAX_CONTEXT_BYTES} bytes; "
+                f"the call's iterators and states take more than {MAX_CONTEXT_BYTES} bytes; "
                 f"an array takes {_SLOT_BYTES}"
             )
         return at
@@ -76,13 +72,14 @@ class Binding:
         return spans[0][0] < spans[1][1] and spans[1][0] < spans[0][1]
 
     def read(self, array: object, writes: bool) -> Operand:
-        operand = (
-            self.call.operands[0] if array is self._first and not writes else self.call.add(array, writes)
-        )
-        if operand.layout.device != self.call.device:
+        if writes:
+            operand = self.call.add_output(array)
+        else:
+            operand = self.call.inputs[0] if array is self._first else self.call.add_input(array)
+        if operand.device != self.call.device:
             raise ValueError(
                 f"one array is on {device_name(self.call.device)} and another on "
-                f"{device_name(operand.layout.device)}: they are different devices"
+                f"{device_name(operand.device)}: they are different devices"
             )
         return operand
 
@@ -91,8 +88,8 @@ class Binding:
     ) -> tuple[Memory, float]:
         """The items `first`, `first + step`, ... of `array`, and how many of those it has."""
         operand = self.read(array, writes)
-        size, stride = _lines[operand.layout]
-        stored = _type_of(array, operand.layout)
+        stored = _type_of(array, operand)
+        size, stride = _lines[operand.shape, operand.strides, stored.itemsize]
         if operand.address % _alignments[stored]:
             raise ValueError(f"an array of {stored} is misaligned: it is at {operand.address:#x}")
         if writes and stride == 0 and size > 1:
@@ -124,27 +121,24 @@ class Binding:
     def _capture(self, array: Any) -> Captured:
         """For a GPU array that a Python function reads."""
         operand = self.read(array, False)
-        layout, stored = operand.layout, _type_of(array, operand.layout)
-        shape = layout.shape
-        strides = layout.strides or [math.prod(shape[axis + 1 :]) for axis in range(len(shape))]
-        numbers = (operand.address, *shape, *(stride * stored.itemsize for stride in strides))
-        return Captured(stored, len(shape), self.place(struct.pack(f"{len(numbers)}q", *numbers)))
+        numbers = (operand.address, *operand.shape, *operand.strides)
+        at = self.place(struct.pack(f"{len(numbers)}q", *numbers))
+        return Captured(_type_of(array, operand), len(operand.shape), at)
 
 
-def _line(layout: Layout) -> tuple[int, int]:
+def _line(layout: tuple[tuple[int, ...], tuple[int, ...], int]) -> tuple[int, int]:
     """The number of items, and the bytes from each to the next. Several axes count in the order of memory."""
-    itemsize = layout.dtype.itemsize
-    if layout.strides is None or layout.size <= 1:
-        return layout.size, itemsize
-    axes = [
-        (extent, stride) for extent, stride in zip(layout.shape, layout.strides, strict=True) if extent > 1
-    ]
+    shape, strides, itemsize = layout
+    size = math.prod(shape)
+    if size <= 1:
+        return size, itemsize
+    axes = [(extent, stride) for extent, stride in zip(shape, strides, strict=True) if extent > 1]
     axes.sort(key=lambda axis: abs(axis[1]))
     step = axes[0][1]
     if all(stride == step * math.prod(n for n, _ in axes[:i]) for i, (_, stride) in enumerate(axes)):
-        return layout.size, step * itemsize
+        return size, step
     raise ValueError(
-        f"the items of an array of shape {layout.shape} and strides {layout.strides} are not evenly spaced; "
+        f"the items of an array of shape {shape} and strides {strides} are not evenly spaced; "
         "pass a contiguous copy, or use streampol.reduce_into, which takes any strides"
     )
 
@@ -158,11 +152,10 @@ def _alignment(stored: Any) -> int:
 
 _lines = Cache(_line)
 _alignments = Cache(_alignment)
-_numpy_dtypes = Cache(to_numpy_dtype)
 
 
-def _type_of(array: Any, layout: Layout) -> Any:
-    dtype = _numpy_dtypes[layout.dtype]
+def _type_of(array: Any, operand: Operand) -> Any:
+    dtype = numpy_dtypes[operand.dtype]
     if dtype.names or not issubclass(dtype.type, np.void):
         return dtype
     if isinstance(getattr(array, "dtype", None), np.dtype):

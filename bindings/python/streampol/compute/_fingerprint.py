@@ -13,8 +13,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._core.cache import Cache
 from ._records import describe
+from ._seam import Cache
 from ._terms import Captured
 from .struct import is_struct_class
 

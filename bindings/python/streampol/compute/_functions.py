@@ -18,17 +18,14 @@ from typing import Any
 
 import numpy as np
 
-from .._core.config import library_version
-from .._core.devices import to_native
-from .._core.errors import check, text, type_name
-from .._ffi import ffi, lib
+from .. import __version__
 from ._extensions import numba_is_extended
 from ._fingerprint import Fingerprint
 from ._records import describe, rebuild, widened
+from ._seam import capability_of, load_entry, store_entry, type_name
 from ._terms import Captured, Function
 
 _MOST_FUNCTIONS = 256
-_USUAL_ENTRY_BYTES = 65536
 _COMPILER_PACKAGES = ("numba", "llvmlite", "nvidia_nvvm", "nvidia_cuda_nvcc", "nvidia_cuda_nvrtc")
 
 # Beside each function is what its key knows only by id.
@@ -46,7 +43,7 @@ def compiled(
         function = _calling(op, len(arguments))
     fingerprint = Fingerprint(function, capture)
     types = tuple(widened[each] for each in (*arguments, result) if each is not None)
-    key = (tuple(fingerprint.words), types, len(arguments), _capability(gpu))
+    key = (tuple(fingerprint.words), types, len(arguments), capability_of(gpu))
     entry = known.get(key)
     if entry is None:
         entry = (_load_or_compile(function, fingerprint, types, len(arguments), gpu), fingerprint.known_by_id)
@@ -59,13 +56,6 @@ def compiled(
 def _calling(built_in: Any, arity: int) -> Any:
     """Numba compiles only Python functions, but they may call such as `max` and `operator.add`."""
     return (lambda a, b: built_in(a, b)) if arity == 2 else (lambda a: built_in(a))
-
-
-@functools.cache
-def _capability(gpu: int) -> tuple[int, int]:
-    info = ffi.new("streampol_device_info *", [ffi.sizeof("streampol_device_info")])
-    check(lib.streampol_device_get_info(to_native(gpu), info))
-    return divmod(int(text(info.architecture).removeprefix("sm_")), 10)
 
 
 @functools.cache
@@ -88,20 +78,20 @@ def _compilers() -> list[object]:
     files += [Path(root, "nvvm") for root in (*roots, "/usr/local/cuda") if root]
     changed = [(str(file.resolve()), file.stat().st_mtime_ns) for file in files if file.exists()]
     settings = sorted(item for item in os.environ.items() if item[0].startswith("NUMBA_"))
-    return [library_version(), sys.version, np.__version__, installed, changed, settings]
+    return [__version__, sys.version, np.__version__, installed, changed, settings]
 
 
 def _load_or_compile(
     function: Any, fingerprint: Fingerprint, types: tuple[Any, ...], arity: int, gpu: int
 ) -> Function:
     """`types` are those of the arguments, and then perhaps the result's."""
-    capability = _capability(gpu)
+    capability = capability_of(gpu)
     key = repr(
         ("Python", _compilers(), capability, arity, [*map(describe, types)], fingerprint.words)
     ).encode()
     name = f"sp_python_{hashlib.sha256(key).hexdigest()[:32]}"
     is_portable = fingerprint.is_portable and not numba_is_extended()
-    entry = _load(key) if is_portable else None
+    entry = load_entry(key) if is_portable else None
     if entry:
         description, encoded = json.loads(entry)
         result, pieces = rebuild(description), [base64.b64decode(piece) for piece in encoded]
@@ -116,18 +106,5 @@ def _load_or_compile(
             entry = json.dumps(
                 [describe(result), [base64.b64encode(piece).decode() for piece in pieces]]
             ).encode()
-            check(lib.streampol_cache_store(_as_bytes(key), _as_bytes(entry)))
+            store_entry(key, entry)
     return Function(name, "int", tuple(pieces), None, types[0], result)
-
-
-def _as_bytes(data: bytes) -> tuple[Any, int]:
-    return ffi.from_buffer(data), len(data)
-
-
-def _load(key: bytes) -> bytes:
-    size = ffi.new("size_t *", _USUAL_ENTRY_BYTES)
-    while True:
-        room = ffi.new("char[]", size[0])
-        check(lib.streampol_cache_load(_as_bytes(key), room, len(room), size))
-        if size[0] <= len(room):
-            return bytes(ffi.buffer(room, size[0]))

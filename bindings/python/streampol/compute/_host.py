@@ -4,8 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from .._calls.choice import current_stream
-from .._calls.reduce import reduce_into
+from .. import current_stream, reduce_into
 from ._binding import Binding
 from ._built_in import library_op, meaning_of
 from ._source import Program, check_conversion

@@ -10,7 +10,7 @@ from numba import cuda
 from numba.cuda import extending, types
 from numba.cuda.core import entrypoints
 
-from .._core.errors import CompileError
+from .. import CompileError
 from ._fingerprint import Fingerprint
 from ._numba_types import StandIn, dtype_of, numba_type, numpy_as_numba_expects, tag_of
 from ._records import widened

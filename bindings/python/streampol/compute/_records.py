@@ -5,9 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from .._core.cache import Cache
-from .._core.dtypes import parse_dtype
-from .._libraries.numpy import from_numpy_dtype, to_numpy_dtype
+from ._seam import Cache, from_numpy_dtype, numpy_dtypes, parse_dtype
 
 
 def _canonical(dtype: Any) -> Any:
@@ -15,7 +13,7 @@ def _canonical(dtype: Any) -> Any:
         return np.dtype([(name, _canonicals[dtype[name]]) for name in dtype.names], align=True)
     if issubclass(dtype.type, np.void):
         raise TypeError(f"the fields of a struct must be numbers or structs, and {dtype} is neither")
-    return to_numpy_dtype(from_numpy_dtype(dtype))
+    return numpy_dtypes[from_numpy_dtype(dtype)]
 
 
 _canonicals: Cache[Any, Any] = Cache(_canonical)
@@ -24,7 +22,7 @@ _canonicals: Cache[Any, Any] = Cache(_canonical)
 def canonical(dtype: Any) -> Any:
     """The type in which functions see a value of `dtype`: a record is laid out as C would."""
     if str(type(dtype).__module__) == "torch":
-        dtype = to_numpy_dtype(parse_dtype(dtype))
+        dtype = numpy_dtypes[parse_dtype(dtype)]
     return _canonicals[np.dtype(dtype)]
 
 
@@ -57,7 +55,7 @@ def describe(dtype: Any) -> Any:
 
 def rebuild(description: Any) -> Any:
     if isinstance(description, str):
-        return to_numpy_dtype(parse_dtype(description))
+        return numpy_dtypes[parse_dtype(description)]
     return canonical([(name, rebuild(field)) for name, field in description])
 
 

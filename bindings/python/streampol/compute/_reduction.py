@@ -5,19 +5,21 @@ from typing import Any
 
 import numpy as np
 
-from .._calls.call import native_arrays
-from .._calls.options import Recipe, parse_count
-from .._core import dtypes
-from .._core.devices import HOST
-from .._core.errors import check, type_name
-from .._core.operands import Operand, layouts
-from .._core.streams import StreamLike
-from .._ffi import ffi, lib
-from .._libraries.numpy import from_numpy_dtype
 from . import _functions, _host
 from ._binding import Binding
 from ._built_in import library_op
 from ._records import canonical, widened
+from ._seam import (
+    HOST,
+    Call,
+    Operand,
+    StreamLike,
+    compile_call,
+    from_numpy_dtype,
+    read_count,
+    struct_of,
+    type_name,
+)
 from ._source import Program, custom_ops, sole_array
 from ._terms import Memory, Term
 from .determinism import Determinism
@@ -84,19 +86,19 @@ class Reduction:
         binding = self._binding
         if binding.call.device == HOST and not self._library_op:
             if not only_plans:
-                binding.call.perform(
-                    lambda: _host.run(binding, self._program, count, self._rows, self._h_init, self._exact)
+                binding.call.run(
+                    lambda *_: _host.run(binding, self._program, count, self._rows, self._h_init, self._exact)
                 )
             return
         if self._program.bounds and not self._library_op:
             binding.refuse_overlaps(count)
-        recipe, operands = self._by_library(count) if self._library_op else self._by_generated_op(count)
+        # The binding's call has the user's arrays, and so orders them. This one has the views of them.
+        arguments = self._by_library(count) if self._library_op else self._by_generated_op(count)
+        views = Call(**arguments, stream=binding.call.stream)
         if only_plans:
-            plan = ffi.new("streampol_plan **")
-            check(lib.sp_recipe_plan(recipe.native, native_arrays(operands), len(operands), plan))
-            lib.streampol_plan_destroy(plan[0])
+            compile_call(views)
         else:
-            binding.call.launch(lib.sp_recipe_run, recipe.native, native_arrays(operands), len(operands))
+            binding.call.run(lambda *_: views.launch(None))
 
     def prepare(self) -> None:
         """Compiles what a call on these arrays would, before their number is known."""
@@ -109,7 +111,7 @@ class Reduction:
         name, most = ("num_segments", self._edges) if has_segments else ("num_items", self._rows)
         if given is None and most == math.inf:
             raise ValueError(f"this iterator has no length, so the call needs {name}")
-        count = int(most) if given is None else parse_count(given, name)
+        count = int(most) if given is None else read_count(given, name)
         if not 0 <= count <= most:
             holder = "there are offsets for" if has_segments else "the input has"
             raise ValueError(
@@ -141,48 +143,40 @@ class Reduction:
     def _view(self, term: Memory, count: float, is_opaque: bool = False) -> Operand:
         address, stride = self._binding.line_of(term)
         size = term.stored.itemsize
-        dtype = dtypes.struct_of(size) if is_opaque else from_numpy_dtype(term.stored)
-        return Operand(
-            address, layouts[(int(count),), (stride // size,), dtype, self._binding.call.device], None
-        )
+        dtype = struct_of(size) if is_opaque else from_numpy_dtype(term.stored)
+        return Operand(address, (int(count),), (stride,), dtype, self._binding.call.device)
 
-    def _shapes(self, count: int) -> tuple[float, list[Operand], int]:
+    def _shapes(self, count: int) -> tuple[float, Operand | None, int]:
         """The input's rows, the offsets if there are any, and the output's."""
         if not self._program.bounds:
-            return count, [], 1
+            return count, None, 1
         return (
             min(self._rows, _ENDLESS),
-            [self._view(self._offsets, count + 1)] if self._offsets else [],
+            self._view(self._offsets, count + 1) if self._offsets else None,
             count,
         )
 
-    def _by_library(self, count: int) -> tuple[Recipe, list[Operand]]:
+    def _by_library(self, count: int) -> dict[str, Any]:
         items, results = self._program.items, self._program.results
         assert isinstance(items, Memory) and isinstance(results, Memory)
         rows, offsets, outputs = self._shapes(count)
-        recipe = Recipe(self._library_op, h_init=self._h_init, has_offsets=bool(offsets), exact=self._exact)
-        return recipe, [self._view(items, rows), *offsets, self._view(results, outputs)]
+        arrays = {"x": self._view(items, rows), "offsets": offsets, "d_out": self._view(results, outputs)}
+        return {**arrays, "op": self._library_op, "h_init": self._h_init, "exact": self._exact}
 
-    def _by_generated_op(self, count: int) -> tuple[Recipe, list[Operand]]:
+    def _by_generated_op(self, count: int) -> dict[str, Any]:
         program = self._program._replace(bounds=None) if self._offsets else self._program
         rows, offsets, outputs = self._shapes(count)
-        value, device = dtypes.struct_of(program.working.itemsize), self._binding.call.device
+        value, device = struct_of(program.working.itemsize), self._binding.call.device
         array = sole_array(program.items)
-        items = (
-            self._view(array, rows, True)
-            if array
-            else Operand(0, layouts[(int(rows),), None, value, device], None)
-        )
-        h_init = (
-            None if self._h_init is None else self._h_init.astype(program.working).view(f"V{value.itemsize}")
-        )
-        recipe = Recipe(
-            custom_ops[program],
-            h_init=h_init,
-            has_offsets=bool(offsets),
-            context=bytes(self._binding.context),
-        )
-        return recipe, [items, *offsets, Operand(0, layouts[(outputs,), None, value, device], None)]
+        h_init = self._h_init
+        return {
+            "x": self._view(array, rows, True) if array else Operand(0, (int(rows),), None, value, device),
+            "offsets": offsets,
+            "d_out": Operand(0, (outputs,), None, value, device),
+            "op": custom_ops[program],
+            "h_init": None if h_init is None else h_init.astype(program.working).view(f"V{value.itemsize}"),
+            "context": bytes(self._binding.context),
+        }
 
 
 def _initial_value(h_init: Any, items: Any) -> Any:

@@ -7,10 +7,10 @@ import functools
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from .._calls.custom import CustomOp, generated_op
-from .._core.cache import Cache
+from .. import CustomOp
 from ._built_in import meaning_of
 from ._records import leaves
+from ._seam import Cache, generated_op
 from ._terms import Constant, Count, Function, Mapped, Memory, Permuted, Term, Zipped
 from .op import OpKind
 

@@ -2,13 +2,11 @@
 
 from typing import Any, SupportsIndex
 
-from .._calls import reduce
-from .._core.cache import Cache
-from .._core.streams import StreamLike
-from .._core.uncompiled import uncompiled
+from .. import reduce_into as _reduce_into
 from ._built_in import library_op
 from ._records import canonical
 from ._reduction import Reduction
+from ._seam import Cache, StreamLike, uncompiled
 from .determinism import Determinism
 from .op import OpKind
 
@@ -56,7 +54,7 @@ def reduce_into(
     """
     name = _plain_op(d_in, d_out, op, h_init) if determinism is Determinism.RUN_TO_RUN else ""
     if name:
-        reduce.reduce_into(d_in, d_out, name, num_items=num_items, h_init=h_init, stream=stream)
+        _reduce_into(d_in, d_out, name, num_items=num_items, h_init=h_init, stream=stream)
     else:
         Reduction(d_in, d_out, None, op, h_init, determinism, stream).run(num_items, False)
 

@@ -14,9 +14,9 @@ from typing import Any, SupportsIndex
 
 import numpy as np
 
-from .._core.errors import type_name
 from ._binding import Binding
 from ._records import canonical
+from ._seam import type_name
 from ._terms import LENGTH, LINE, Constant, Count, Discarded, Mapped, Permuted, Term, Zipped
 from .op import OpKind, RawOp
 

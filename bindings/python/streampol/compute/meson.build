@@ -11,6 +11,7 @@ foreach name : [
     '_prelude.cuh',
     '_records.py',
     '_reduction.py',
+    '_seam.py',
     '_source.py',
     '_terms.py',
     'algorithms.py',

@@ -4,7 +4,7 @@ import enum
 from collections.abc import Iterable
 from typing import Protocol
 
-from .._core.errors import type_name
+from ._seam import type_name
 
 __all__ = ["OpKind", "RawOp"]
 

@@ -6,8 +6,8 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from .._core.errors import type_name
 from ._records import canonical
+from ._seam import type_name
 
 __all__ = ["gpu_struct"]
 

@@ -1,0 +1,97 @@
+#include "call_type.h"
+
+#include <stddef.h>
+#include <structmember.h>
+
+#include "arguments.h"
+#include "launch.h"
+#include "results.h"
+
+static PyObject *create(PyTypeObject *type, PyObject *positional, PyObject *keywords) {
+    (void)type;
+    (void)positional;
+    sp_arguments arguments = {0};
+    PyObject *name, *value;
+    for (Py_ssize_t at = 0; keywords && PyDict_Next(keywords, &at, &name, &value);) {
+        const int row = sp_parameter_row(name);
+        if (row < 0)
+            return PyErr_Format(PyExc_TypeError, "a call has no parameter %R", name);
+        arguments.values[row] = value;
+    }
+    return (PyObject *)sp_read_call(&arguments);
+}
+
+static PyObject *add(sp_call *self, PyObject *array, sp_role role) {
+    sp_operand *operand = sp_call_add(self, array, role);
+    return operand && sp_call_settle(self) ? Py_NewRef((PyObject *)operand) : NULL;
+}
+
+static PyObject *add_input(sp_call *self, PyObject *array) {
+    return add(self, array, SP_INPUT);
+}
+
+static PyObject *add_output(sp_call *self, PyObject *array) {
+    return add(self, array, SP_OUTPUT);
+}
+
+static PyObject *stream_on(sp_call *self, PyObject *device) {
+    int64_t number;
+    if (!sp_take_int(Py_NewRef(device), &number) || !sp_call_choose_stream(self, (int)number))
+        return NULL;
+    return Py_NewRef(self->stream ? self->stream : Py_None);
+}
+
+static PyObject *get_operands(sp_call *self, void *role) {
+    PyObject *operands = PyList_New(0);
+    for (size_t i = 0; operands && i < self->count; i++)
+        if (self->uses[i].role == (uintptr_t)role &&
+            PyList_Append(operands, (PyObject *)self->uses[i].operand) != 0)
+            Py_CLEAR(operands);
+    return operands;
+}
+
+static PyObject *get_operand(sp_call *self, void *role) {
+    for (size_t i = 0; i < self->count; i++)
+        if (self->uses[i].role == (uintptr_t)role)
+            return Py_NewRef((PyObject *)self->uses[i].operand);
+    return Py_NewRef(Py_None);
+}
+
+static PyObject *get_rule(sp_call *self, void *unused) {
+    (void)unused;
+    static const char *const names[] = {[SP_RULE_NONE] = "none",
+                                        [SP_RULE_ARGUMENT] = "argument",
+                                        [SP_RULE_LIBRARY] = "library",
+                                        [SP_RULE_CURRENT] = "current"};
+    return PyUnicode_FromString(names[self->rule]);
+}
+
+bool sp_add_call_type(PyObject *module) {
+    static PyMethodDef methods[] = {
+        {"add_input", (PyCFunction)add_input, METH_O, NULL},
+        {"add_output", (PyCFunction)add_output, METH_O, NULL},
+        {"describe_outputs", (PyCFunction)sp_call_describe_outputs, METH_NOARGS, NULL},
+        {"lasting_stream", (PyCFunction)sp_call_lasting_stream, METH_NOARGS, NULL},
+        {"launch", (PyCFunction)sp_call_launch, METH_O, NULL},
+        {"run", (PyCFunction)sp_call_run, METH_O, NULL},
+        {"stream_on", (PyCFunction)stream_on, METH_O, NULL},
+        {0}};
+    static PyMemberDef members[] = {{"device", T_INT, offsetof(sp_call, device), READONLY, NULL},
+                                    {"options", T_OBJECT, offsetof(sp_call, options), READONLY, NULL},
+                                    {"request", T_OBJECT, offsetof(sp_call, request), READONLY, NULL},
+                                    {"stream", T_OBJECT, offsetof(sp_call, stream), READONLY, NULL},
+                                    {0}};
+    static PyGetSetDef properties[] = {
+        {.name = "rule", .get = (getter)get_rule},
+        {.name = "inputs", .get = (getter)get_operands, .closure = (void *)SP_INPUT},
+        {.name = "outputs", .get = (getter)get_operands, .closure = (void *)SP_OUTPUT},
+        {.name = "offsets", .get = (getter)get_operand, .closure = (void *)(uintptr_t)SP_ROLE(offsets)},
+        {.name = "keys", .get = (getter)get_operand, .closure = (void *)(uintptr_t)SP_ROLE(keys)},
+        {0}};
+    static PyType_Slot slots[] = {{Py_tp_new, (void *)create}, {Py_tp_dealloc, (void *)sp_call_destroy},
+                                  {Py_tp_methods, methods},    {Py_tp_members, members},
+                                  {Py_tp_getset, properties},  {0}};
+    static PyType_Spec spec = {"streampol._native.Call", sizeof(sp_call), 0, Py_TPFLAGS_DEFAULT, slots};
+    sp_call_type = sp_add_type(module, &spec);
+    return sp_call_type != NULL;
+}

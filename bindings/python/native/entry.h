@@ -1,0 +1,9 @@
+/* A public function that reads its arguments into a call and runs it, with no Python frame. */
+#ifndef STREAMPOL_PYTHON_NATIVE_ENTRY_H
+#define STREAMPOL_PYTHON_NATIVE_ENTRY_H
+
+#include "common.h"
+
+bool sp_add_entry_type(PyObject *module);
+
+#endif

@@ -1,0 +1,21 @@
+/* Keeps torch.compile out of the package's Python code, as torch.compiler.disable would, but without
+ * importing PyTorch. It cannot look into C, so it ends its graph there. It would still compile each Python
+ * frame that starts below, unless it is paused. */
+#ifndef STREAMPOL_PYTHON_NATIVE_UNCOMPILED_H
+#define STREAMPOL_PYTHON_NATIVE_UNCOMPILED_H
+
+#include "common.h"
+
+/* See UncompiledCall in _direct.pyi. */
+/* The compiler's hook, or NULL if it was not watching this thread. It sets no exception. */
+PyObject *sp_pause_compiler(void);
+
+/* Leaves a pending exception as it is. */
+void sp_resume_compiler(PyObject *paused);
+
+/* Calls `self.__wrapped__` between those two. */
+PyObject *sp_call_uncompiled(PyObject *self, PyObject *arguments, PyObject *keywords);
+
+bool sp_add_uncompiled_type(PyObject *module);
+
+#endif
