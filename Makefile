@@ -98,11 +98,11 @@ soak: $(call needs,build $(GPU_GROUP)) ## Mix every feature in 32 threads and 10
 bench: $(call needs,bench $(GPU_GROUP)) ## Compare with CUB, PyTorch and CuPy, or with NumPy on the host (BENCH="name ...")
 	$(call configure,false,true)
 	$(compile)
-	$(IN_BUILD) $(PY) benchmarks/run.py $(BENCH)
+	$(IN_BUILD) $(PY) -m benchmarks.run $(BENCH)
 
 bench-compare: $(call needs,bench $(GPU_GROUP)) ## Compare the cost of a call at two commits (BASE=main, and NEW=HEAD)
 	$(if $(BASE),,$(error say which commit to compare with, as in: make bench-compare BASE=main))
-	$(PY) -B benchmarks/compare.py "$(BASE)" "$(or $(NEW),HEAD)" $(addprefix --meson-option=,$(MESON_OPTIONS))
+	$(PY) -B -m benchmarks.calls.compare "$(BASE)" "$(or $(NEW),HEAD)" $(addprefix --meson-option=,$(MESON_OPTIONS))
 
 lint: $(call needs,lint) ## Run ruff, mypy, clang-format and clang-tidy
 	$(PY) -m ruff check
@@ -127,7 +127,7 @@ sanitize-gpu: $(call needs,test $(GPU_GROUP)) ## Run the kernels under compute-s
 	$(PY) -c 'import cupy'  # Without it the workload would be skipped, and so pass.
 	for tool in memcheck racecheck; do \
 		$(IN_BUILD) compute-sanitizer --tool $$tool --error-exitcode 1 \
-			$(PY) -m pytest --timeout 0 tests/gpu/test_sanitizer.py $(PYTEST_OPTIONS) || exit 1; \
+			$(PY) -m pytest --timeout 0 tests/kernels/test_sanitizer.py $(PYTEST_OPTIONS) || exit 1; \
 	done
 
 # For CI, whose jobs run side by side and so must not install anything.

@@ -1,6 +1,6 @@
 """Runs the benchmarks that suit this machine, or those named, and lists every target with its verdict.
 
-A benchmark is a script in this folder that takes `--json PATH`, prints its table and ends with
+A benchmark is a module in a folder here that takes `--json PATH`, prints its table and ends with
 `report.finish`. To add one, add its row to BENCHMARKS.
 """
 
@@ -13,37 +13,35 @@ import sys
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
-import report
+from benchmarks import report
 
 
 class Benchmark(NamedTuple):
     name: str
     # A "gpu" one needs a GPU. A "host" one runs where there is none, or by name. An "any" one always runs.
     machine: Literal["gpu", "host", "any"]
-    command: str
+    folder: str
     summary: str
 
 
 BENCHMARKS = [
-    Benchmark("cub_sum", "gpu", "cub_sum.py", "sums from C beside CUB, 2^10 to 2^30 items"),
-    Benchmark("gpu_ops", "gpu", "gpu_ops.py", "every op and real type at 1 GiB, beside PyTorch and CuPy"),
+    Benchmark("cub_sum", "gpu", "kernels", "sums from C beside CUB, 2^10 to 2^30 items"),
+    Benchmark("gpu_ops", "gpu", "kernels", "every op and real type at 1 GiB, beside PyTorch and CuPy"),
+    Benchmark("gpu_shapes", "gpu", "kernels", "axes, segments, keys and lists, beside PyTorch, CuPy and CUB"),
     Benchmark(
-        "gpu_shapes", "gpu", "gpu_shapes.py", "axes, segments, keys and lists, beside PyTorch, CuPy and CUB"
+        "gpu_sweep", "gpu", "kernels", "random shapes, strides, types and ops: the worst beside PyTorch"
     ),
-    Benchmark(
-        "gpu_sweep", "gpu", "gpu_sweep.py", "random shapes, strides, types and ops: the worst beside PyTorch"
-    ),
-    Benchmark("host_reduce", "host", "host_reduce.py", "every op and type on one thread, beside NumPy"),
-    Benchmark("host_shapes", "host", "host_shapes.py", "axes, segments, keys and lists, beside NumPy"),
-    Benchmark("gpu_exact", "gpu", "gpu_exact.py", "exact sums, beside CUB and our default sum"),
-    Benchmark("host_exact", "host", "host_exact.py", "exact sums, beside NumPy and math.fsum"),
-    Benchmark("custom_ops", "gpu", "custom_ops.py", "custom ops, beside built-in ones and cuda.compute"),
-    Benchmark("call_costs", "any", "call_costs.py", "a small call from Python, beside each library's sum"),
-    Benchmark("ridge", "gpu", "ridge.py", "ridge regression in four threads, on each kind of stream"),
-    Benchmark("serving", "gpu", "serving.py", "small requests in eight threads, with scopes and `Executor`"),
-    Benchmark("scope_costs", "gpu", "scope_costs.py", "a scope from Python, beside PyTorch's `with`"),
-    Benchmark("policy_costs", "any", "policy_costs.py", "the current stream, scopes and tasks from C"),
-    Benchmark("scope_stress", "any", "scope_stress.py", "10,000 hand-offs and threads, and 100,000 tasks"),
+    Benchmark("host_reduce", "host", "kernels", "every op and type on one thread, beside NumPy"),
+    Benchmark("host_shapes", "host", "kernels", "axes, segments, keys and lists, beside NumPy"),
+    Benchmark("gpu_exact", "gpu", "kernels", "exact sums, beside CUB and our default sum"),
+    Benchmark("host_exact", "host", "kernels", "exact sums, beside NumPy and math.fsum"),
+    Benchmark("custom_ops", "gpu", "kernels", "custom ops, beside built-in ones and cuda.compute"),
+    Benchmark("call_costs", "any", "calls", "a small call from Python, beside each library's sum"),
+    Benchmark("ridge", "gpu", "scopes", "ridge regression in four threads, on each kind of stream"),
+    Benchmark("serving", "gpu", "scopes", "small requests in eight threads, with scopes and `Executor`"),
+    Benchmark("scope_costs", "gpu", "scopes", "a scope from Python, beside PyTorch's `with`"),
+    Benchmark("policy_costs", "any", "policy", "the current stream, scopes and tasks from C"),
+    Benchmark("scope_stress", "any", "scopes", "10,000 hand-offs and threads, and 100,000 tasks"),
 ]
 
 
@@ -59,9 +57,9 @@ def describe_machine() -> dict[str, Any]:
 def run(benchmark: Benchmark, machine: dict[str, Any], path: Path) -> dict[str, Any] | None:
     """The benchmark's results, which are also left in `path`, or None if it failed."""
     print(f"\n== {benchmark.name}: {benchmark.summary}\n", flush=True)
-    script, *options = benchmark.command.split()
+    module = f"benchmarks.{benchmark.folder}.{benchmark.name}"
     path.unlink(missing_ok=True)
-    if subprocess.call([sys.executable, Path(__file__).parent / script, *options, "--json", path]) != 0:
+    if subprocess.call([sys.executable, "-m", module, "--json", path]) != 0:
         return None
     result = {"machine": machine, **json.loads(path.read_text())}
     path.write_text(json.dumps(result, indent=1) + "\n")
@@ -111,7 +109,7 @@ def main() -> int:
     if len(chosen) > 1:
         report.print_targets(targets)
     if sums := results.get("cub_sum"):
-        import plot  # Matplotlib is slow to load, and only this needs it.
+        from benchmarks.kernels import plot  # Matplotlib is slow to load, and only this needs it.
 
         plot.draw(sums, arguments.output / "cub_sum.svg")
     print(f"\nThe results are in {arguments.output}")

@@ -20,8 +20,7 @@ foreach key : ['POLICY', 'MAX_STREAMS', 'PRIORITY', 'ORDERING']
     default_settings.unset('STREAMPOL_' + key)
 endforeach
 
-subdir('c')
-subdir('config')
+subdir('abi')
 subdir('faults')
-subdir('policy')
+subdir('libsrc')
 subdir('soak')

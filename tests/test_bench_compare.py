@@ -1,5 +1,6 @@
 """`make bench-compare` leaves a repository as it was, whatever happens."""
 
+import os
 import subprocess
 import sys
 
@@ -26,8 +27,15 @@ def test_a_failure_is_named_and_leaves_no_worktree(tmp_path, base, words):
     (tmp_path / "meson.build").write_text("work in progress")
     before = git("status", "--porcelain", "--ignored"), git("worktree", "list")
 
-    command = [sys.executable, "-B", REPOSITORY / "benchmarks" / "compare.py", "--", base]
-    done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=False)
+    command = [sys.executable, "-B", "-m", "benchmarks.calls.compare", "--", base]
+    done = subprocess.run(
+        command,
+        cwd=tmp_path,
+        env=os.environ | {"PYTHONPATH": str(REPOSITORY)},
+        capture_output=True,
+        text=True,
+        check=False,
+    )
     assert done.returncode == 1 and words in done.stderr
     assert (git("status", "--porcelain", "--ignored"), git("worktree", "list")) == before
     assert (tmp_path / "meson.build").read_text() == "work in progress"

@@ -8,7 +8,7 @@
 namespace SP_TARGET {
 
 // Which items of a batch count. Those that do not must be copies of one that does.
-struct AllKept {
+struct FullMask {
     SP_INLINE constexpr bool operator()(int /*i*/) const { return true; }
     SP_INLINE static constexpr int count(int of) { return of; }
 };
@@ -40,19 +40,19 @@ struct Spread {
         return {N, F64(sum) / N, 0, F64((N * sum_of_squares) - (sum * sum)) / N, 0};
     }
 
-    template <class V, int N, class Kept = AllKept>
-    SP_INLINE static Spread of(const V (&items)[N], Kept kept = {}) {
+    template <class V, int N, class AnyMask = FullMask>
+    SP_INLINE static Spread of(const V (&items)[N], AnyMask mask = {}) {
         if constexpr (is_narrow<V>) {
-            static_assert(is_same<Kept, AllKept>);
+            static_assert(is_same<AnyMask, FullMask>);
             return of_sums<N>(tree<N>([&](int i) { return I32(items[i]); }, Plus()),
                               Squares::exact_sum(items));
         } else if constexpr (is_integer<V> && sizeof(V) == 4) {
             const F64 pivot = items[0];
-            return around<N, F64>(pivot, 0, kept, [&](int i) { return F64(items[i]) - pivot; });
+            return around<N, F64>(pivot, 0, mask, [&](int i) { return F64(items[i]) - pivot; });
         } else if constexpr (is_integer<V>) {
             // Without its low 11 bits, any 64-bit integer is a float64.
             const V pivot = items[0] & ~V(0x7ff);
-            return around<N, F64>(F64(pivot), 0, kept, [&](int i) {
+            return around<N, F64>(F64(pivot), 0, mask, [&](int i) {
                 const U64 difference = U64(items[i]) - U64(pivot);
                 const F64 distance = F64(items[i] < pivot ? U64(0) - difference : difference);
                 return items[i] < pivot ? -distance : distance;
@@ -61,7 +61,7 @@ struct Spread {
             const int exponent = exponent_of(items);
             const V scale = power_of_two<V>(-exponent);
             const V pivot = items[0] * scale;
-            return around<N, V>(pivot, exponent, kept, [&](int i) { return (items[i] * scale) - pivot; });
+            return around<N, V>(pivot, exponent, mask, [&](int i) { return (items[i] * scale) - pivot; });
         }
     }
 
@@ -95,15 +95,15 @@ struct Spread {
     }
 
 private:
-    template <int N, class Float, class Kept, class FromPivot>
-    SP_INLINE static Spread around(F64 pivot, int exponent, Kept kept, FromPivot from_pivot) {
+    template <int N, class Float, class AnyMask, class FromPivot>
+    SP_INLINE static Spread around(F64 pivot, int exponent, AnyMask mask, FromPivot from_pivot) {
         const Float offset =
-            tree<N>([&](int i) { return kept(i) ? from_pivot(i) : 0; }, Plus()) / Float(kept.count(N));
+            tree<N>([&](int i) { return mask(i) ? from_pivot(i) : 0; }, Plus()) / Float(mask.count(N));
         const auto square = [&](int i) {
-            const Float distance = kept(i) ? from_pivot(i) - offset : 0;
+            const Float distance = mask(i) ? from_pivot(i) - offset : 0;
             return distance * distance;
         };
-        return {F64(kept.count(N)), pivot, offset, tree<N>(square, Plus()), exponent};
+        return {F64(mask.count(N)), pivot, offset, tree<N>(square, Plus()), exponent};
     }
     SP_INLINE Spread rescaled(int to) const {
         const F64 ratio = power_of_two<F64>(exponent - to);
@@ -121,9 +121,9 @@ struct Moments {
     SP_INLINE static State of(const V (&items)[N], IndexOf /*index_of*/) {
         return Spread::of(items);
     }
-    template <int N, class Kept>
-    SP_INLINE static State of_kept(const V (&items)[N], Kept kept) {
-        return Spread::of(items, kept);
+    template <int N, class AnyMask>
+    SP_INLINE static State of_masked(const V (&items)[N], AnyMask mask) {
+        return Spread::of(items, mask);
     }
     SP_INLINE static State merge(State a, State b) { return a + b; }
     SP_INLINE static void finish(State state, U64 /*count*/, const sp_finish &finish) {
@@ -139,10 +139,10 @@ struct Moments<Complex<Part>> {
     SP_INLINE static State identity() { return {}; }
     template <int N, class IndexOf>
     SP_INLINE static State of(const Value (&items)[N], IndexOf /*index_of*/) {
-        return of_kept(items, AllKept());
+        return of_masked(items, FullMask());
     }
-    template <int N, class Kept>
-    SP_INLINE static State of_kept(const Value (&items)[N], Kept kept) {
+    template <int N, class AnyMask>
+    SP_INLINE static State of_masked(const Value (&items)[N], AnyMask mask) {
         Part real[N];
         Part imag[N];
         SP_UNROLL
@@ -150,7 +150,7 @@ struct Moments<Complex<Part>> {
             real[i] = items[i].real;
             imag[i] = items[i].imag;
         }
-        return {Spread::of(real, kept), Spread::of(imag, kept)};
+        return {Spread::of(real, mask), Spread::of(imag, mask)};
     }
     SP_INLINE static State merge(State a, State b) { return {a.real + b.real, a.imag + b.imag}; }
     SP_INLINE static void finish(State state, U64 /*count*/, const sp_finish &finish) {

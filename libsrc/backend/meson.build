@@ -28,7 +28,7 @@ if cuda_enabled
         'cuda/grouped/bounds.c',
         'cuda/grouped/digits.c',
         'cuda/grouped/grouped.c',
-        'cuda/grouped/job.c',
+        'cuda/grouped/launcher.c',
         'cuda/grouped/labels.c',
         'cuda/grouped/list.c',
         'cuda/grouped/packed.c',

@@ -69,12 +69,12 @@ static void check_tickets(const work *self) {
 /* The work of a kernel for axes or segments. */
 static work grouped_work(CUfunction function, void **arguments, CUgraph capture) {
     const sp_grouped_args *args = arguments[0];
-    const sp_meeting meeting = args->meeting;
-    if (meeting.nodes > 0) {
-        require_device_memory((uintptr_t)meeting.tickets, (size_t)meeting.nodes * sizeof *meeting.tickets);
-        require_device_memory((uintptr_t)meeting.words, (size_t)meeting.nodes * sizeof *meeting.words);
+    const sp_merge_nodes merge = args->merge;
+    if (merge.nodes > 0) {
+        require_device_memory((uintptr_t)merge.tickets, (size_t)merge.nodes * sizeof *merge.tickets);
+        require_device_memory((uintptr_t)merge.words, (size_t)merge.nodes * sizeof *merge.words);
     }
-    work kernel = {.run = check_tickets, .source = meeting.tickets, .amount = (size_t)meeting.nodes};
+    work kernel = {.run = check_tickets, .source = merge.tickets, .amount = (size_t)merge.nodes};
     if (function->kind != PIECES)
         return kernel;
     require_device_memory((uintptr_t)args->fault.word, sizeof *args->fault.word);

@@ -1,4 +1,4 @@
-"""The faults that a real driver can be brought to. tests/c has these and the others on the double."""
+"""The faults that a real driver can be brought to. tests/libsrc has these and the others on the double."""
 
 import pytest
 

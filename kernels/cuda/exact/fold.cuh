@@ -14,23 +14,23 @@ struct Exact {
     using State = exact::Running<exact::RangeOf<V>>;
 
     SP_INLINE static State identity() { return State::none(); }
-    // Adds the items, or their magnitudes, whose bits are set in `kept`.
+    // Adds the items, or their magnitudes, whose bits are set in `mask`.
     template <int N>
-    SP_INLINE static void add(State &state, const V (&items)[N], U32 kept, bool takes_magnitudes) {
+    SP_INLINE static void add(State &state, const V (&items)[N], U32 mask, bool takes_magnitudes) {
         if constexpr (is_integer<V>) {
             const auto term = [&](int i) {
                 return takes_magnitudes ? I128(magnitude(items[i])) : I128(items[i]);
             };
-            state.add(tree<N>([&](int i) { return (kept >> i) & 1 ? term(i) : 0; }, Plus()));
+            state.add(tree<N>([&](int i) { return (mask >> i) & 1 ? term(i) : 0; }, Plus()));
         } else {
             V terms[N];
             SP_UNROLL
             for (int i = 0; i < N; i++)
                 terms[i] = takes_magnitudes ? magnitude(items[i]) : items[i];
-            if (kept != (1U << N) - 1) {
+            if (mask != (1U << N) - 1) {
                 SP_UNROLL
                 for (int i = 0; i < N; i++)
-                    terms[i] = (kept >> i) & 1 ? terms[i] : V(-0.0);
+                    terms[i] = (mask >> i) & 1 ? terms[i] : V(-0.0);
             }
             exact::for_each_term(terms, [&](F64 term) { add_term(state, term); });
         }
@@ -39,7 +39,7 @@ struct Exact {
         a.add(b);
         return a;
     }
-    // As merge_ahead of meeting.cuh, for which only the digits that are in use travel.
+    // As merge_ahead of merge.cuh, for which only the digits that are in use travel.
     SP_INLINE static void merge_lane_ahead(State &state, int distance, bool takes) {
         const int own_first = state.first;
         const int own_count = state.end - own_first;
@@ -76,7 +76,7 @@ struct Exact<C128> {
 
     SP_INLINE static State identity() { return {Part::identity(), Part::identity()}; }
     template <int N>
-    SP_INLINE static void add(State &state, const C128 (&items)[N], U32 kept, bool /*takes_magnitudes*/) {
+    SP_INLINE static void add(State &state, const C128 (&items)[N], U32 mask, bool /*takes_magnitudes*/) {
         F64 real[N];
         F64 imag[N];
         SP_UNROLL
@@ -84,8 +84,8 @@ struct Exact<C128> {
             real[i] = items[i].real;
             imag[i] = items[i].imag;
         }
-        Part::add(state.real, real, kept, false);
-        Part::add(state.imag, imag, kept, false);
+        Part::add(state.real, real, mask, false);
+        Part::add(state.imag, imag, mask, false);
     }
     SP_INLINE static State merge(State a, const State &b) {
         a.real.add(b.real);

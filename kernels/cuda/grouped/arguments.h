@@ -55,18 +55,18 @@ typedef struct sp_target {
     int32_t member;       /* an sp_fold, or SP_MEMBER_FLOAT_PROD */
 } sp_target;
 
-/* Where the workers that share a result meet. See meeting.cuh. */
-typedef struct sp_meeting {
+/* Where the workers that share a result merge their parts. See merge.cuh. */
+typedef struct sp_merge_nodes {
     uint32_t *tickets; /* zero at the launch */
     uint64_t *words;
     int64_t width; /* the nodes on one boundary between two workers */
     int64_t nodes;
-} sp_meeting;
+} sp_merge_nodes;
 
 /* The first argument of every such kernel. */
 typedef struct sp_grouped_args {
     sp_source source;
-    sp_meeting meeting;
+    sp_merge_nodes merge;
     sp_fault_line fault; /* in a call that checks labels or indices */
     int64_t kept_count;
     int32_t num_kept_digits; /* the first of `digits` */

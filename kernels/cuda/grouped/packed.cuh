@@ -8,8 +8,8 @@
 #ifndef SP_KERNELS_CUDA_GROUPED_PACKED_CUH
 #define SP_KERNELS_CUDA_GROUPED_PACKED_CUH
 
-#include "kernels/cuda/grouped/kept.cuh"
-#include "kernels/cuda/grouped/meeting.cuh"
+#include "kernels/cuda/grouped/masked.cuh"
+#include "kernels/cuda/grouped/merge.cuh"
 #include "kernels/cuda/grouped/results.cuh"
 
 namespace SP_TARGET {

@@ -3,7 +3,7 @@
 // Each row costs one unit and each segment a batch's worth, and every warp is a worker with an equal
 // share of the total. So a million tiny segments and one huge one keep the GPU equally busy. A worker
 // goes through its share in rounds, giving each segment as many lanes as it has batches. Only long
-// segments are cut between workers, who then meet. Rows with several items get `columns` adjacent lanes
+// segments are cut between workers, who then merge. Rows with several items get `columns` adjacent lanes
 // in place of each one, and wider rows have a set of workers for each tile of columns.
 //
 // Offsets are checked as they are used, and a worker stops at a bad one. Every segment is some worker's
@@ -11,9 +11,9 @@
 #ifndef SP_KERNELS_CUDA_GROUPED_PIECES_CUH
 #define SP_KERNELS_CUDA_GROUPED_PIECES_CUH
 
-#include "kernels/cuda/grouped/kept.cuh"
 #include "kernels/cuda/grouped/labels.cuh"
-#include "kernels/cuda/grouped/meeting.cuh"
+#include "kernels/cuda/grouped/masked.cuh"
+#include "kernels/cuda/grouped/merge.cuh"
 #include "kernels/cuda/grouped/spoil.cuh"
 
 namespace SP_TARGET {
@@ -78,7 +78,7 @@ SP_INLINE Rows find_segments(const Share<N> &share, const sp_pieces_args &pieces
 }
 
 // What a round gives to one slot of a warp.
-struct Seat {
+struct Assignment {
     int taken;   // the segments in the round
     int segment; // among those, or `taken` and up for none
     int rank, lanes;
@@ -96,7 +96,7 @@ SP_INLINE U32 or_across_warp(U32 bits) {
 
 // Lane i wants `wanted` slots, at least one, for the round's segment i. They are served in order, while
 // `slots` last.
-SP_INLINE Seat take_seats(int wanted, int slot, int slots) {
+SP_INLINE Assignment assign_slots(int wanted, int slot, int slots) {
     int upto = wanted;
     SP_UNROLL
     for (int distance = 1; distance < warp_threads; distance *= 2) {
@@ -117,54 +117,57 @@ inline constexpr bool has_shifts = false;
 template <class Fold>
 inline constexpr bool may_prefetch = true;
 
-// These two add every `seat.lanes`th row of the column that starts at `column`.
+// These two add every `assigned.lanes`th row of the column that starts at `column`.
 template <class Fold>
-SP_INLINE void add_rows(Partial<Fold> &partial, const char *column, Rows rows, const Seat &seat, int slots,
-                        const sp_grouped_args &args) {
+SP_INLINE void add_rows(Partial<Fold> &partial, const char *column, Rows rows, const Assignment &assigned,
+                        int slots, const sp_grouped_args &args) {
     using V = typename Fold::Value;
     constexpr int size = batch_items<V>;
     const I64 stride = args.source.stride;
-    const I64 first_row = rows.begin + seat.rank;
+    const I64 first_row = rows.begin + assigned.rank;
     // Short segments wait for their offsets and then for their rows, so the rows are sent for early.
-    const I64 ahead = rows.begin + U32((slots + seat.rank) * size);
+    const I64 ahead = rows.begin + U32((slots + assigned.rank) * size);
     if (may_prefetch<Fold> && rows.end - rows.begin < 16 * size && ahead < args.source.extent)
         prefetch(column + (ahead * stride));
-    Strided batch = {column + (first_row * stride), U32(seat.lanes) * stride};
+    Strided batch = {column + (first_row * stride), U32(assigned.lanes) * stride};
 #pragma unroll 1
     for (I64 left = rows.end - first_row; left > 0;
-         left -= seat.lanes * size, batch.at += batch.stride * size) {
-        const int count = items_within<size>(left, seat.lanes);
+         left -= assigned.lanes * size, batch.at += batch.stride * size) {
+        const int count = items_within<size>(left, assigned.lanes);
         V values[size];
         load_items(sp_type(args.source.item), batch, count, values);
-        add_batch(partial, values, count, [&](int i) { return rows.end - left + (i * seat.lanes); }, args);
+        add_batch(
+            partial, values, count, [&](int i) { return rows.end - left + (i * assigned.lanes); }, args);
     }
 }
 
 template <class Fold>
-SP_INLINE void add_sorted_rows(Partial<Fold> &partial, const char *column, Rows rows, const Seat &seat,
-                               const sp_grouped_args &args, const sp_keyed_row *order) {
+SP_INLINE void add_sorted_rows(Partial<Fold> &partial, const char *column, Rows rows,
+                               const Assignment &assigned, const sp_grouped_args &args,
+                               const sp_keyed_row *order) {
     using V = typename Fold::Value;
     constexpr int size = batch_items<V>;
 #pragma unroll 1
-    for (I64 row = rows.begin + seat.rank; row < rows.end; row += seat.lanes * size) {
-        const int count = items_within<size>(rows.end - row, seat.lanes);
+    for (I64 row = rows.begin + assigned.rank; row < rows.end; row += assigned.lanes * size) {
+        const int count = items_within<size>(rows.end - row, assigned.lanes);
         U32 sorted[size];
-        load_items(SP_TYPE_U32,
-                   Strided{reinterpret_cast<const char *>(&order[row].row), I64(seat.lanes * sizeof *order)},
-                   count, sorted);
+        load_items(
+            SP_TYPE_U32,
+            Strided{reinterpret_cast<const char *>(&order[row].row), I64(assigned.lanes * sizeof *order)},
+            count, sorted);
         V values[size];
         load_items(
             sp_type(args.source.item), [&](int i) { return column + (sorted[i] * args.source.stride); },
             count, values);
         add_batch(
-            partial, values, count, [&](int i) { return I64(order[row + (i * seat.lanes)].row); }, args);
+            partial, values, count, [&](int i) { return I64(order[row + (i * assigned.lanes)].row); }, args);
     }
 }
 
 // The limits matter only where some offset is bad.
 template <class Fold, int N>
-SP_INLINE bool meet_over_segment(Partial<Fold> &partial, const Share<N> &share, I64 segment, I64 place,
-                                 const sp_grouped_args &args, const sp_pieces_args &pieces) {
+SP_INLINE bool merge_over_segment(Partial<Fold> &partial, const Share<N> &share, I64 segment, I64 place,
+                                  const sp_grouped_args &args, const sp_pieces_args &pieces) {
     const auto worker_at = [&](int end) {
         return share.cost_at(offset_within(pieces.offsets, segment + end, args.source.extent) - end,
                              segment) /
@@ -172,7 +175,7 @@ SP_INLINE bool meet_over_segment(Partial<Fold> &partial, const Share<N> &share, 
     };
     const int first = int(min(max(worker_at(0), I64(0)), I64(share.worker)));
     const int last = int(min(max(worker_at(1), I64(share.worker)), pieces.workers - 1));
-    return meet(partial, args.meeting, place, first, share.worker, last);
+    return merge_workers(partial, args.merge, place, first, share.worker, last);
 }
 
 // A thread's place in the rows. `IsPlain` says that they are single items and not sorted.
@@ -193,7 +196,7 @@ struct Column {
 
 // A lane's work in one round.
 struct Turn {
-    Seat seat;
+    Assignment assigned;
     Rows rows;
     bool is_cut;
 };
@@ -219,10 +222,11 @@ SP_INLINE Turn share_out(Rows whole, I64 examined, int left, const Share<N> &sha
         if (column.columns == 1 && (are_long & 0xf) == 0xf && lane < 4)
             wanted = warp_threads / 4;
     }
-    const Seat seat = take_seats(lane < left ? wanted : warp_threads + 1, column.slot, column.slots);
-    return {seat,
-            {__shfl_sync(~0U, own.begin, seat.segment), __shfl_sync(~0U, own.end, seat.segment)},
-            ((are_cut >> seat.segment) & 1) != 0};
+    const Assignment assigned =
+        assign_slots(lane < left ? wanted : warp_threads + 1, column.slot, column.slots);
+    return {assigned,
+            {__shfl_sync(~0U, own.begin, assigned.segment), __shfl_sync(~0U, own.end, assigned.segment)},
+            ((are_cut >> assigned.segment) & 1) != 0};
 }
 
 template <class Fold, bool IsPlain>
@@ -253,26 +257,28 @@ SP_INLINE void work_through_share(const sp_grouped_args &args, const sp_pieces_a
                 report_offsets(args.fault, pieces.offsets, examined, whole.begin, whole.end, all_rows);
             return;
         }
-        const auto [seat, rows, is_cut] = share_out(whole, examined, min(left, warp_threads), share, column);
-        const bool is_seated = column.exists && seat.segment < seat.taken;
+        const auto [assigned, rows, is_cut] =
+            share_out(whole, examined, min(left, warp_threads), share, column);
+        const bool is_assigned = column.exists && assigned.segment < assigned.taken;
 
         auto partial = Partial<Fold>::none();
-        if (is_seated && has_shifts<Fold>)
+        if (is_assigned && has_shifts<Fold>)
             add_rows(partial,
-                     column.first + (pieces.shifts[segments.begin + seat.segment] * args.source.stride), rows,
-                     seat, column.slots, args);
-        else if (is_seated && !IsPlain && pieces.order)
-            add_sorted_rows(partial, column.first, rows, seat, args, pieces.order);
-        else if (is_seated)
-            add_rows(partial, column.first, rows, seat, column.slots, args);
+                     column.first + (pieces.shifts[segments.begin + assigned.segment] * args.source.stride),
+                     rows, assigned, column.slots, args);
+        else if (is_assigned && !IsPlain && pieces.order)
+            add_sorted_rows(partial, column.first, rows, assigned, args, pieces.order);
+        else if (is_assigned)
+            add_rows(partial, column.first, rows, assigned, column.slots, args);
 #pragma unroll 1
-        for (int distance = 1; __any_sync(~0U, is_seated && distance < seat.lanes); distance *= 2)
-            merge_ahead(partial, distance * column.columns, takes_in(seat.rank, distance, seat.lanes), true);
-        const I64 segment = segments.begin + seat.segment;
-        if (is_seated && seat.rank == 0 &&
-            (!is_cut || meet_over_segment(partial, share, segment, column.place, args, pieces)))
+        for (int distance = 1; __any_sync(~0U, is_assigned && distance < assigned.lanes); distance *= 2)
+            merge_ahead(partial, distance * column.columns, takes_in(assigned.rank, distance, assigned.lanes),
+                        true);
+        const I64 segment = segments.begin + assigned.segment;
+        if (is_assigned && assigned.rank == 0 &&
+            (!is_cut || merge_over_segment(partial, share, segment, column.place, args, pieces)))
             write_results<IsPlain>(partial, args, segment, column.place, rows.begin == rows.end);
-        segments.begin += seat.taken;
+        segments.begin += assigned.taken;
     }
 }
 

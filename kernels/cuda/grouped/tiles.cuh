@@ -7,8 +7,8 @@
 #ifndef SP_KERNELS_CUDA_GROUPED_TILES_CUH
 #define SP_KERNELS_CUDA_GROUPED_TILES_CUH
 
-#include "kernels/cuda/grouped/kept.cuh"
-#include "kernels/cuda/grouped/meeting.cuh"
+#include "kernels/cuda/grouped/masked.cuh"
+#include "kernels/cuda/grouped/merge.cuh"
 #include "kernels/cuda/grouped/results.cuh"
 
 namespace SP_TARGET {
@@ -104,7 +104,7 @@ SP_INLINE void reduce_tiles(const sp_grouped_args &args, const sp_tiles_args &ti
             merge_ahead(partial, threads, takes_in(rank, distance, args.lanes), threads < shuffled_threads);
         }
         if (has_result && rank == 0 &&
-            meet(partial, args.meeting, place, 0, int(blockIdx.y), int(gridDim.y) - 1))
+            merge_workers(partial, args.merge, place, 0, int(blockIdx.y), int(gridDim.y) - 1))
             write_results(partial, args, 0, place, tiles.batches == 0);
     }
 }

@@ -13,7 +13,7 @@ enum {
     SP_BLOCK_WARPS = SP_BLOCK_THREADS / SP_WARP_THREADS,
     /* With more lanes to a row, direct loads touch few enough cache lines. */
     SP_MOST_PACKED_LANES = 8,
-    /* To split one result between blocks takes scratch memory, a clear, and a meeting at the end. */
+    /* To split one result between blocks takes scratch memory, a clear, and a merge at the end. */
     SP_SPLIT_STEPS = 4
 };
 

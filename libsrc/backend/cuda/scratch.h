@@ -1,4 +1,4 @@
-/* Scratch memory for kernels whose blocks meet: a ticket and room for partial results.
+/* Scratch memory for kernels whose blocks merge: a ticket and room for partial results.
  *
  * Kernels on one stream run one at a time, so they can share a slot, from any number of threads. A slot
  * is found by the driver's id for the stream, never by its handle. Nobody tells us when a caller's stream

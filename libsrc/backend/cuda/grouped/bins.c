@@ -10,9 +10,9 @@ enum {
     FINISH_THREADS = 128
 };
 
-static void lay_out_cache(const sp_job *job, sp_bins_args *bins) {
+static void lay_out_cache(const sp_launcher *launcher, sp_bins_args *bins) {
     bins->slots = MOST_SLOTS;
-    while (bins->slots * SP_BINS_SLOT_BYTES > job->gpu->most_shared_bytes)
+    while (bins->slots * SP_BINS_SLOT_BYTES > launcher->gpu->most_shared_bytes)
         bins->slots /= 2;
     bins->plane_pitch = bins->slots / CACHED_PLANES;
     /* With a copy for each lane, no two lanes of a warp want one bank. */
@@ -27,11 +27,11 @@ static sp_kernel_name kernel_for(sp_type value) {
     return value == SP_TYPE_F64 ? SP_KERNEL_bins_F64 : SP_KERNEL_bins_I64;
 }
 
-streampol_status sp_queue_bins(sp_job *job) {
-    const sp_grouped *plan = job->plan;
+streampol_status sp_queue_bins(sp_launcher *launcher) {
+    const sp_grouped *plan = launcher->plan;
     const int64_t rows = plan->reduced_count;
     const int64_t round_rows = (int64_t)SP_BINS_THREADS * SP_BINS_THREAD_ROWS;
-    const int64_t most_blocks = sp_larger(job->gpu->multiprocessors / plan->kept_count, 1);
+    const int64_t most_blocks = sp_larger(launcher->gpu->multiprocessors / plan->kept_count, 1);
     sp_bins_args bins = {.keys = {.labels = plan->labels, .rows = rows, .groups = plan->groups},
                          .planes = sp_planes_of(plan->route.value),
                          .block_rows = sp_smaller(sp_ceil_div(rows, most_blocks * round_rows) * round_rows,
@@ -39,19 +39,19 @@ streampol_status sp_queue_bins(sp_job *job) {
                          .num_tables = (int32_t)sp_ceil_div(rows, SP_ROWS_IN_TABLE)};
     bins.counts_rows = bins.is_exact = plan->exact;
     bins.table_bins = (SP_BINS_TALLIES + bins.planes.count) * plan->groups;
-    for (int i = 0; i < job->args.num_targets; i++)
-        bins.counts_rows |= job->args.targets[i].finish.op == STREAMPOL_OP_MEAN;
-    lay_out_cache(job, &bins);
+    for (int i = 0; i < launcher->args.num_targets; i++)
+        bins.counts_rows |= launcher->args.targets[i].finish.op == STREAMPOL_OP_MEAN;
+    lay_out_cache(launcher, &bins);
 
     const size_t all_bins = (size_t)(bins.table_bins * plan->kept_count * bins.num_tables);
     const size_t bytes = (all_bins + 1) * sizeof *bins.tables;
     void *memory;
-    SP_TRY(sp_job_allocate(job, bytes, bytes, &memory));
+    SP_TRY(sp_launcher_allocate(launcher, bytes, bytes, &memory));
     bins.tables = memory;
-    job->args.fault.word = (uint32_t *)(bins.tables + all_bins);
-    bins.keys.fault = job->args.fault;
+    launcher->args.fault.word = (uint32_t *)(bins.tables + all_bins);
+    bins.keys.fault = launcher->args.fault;
 
-    void *arguments[] = {&job->args, &bins};
+    void *arguments[] = {&launcher->args, &bins};
     const sp_launch_shape fill = {.blocks = (unsigned)sp_ceil_div(rows, bins.block_rows),
                                   .threads = SP_BINS_THREADS,
                                   .layers = (unsigned)plan->kept_count,
@@ -59,6 +59,6 @@ streampol_status sp_queue_bins(sp_job *job) {
     const sp_launch_shape finish = {.blocks = (unsigned)sp_ceil_div(plan->groups, FINISH_THREADS),
                                     .threads = FINISH_THREADS,
                                     .layers = (unsigned)plan->kept_count};
-    SP_TRY(sp_job_launch_named(job, kernel_for(plan->route.value), fill, arguments));
-    return sp_job_launch_named(job, SP_KERNEL_bins_finish, finish, arguments);
+    SP_TRY(sp_launcher_launch_named(launcher, kernel_for(plan->route.value), fill, arguments));
+    return sp_launcher_launch_named(launcher, SP_KERNEL_bins_finish, finish, arguments);
 }

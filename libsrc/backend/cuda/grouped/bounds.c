@@ -4,10 +4,10 @@
 /* One block takes this many segments in less time than a second launch. */
 enum { FEWEST_BLOCK_SEGMENTS = 4 * SP_BLOCK_THREADS };
 
-streampol_status sp_queue_bounds(sp_job *job, sp_pieces_args *pieces) {
-    const sp_grouped *plan = job->plan;
+streampol_status sp_queue_bounds(sp_launcher *launcher, sp_pieces_args *pieces) {
+    const sp_grouped *plan = launcher->plan;
     const int64_t segments = plan->groups;
-    const int64_t most_blocks = sp_smaller(sp_job_resident_blocks(job), SP_BLOCK_THREADS);
+    const int64_t most_blocks = sp_smaller(sp_launcher_resident_blocks(launcher), SP_BLOCK_THREADS);
     sp_bounds_args args = {.segments = segments,
                            .block_segments =
                                sp_larger(sp_ceil_div(segments, most_blocks), FEWEST_BLOCK_SEGMENTS),
@@ -19,21 +19,21 @@ streampol_status sp_queue_bounds(sp_job *job, sp_pieces_args *pieces) {
 
     /* First the fault line's word. Then the totals, the offsets and the shifts. */
     int64_t *memory;
-    SP_TRY(sp_job_allocate(job, (2 + shape.blocks + (2 * (size_t)segments)) * sizeof *memory, sizeof *memory,
-                           (void **)&memory));
-    job->args.fault.word = (uint32_t *)memory;
-    if (!job->stream)
+    SP_TRY(sp_launcher_allocate(launcher, (2 + shape.blocks + (2 * (size_t)segments)) * sizeof *memory,
+                                sizeof *memory, (void **)&memory));
+    launcher->args.fault.word = (uint32_t *)memory;
+    if (!launcher->stream)
         return STREAMPOL_OK;
     args.totals = memory + 1;
     const sp_kernel kernel = plan->custom->kernels->bounds;
     if (shape.blocks > 1)
-        SP_TRY(sp_launch(job->stream, kernel, shape, (void *[]){&job->args, &args}));
+        SP_TRY(sp_launch(launcher->stream, kernel, shape, (void *[]){&launcher->args, &args}));
     args.offsets = args.totals + shape.blocks;
     args.shifts = args.offsets + segments + 1;
-    SP_TRY(sp_launch(job->stream, kernel, shape, (void *[]){&job->args, &args}));
+    SP_TRY(sp_launch(launcher->stream, kernel, shape, (void *[]){&launcher->args, &args}));
 
     pieces->offsets = (sp_labels){args.offsets, sizeof *args.offsets, SP_TYPE_I64};
     pieces->shifts = args.shifts;
-    job->args.source.extent = INT64_MAX / 4; /* the rows as the offsets count them */
+    launcher->args.source.extent = INT64_MAX / 4; /* the rows as the offsets count them */
     return STREAMPOL_OK;
 }

@@ -49,44 +49,45 @@ static void set_input(const sp_grouped *plan, sp_grouped_args *args) {
         args->custom.values = plan->custom->values;
 }
 
-static streampol_status queue(sp_job *job) {
-    if (!sp_has_results(job->plan))
-        return sp_queue_label_check(job);
-    switch (job->plan->route.family) {
-    case SP_FAMILY_TILES: return sp_queue_tiles(job);
+static streampol_status queue(sp_launcher *launcher) {
+    if (!sp_has_results(launcher->plan))
+        return sp_queue_label_check(launcher);
+    switch (launcher->plan->route.family) {
+    case SP_FAMILY_TILES: return sp_queue_tiles(launcher);
     case SP_FAMILY_PACKED_ROWS:
-    case SP_FAMILY_PACKED_COLUMNS: return sp_queue_packed(job);
-    case SP_FAMILY_PIECES: return sp_queue_pieces(job);
-    default: return sp_queue_bins(job);
+    case SP_FAMILY_PACKED_COLUMNS: return sp_queue_packed(launcher);
+    case SP_FAMILY_PIECES: return sp_queue_pieces(launcher);
+    default: return sp_queue_bins(launcher);
     }
 }
 
-/* Each job starts as `start`. They run one after another, so `*scratch_bytes` is the most that one takes. */
-static streampol_status queue_jobs(const sp_job *start, sp_fault *fault, size_t *scratch_bytes) {
+/* Each launcher starts as `start`. They run one after another, so `*scratch_bytes` is the most that one
+ * takes. */
+static streampol_status queue_launches(const sp_launcher *start, sp_fault *fault, size_t *scratch_bytes) {
     const sp_grouped *plan = start->plan;
     *scratch_bytes = 0;
     for (int first = 0; first < plan->num_outputs;) {
-        sp_job job = *start;
-        set_input(plan, &job.args);
-        set_targets(plan, first, &job.args);
-        job.args.fault.fault = first == 0 ? fault : NULL;
-        SP_TRY(sp_job_end(&job, queue(&job)));
-        *scratch_bytes = job.lent_bytes > *scratch_bytes ? job.lent_bytes : *scratch_bytes;
-        first += job.args.num_targets;
+        sp_launcher launcher = *start;
+        set_input(plan, &launcher.args);
+        set_targets(plan, first, &launcher.args);
+        launcher.args.fault.fault = first == 0 ? fault : NULL;
+        SP_TRY(sp_launcher_end(&launcher, queue(&launcher)));
+        *scratch_bytes = launcher.lent_bytes > *scratch_bytes ? launcher.lent_bytes : *scratch_bytes;
+        first += launcher.args.num_targets;
     }
     return STREAMPOL_OK;
 }
 
 static streampol_status reduce(streampol_stream *stream, const sp_grouped *plan, void *scratch,
                                sp_lasting_error *lasting) {
-    const sp_job start = {
+    const sp_launcher start = {
         .stream = stream, .gpu = sp_gpu_of(stream), .plan = plan, .lent = (uintptr_t)scratch};
     size_t bytes;
     if (!sp_has_checks(plan))
-        return queue_jobs(&start, NULL, &bytes);
+        return queue_launches(&start, NULL, &bytes);
     sp_fault_place place;
     SP_TRY(sp_faults_begin(stream, lasting, &place));
-    const streampol_status status = queue_jobs(&start, place.fault, &bytes);
+    const streampol_status status = queue_launches(&start, place.fault, &bytes);
     const streampol_status followed = sp_faults_end(stream, &place);
     /* A failure now would make an accumulator's caller add the same items again. */
     return status != STREAMPOL_OK || lasting ? status : followed;
@@ -101,7 +102,7 @@ streampol_status sp_cuda_reduce_grouped(streampol_stream *stream, const sp_group
 
 /* The code that takes the memory also measures it, so the two cannot differ. */
 streampol_status sp_cuda_measure_scratch(int32_t device_id, const sp_grouped *grouped, size_t *bytes) {
-    sp_job start = {.plan = grouped, .lent = STREAMPOL_SCRATCH_ALIGNMENT};
+    sp_launcher start = {.plan = grouped, .lent = STREAMPOL_SCRATCH_ALIGNMENT};
     SP_TRY(sp_gpu_open(device_id, &start.gpu));
-    return queue_jobs(&start, NULL, bytes);
+    return queue_launches(&start, NULL, bytes);
 }

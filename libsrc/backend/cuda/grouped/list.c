@@ -37,21 +37,21 @@ static size_t fill_table(const sp_grouped *plan, sp_source *sources, sp_digit *d
     return used;
 }
 
-static streampol_status upload(sp_job *job, const uint64_t *table, size_t bytes, void **uploaded) {
-    SP_TRY(sp_job_allocate(job, bytes, 0, uploaded));
+static streampol_status upload(sp_launcher *launcher, const uint64_t *table, size_t bytes, void **uploaded) {
+    SP_TRY(sp_launcher_allocate(launcher, bytes, 0, uploaded));
     const int64_t words = (int64_t)(bytes / sizeof *table);
     for (int64_t done = 0; done < words; done += SP_UPLOAD_WORDS) {
         const sp_launch_shape shape = {.blocks = 1,
                                        .threads = (unsigned)sp_smaller(words - done, SP_UPLOAD_WORDS)};
         sp_upload_args args = {.to = (uint64_t *)*uploaded + done};
         memcpy(args.words, table + done, shape.threads * sizeof *table);
-        SP_TRY(sp_job_launch_named(job, SP_KERNEL_upload, shape, (void *[]){&args}));
+        SP_TRY(sp_launcher_launch_named(launcher, SP_KERNEL_upload, shape, (void *[]){&args}));
     }
     return STREAMPOL_OK;
 }
 
-streampol_status sp_queue_list_table(sp_job *job, sp_tiles_args *tiles) {
-    const sp_grouped *plan = job->plan;
+streampol_status sp_queue_list_table(sp_launcher *launcher, sp_tiles_args *tiles) {
+    const sp_grouped *plan = launcher->plan;
     const size_t source_bytes = plan->num_parts * sizeof(sp_source);
     char *table = malloc(source_bytes + ((plan->num_part_dims + plan->num_parts) * sizeof(sp_digit)));
     if (!table)
@@ -60,7 +60,7 @@ streampol_status sp_queue_list_table(sp_job *job, sp_tiles_args *tiles) {
         fill_table(plan, (sp_source *)table, (sp_digit *)(table + source_bytes), &tiles->batches);
     void *uploaded;
     streampol_status status =
-        upload(job, (uint64_t *)table, source_bytes + (digits * sizeof(sp_digit)), &uploaded);
+        upload(launcher, (uint64_t *)table, source_bytes + (digits * sizeof(sp_digit)), &uploaded);
     free(table);
     SP_TRY(status);
     tiles->parts = uploaded;

@@ -94,20 +94,21 @@ static void lay_out_columns(const sp_grouped *plan, sp_grouped_args *args, sp_pa
     packed->round_pitch = packed->items;
 }
 
-streampol_status sp_queue_packed(sp_job *job) {
-    const sp_grouped *plan = job->plan;
+streampol_status sp_queue_packed(sp_launcher *launcher) {
+    const sp_grouped *plan = launcher->plan;
     sp_packed_args packed = {.shares = 1,
                              .items = (int32_t)plan->reduced_count,
                              .items_per_lane = (int32_t)sp_ceil_div(plan->reduced_count, plan->route.lanes)};
     if (plan->route.family == SP_FAMILY_PACKED_ROWS)
-        lay_out_rows(&job->args, &packed);
+        lay_out_rows(&launcher->args, &packed);
     else
-        lay_out_columns(plan, &job->args, &packed);
-    for (int d = 0; d < job->args.num_kept_digits; d++)
-        packed.shares *= job->args.digits[d].extent;
+        lay_out_columns(plan, &launcher->args, &packed);
+    for (int d = 0; d < launcher->args.num_kept_digits; d++)
+        packed.shares *= launcher->args.digits[d].extent;
     packed.tiles = packed.are_rows ? packed.shares : sp_ceil_div(packed.shares, SP_WARP_THREADS);
     const int filled_slots = packed.rounds * packed.items_per_lane;
     packed.prefetches = plan->kept.ndim > 1 || filled_slots < sp_batch_items(plan->route.value) - 1;
     const int64_t blocks = sp_ceil_div(packed.tiles, SP_BLOCK_WARPS);
-    return sp_job_launch(job, sp_smaller(blocks, sp_job_resident_blocks(job)), 1, &packed);
+    return sp_launcher_launch(launcher, sp_smaller(blocks, sp_launcher_resident_blocks(launcher)), 1,
+                              &packed);
 }

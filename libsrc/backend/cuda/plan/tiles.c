@@ -91,15 +91,15 @@ static double scatter_penalty(const search *self, const sp_route *route) {
 /* Measured. A bundle or an exact sum waits for its arithmetic more than for the memory, and its partial
  * results are large. */
 typedef struct weights {
-    double scatter, merge, meeting;
+    double scatter, merge, grid_merge;
 } weights;
 
 static weights weights_of(sp_fold fold) {
     if (fold == SP_FOLD_Exact)
-        return (weights){.scatter = 0.15, .merge = 2, .meeting = 3};
+        return (weights){.scatter = 0.15, .merge = 2, .grid_merge = 3};
     if (fold == SP_FOLD_Stats || fold == SP_FOLD_All)
-        return (weights){.scatter = 0.25, .merge = 1.5, .meeting = 3};
-    return (weights){.scatter = 1, .merge = 1, .meeting = 1};
+        return (weights){.scatter = 0.25, .merge = 1.5, .grid_merge = 3};
+    return (weights){.scatter = 1, .merge = 1, .grid_merge = 1};
 }
 
 static void consider(search *self, int columns, int lanes) {
@@ -115,9 +115,9 @@ static void consider(search *self, int columns, int lanes) {
     const double merge = weight.merge * sp_merge_steps(&route);
     /* A last wave costs little, because its blocks have the memory to themselves. An only one costs more. */
     const double whole = (waves + (waves < 1.5 ? 0.5 : 0.1)) * (steps + merge);
-    /* Each of a tile's results meets its other parts through the memory. */
-    const double meeting = SP_SPLIT_STEPS + (0.35 * weight.meeting * log2(sp_tile_results(&route)));
-    const double split = (waves * steps) + ((waves + 1) * merge) + meeting;
+    /* Each of a tile's results merges with its other parts through the memory. */
+    const double grid_merge = SP_SPLIT_STEPS + (0.35 * weight.grid_merge * log2(sp_tile_results(&route)));
+    const double split = (waves * steps) + ((waves + 1) * merge) + grid_merge;
     if (fmin(whole, split) < self->best_time) {
         self->best_time = fmin(whole, split);
         *self->best = route;
