@@ -79,7 +79,8 @@ typedef struct sp_dim {
 } sp_dim;
 
 /* The input's dimensions, merged where they can be, and innermost (smallest stride) first. There is
- * always one. Strides are negative only for arg ops, whose indices must rise along every dimension. */
+ * always one. Strides are negative only for a single axis, and for arg ops, whose indices must rise along
+ * every dimension. */
 typedef struct sp_layout {
     int32_t ndim;
     sp_dim dims[STREAMPOL_MAX_DIMS];

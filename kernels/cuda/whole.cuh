@@ -8,7 +8,6 @@
 #define SP_KERNELS_CUDA_WHOLE_CUH
 
 #include "kernels/cuda/grid.cuh"
-#include "kernels/cuda/tree_sum.cuh"
 #include "kernels/cuda/word_folds.cuh"
 
 namespace SP_TARGET {

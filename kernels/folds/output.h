@@ -34,16 +34,25 @@ SP_INLINE U16 round_to_16_bits(F64 value, int fraction_bits) {
     return U16(sign | (rounded < infinity ? rounded : infinity));
 }
 
+// Each processor makes and passes on NaNs in its own way, so all become one.
+template <class Float>
+SP_INLINE Float settled(Float value) {
+    if constexpr (is_same<Float, F32>)
+        return bit_cast<F32>(is_nan(value) ? 0x7fc00000U : bit_cast<U32>(value));
+    else
+        return bit_cast<F64>(is_nan(value) ? U64(0x7ff8) << 48 : bit_cast<U64>(value));
+}
+
 SP_INLINE void store_float(const sp_finish &finish, F64 real, F64 imag = 0) {
     const sp_type type = sp_type(finish.out_type);
     if (type == SP_TYPE_F32)
-        *static_cast<F32 *>(finish.out) = F32(real);
+        *static_cast<F32 *>(finish.out) = settled(F32(real));
     else if (type == SP_TYPE_F64)
-        *static_cast<F64 *>(finish.out) = real;
+        *static_cast<F64 *>(finish.out) = settled(real);
     else if (type == SP_TYPE_C64)
-        *static_cast<C64 *>(finish.out) = {F32(real), F32(imag)};
+        *static_cast<C64 *>(finish.out) = {settled(F32(real)), settled(F32(imag))};
     else if (type == SP_TYPE_C128)
-        *static_cast<C128 *>(finish.out) = {real, imag};
+        *static_cast<C128 *>(finish.out) = {settled(real), settled(imag)};
     else
         *static_cast<U16 *>(finish.out) = round_to_16_bits(real, type == SP_TYPE_F16 ? 10 : 7);
 }

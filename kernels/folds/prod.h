@@ -69,10 +69,10 @@ struct FloatProd {
         constexpr int group = is_same<PartOf<V>, F32> && N >= 4 ? 4 : 1;
         static_assert(N / group <= 16);
         const auto group_product = [&](int g) {
-            return split(tree<group>([&](int i) { return convert<Wide>(items[(g * group) + i]); }, Times()),
-                         0);
+            const auto factor = [&](int i) { return convert<Wide>(items[g + (i * (N / group))]); };
+            return split(halving<group>(factor, Times()), 0);
         };
-        return tree<N / group>(group_product, [](State a, State b) {
+        return halving<N / group>(group_product, [](State a, State b) {
             return State{Times()(a.mantissa, b.mantissa), a.exponent + b.exponent};
         });
     }

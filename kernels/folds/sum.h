@@ -91,11 +91,11 @@ inline constexpr bool may_overflow = is_same<Item, Float> || (is_same<Item, BF16
 // The total of term(0), ..., term(N - 1). Floats add up in their own type, and again if that overflows.
 template <class V, int N, class Item, class Term>
 SP_INLINE Total<V> total_of_batch(Term term) {
-    const auto sum = tree<N>([&](int i) { return BatchSum<V>(term(i)); }, Plus());
+    const auto sum = halving<N>([&](int i) { return BatchSum<V>(term(i)); }, Plus());
     if constexpr (is_float<V> && may_overflow<Item, V> && N > 1) {
         if (SP_RARELY(!isfinite(sum))) {
             constexpr V share = V(1) / N;
-            const F64 mean = tree<N>([&](int i) { return term(i) * share; }, Plus());
+            const F64 mean = halving<N>([&](int i) { return term(i) * share; }, Plus());
             if constexpr (is_same<V, F32>)
                 return {mean * N};
             else
@@ -170,7 +170,7 @@ struct Norm1 {
     SP_INLINE static State identity() { return {}; }
     template <int N, class IndexOf>
     SP_INLINE static State of(const V (&items)[N], IndexOf /*index_of*/) {
-        return State::of(tree<N>([&](int i) { return BatchSum<V>(magnitude(items[i])); }, Plus()));
+        return State::of(halving<N>([&](int i) { return BatchSum<V>(magnitude(items[i])); }, Plus()));
     }
     SP_INLINE static State merge(State a, State b) { return a + b; }
     SP_INLINE static void finish(State state, U64 /*count*/, const sp_finish &finish) {

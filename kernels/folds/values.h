@@ -254,6 +254,17 @@ SP_INLINE auto tree(Term term, Join join) {
                     tree<Count - Count / 2, First + Count / 2>(term, join));
 }
 
+// The same for term(0), ..., term(Count - 1), with the second half joined to the first until one is left.
+// Count is a power of two. Terms at the end that change nothing may be left out without changing a bit.
+template <int Count, int First = 0, int Step = 1, class Term, class Join>
+SP_INLINE auto halving(Term term, Join join) {
+    if constexpr (Step == Count)
+        return term(First);
+    else
+        return join(halving<Count, First, 2 * Step>(term, join),
+                    halving<Count, First + Step, 2 * Step>(term, join));
+}
+
 struct Plus {
     template <class V>
     SP_INLINE V operator()(V a, V b) const {

@@ -43,11 +43,15 @@ int64_t sp_layout_plan(const sp_view *view, uint32_t axes, bool indexed, sp_layo
             continue;
         sp_dim dim = {view->shape[axis], view->strides[axis], index_stride};
         index_stride *= dim.extent;
-        if (dim.stride < 0 && !indexed) {
-            start += dim.stride * (dim.extent - 1);
-            dim.stride = -dim.stride;
-        }
         insert_by_depth(layout, dim);
+    }
+    /* The items of one axis keep their order, on which the bits of their result depend. */
+    for (sp_dim *dim = layout->dims; !indexed && layout->ndim > 1 && dim < layout->dims + layout->ndim;
+         dim++) {
+        if (dim->stride < 0) {
+            start += dim->stride * (dim->extent - 1);
+            dim->stride = -dim->stride;
+        }
     }
     if (layout->ndim == 0)
         insert_by_depth(layout, (sp_dim){!is_empty, view->item_size, indexed});
