@@ -197,6 +197,15 @@ def test_the_call_runs_on_the_gpu_that_has_the_arrays():
     assert double.launch_device() == 1
 
 
+def test_an_empty_array_goes_to_the_others_gpu():
+    compute, stream = pytest.importorskip("streampol.compute"), sp.Stream("cuda:1")
+    empty, out = interface(np.empty(0, "f4")), interface(ONE_ITEM, device=1)
+    sp.reduce_into(empty, out, stream=stream)
+    assert ran_on(stream.handle)
+    compute.reduce_into(d_in=empty, d_out=out, op=compute.OpKind.PLUS, h_init=0.0, stream=stream)
+    assert ran_on(stream.handle)
+
+
 def test_a_handle_that_moves_to_another_gpu():
     for device in (0, 1, 0):
         stream = side_stream(device)

@@ -114,13 +114,12 @@ static bool read_output_flag(const parameter *self, PyObject *value, sp_call *ca
 }
 
 static bool read_ddof(const parameter *self, PyObject *ddof, sp_call *call) {
+    const int is_real =
+        PyLong_Check(ddof) || PyFloat_Check(ddof) ? 1 : PyObject_IsInstance(ddof, sp_hooks.real_type);
+    if (is_real <= 0)
+        return is_real == 0 && sp_wrong_type(self->name, "a real number", ddof);
     call->options->reduce.ddof = PyFloat_AsDouble(ddof);
-    if (!PyErr_Occurred())
-        return true;
-    if (!PyErr_ExceptionMatches(PyExc_TypeError))
-        return false;
-    PyErr_Clear();
-    return sp_wrong_type(self->name, "a real number", ddof);
+    return !PyErr_Occurred();
 }
 
 static bool read_context(const parameter *self, PyObject *bytes, sp_call *call) {

@@ -53,8 +53,12 @@ static bool bind(const entry *self, PyObject *positional, PyObject *keywords, sp
 
 static PyObject *call_entry(entry *self, PyObject *positional, PyObject *keywords) {
     sp_arguments arguments = {0};
-    if (!bind(self, positional, keywords, &arguments)) /* Python words the error, for the same signature */
-        return sp_call_uncompiled((PyObject *)self, positional, keywords);
+    if (!bind(self, positional, keywords, &arguments)) {
+        PyObject *stub = PyObject_GetAttrString((PyObject *)self, "_stub");
+        const bool fits = stub && sp_drop(PyObject_Call(stub, positional, keywords));
+        Py_XDECREF(stub);
+        return fits ? PyErr_Format(PyExc_TypeError, "the arguments do not fit the signature") : NULL;
+    }
     PyObject *paused = sp_pause_compiler();
     sp_call *call = sp_read_call(&arguments);
     PyObject *result = NULL;

@@ -49,7 +49,15 @@ static bool hold_anyway(const sp_call *call) {
         sp_exception_restore(pending);
         pending = sp_exception_take();
     }
-    hold(call);
+    if (!hold(call)) { /* waiting is the only safe way left to let go */
+        PyThreadState *thread = PyEval_SaveThread();
+        const streampol_status status = streampol_stream_synchronize(call->native_stream);
+        PyEval_RestoreThread(thread);
+        if (status == STREAMPOL_ERROR_DEFERRED) { /* it comes only once */
+            PyErr_Clear();
+            sp_check(status);
+        }
+    }
     return sp_exception_restore(pending);
 }
 

@@ -51,6 +51,10 @@ static bool read_tuple(PyObject *tuple, int64_t *numbers) {
     for (Py_ssize_t i = 0, count = PyTuple_Size(tuple); i < count; i++) {
         int overflow;
         numbers[i] = PyLong_AsLongLongAndOverflow(PyTuple_GetItem(tuple, i), &overflow);
+        if (overflow > 0) { /* a negative stride may come as an unsigned one */
+            numbers[i] = (int64_t)PyLong_AsUnsignedLongLong(PyTuple_GetItem(tuple, i));
+            overflow = PyErr_Occurred() != NULL;
+        }
         if (overflow)
             return SP_RAISE(ValueError, "the shape or strides %R do not fit in 64 bits", tuple);
         if (numbers[i] == -1 && PyErr_Occurred())
@@ -60,7 +64,7 @@ static bool read_tuple(PyObject *tuple, int64_t *numbers) {
 }
 
 static bool read_strides(sp_operand *operand, PyObject *shape, PyObject *strides) {
-    if (strides == Py_None) {
+    if (strides == Py_None || sp_operand_count_few(operand) == 0) {
         pack_strides(operand);
         return true;
     }

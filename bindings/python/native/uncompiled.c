@@ -41,7 +41,7 @@ void sp_resume_compiler(PyObject *paused) {
     sp_exception_restore(pending);
 }
 
-PyObject *sp_call_uncompiled(PyObject *self, PyObject *arguments, PyObject *keywords) {
+static PyObject *call_uncompiled(PyObject *self, PyObject *arguments, PyObject *keywords) {
     PyObject *function = PyObject_GetAttr(self, sp_names.__wrapped__);
     if (!function)
         return NULL;
@@ -53,7 +53,7 @@ PyObject *sp_call_uncompiled(PyObject *self, PyObject *arguments, PyObject *keyw
 }
 
 bool sp_add_uncompiled_type(PyObject *module) {
-    static PyType_Slot slots[] = {{Py_tp_call, (void *)sp_call_uncompiled}, {0}};
+    static PyType_Slot slots[] = {{Py_tp_call, (void *)call_uncompiled}, {0}};
     static PyType_Spec spec = {"streampol._native.UncompiledCall",
                                .flags = Py_TPFLAGS_DEFAULT | Py_TPFLAGS_BASETYPE, .slots = slots};
     modules = Py_NewRef(PyImport_GetModuleDict());

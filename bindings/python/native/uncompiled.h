@@ -6,16 +6,13 @@
 
 #include "common.h"
 
-/* See UncompiledCall in _direct.pyi. */
 /* The compiler's hook, or NULL if it was not watching this thread. It sets no exception. */
 PyObject *sp_pause_compiler(void);
 
 /* Leaves a pending exception as it is. */
 void sp_resume_compiler(PyObject *paused);
 
-/* Calls `self.__wrapped__` between those two. */
-PyObject *sp_call_uncompiled(PyObject *self, PyObject *arguments, PyObject *keywords);
-
+/* See UncompiledCall in _native.pyi. */
 bool sp_add_uncompiled_type(PyObject *module);
 
 #endif

@@ -20,6 +20,7 @@ def connect(**hooks: object) -> None:
     adapters, readers: a `Cache` by the type of an array.
     op_codes, wrappers: a `Cache` by the name of an op; by (handle, GPU).
     custom_op_type, stream_type: classes whose objects have the C object's `_address`.
+    real_type: `numbers.Real`.
     tasks_seen: a list that is empty while `wait_for_calling_task` has nothing to do.
     follow_gradient: takes the place of `Call.launch` where autograd may record the call.
 
@@ -126,7 +127,10 @@ class Plan:
         """Reads the arrays again. If one has changed its place or layout, it is an ordinary call."""
 
 class Entry:
-    """Like `UncompiledCall`, but reads the arguments into a `Call`, and runs that."""
+    """Reads the arguments into a `Call` and runs it, out of the sight of `torch.compile`.
+
+    Arguments that do not fit the signature go to `self._stub`, so that Python words the error.
+    """
 
     def __init__(
         self, allocates: bool, names: tuple[str, ...], positional: int, required: int, /

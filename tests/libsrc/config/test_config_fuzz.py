@@ -2,8 +2,7 @@
 
 import random
 
-from config import toml_documents
-
+from libsrc.config import toml_documents
 from support.build import REPOSITORY
 from support.fuzz import fuzz, needs_libfuzzer
 

@@ -10,8 +10,8 @@ import subprocess
 import sys
 
 import pytest
-from config import toml_documents
 
+from libsrc.config import toml_documents
 from support.build import BUILD
 
 tomllib = pytest.importorskip("tomllib")

@@ -1,5 +1,6 @@
 """Each way to spell a call's arguments."""
 
+import copy
 import gc
 import inspect
 import pickle
@@ -85,6 +86,30 @@ def test_it_looks_like_the_function_that_it_is():
     assert inspect.signature(sp.reduce_into).parameters == inspect.signature(sp.prepare).parameters
     assert sp.reduce_into.__doc__.startswith("Reduces `d_in`")
     assert pickle.loads(pickle.dumps(sp.reduce_into)) is sp.reduce_into
+
+
+def test_it_works_from_a_class_and_when_unwrapped():
+    holder = type("Holder", (), {"reduce": sp.reduce})
+    assert [each(np.ones(3)) for each in (holder.reduce, holder().reduce, inspect.unwrap(sp.reduce))] == [
+        3
+    ] * 3
+
+
+def test_scalars_that_are_equal_name_their_own_types():
+    for scalar in (np.int8(1), np.float32(1)):
+        assert sp.reduce(np.ones(3, "i1"), dtype=scalar).dtype == scalar.dtype
+
+
+@pytest.mark.parametrize("ddof", [np.complex64(1), np.array(1.0), "1", None], ids=repr)
+def test_ddof_is_a_real_number(ddof):
+    with pytest.raises(TypeError, match="ddof must be a real number"):
+        sp.reduce(X, "var", ddof=ddof)
+
+
+def test_a_plan_can_be_copied():
+    out = np.zeros(1)
+    copy.copy(sp.prepare(np.ones(3), out))()
+    assert out == 3
 
 
 def test_a_plan_in_a_cycle_is_collected():

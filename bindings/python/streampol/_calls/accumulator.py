@@ -165,7 +165,7 @@ class Accumulator:
 
 def _one_array(array: object) -> object:
     if isinstance(array, (list, tuple)):
-        raise TypeError(f"an Accumulator takes one array at a time, not {type_name(array)}")
+        raise TypeError(f"expected an array, not {type_name(array)}: an Accumulator takes one at a time")
     return array
 
 

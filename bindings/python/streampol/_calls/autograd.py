@@ -118,7 +118,8 @@ def _savable(call: Call, operand: Operand) -> Any:
         return operand.owner
     copy = ADAPTER.allocate(None, (operand.shape, operand.dtype, operand.device), None, False)
     # A sum over no axes copies an array of any library, with any strides.
-    Call(x=operand, d_out=copy, axis=(), stream=call.request).launch(None)
+    copying = Call(x=operand, d_out=copy, axis=(), stream=call.stream)
+    call.launch(lambda *_: copying.launch(None))
     return copy
 
 

@@ -1,5 +1,7 @@
 """Lends the C code of `_native` the tables that it reads, and the functions for what Python objects need."""
 
+import numbers
+
 from .. import _native
 from .._core import devices, dtypes
 from .._core.cache import Cache
@@ -29,6 +31,7 @@ _native.connect(
     readers=Cache(lambda kind: adapters[kind].read),
     op_codes=op_codes,
     custom_op_type=CustomOp,
+    real_type=numbers.Real,
     stream_type=Stream,
     borrow_stream=borrow_stream,
     wrappers=wrappers,

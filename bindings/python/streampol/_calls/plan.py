@@ -16,6 +16,12 @@ class Plan(_native.Plan):
     def __new__(cls) -> "Plan":
         raise TypeError("a Plan comes from prepare()")
 
+    def __init__(self) -> None:
+        """Only `prepare` makes one."""
+
+    def __copy__(self) -> "Plan":
+        return self
+
     def __repr__(self) -> str:
         return f"<streampol.Plan: {self._describe()}>"
 

@@ -104,7 +104,7 @@ def from_typestr(typestr: str) -> DType:
 def parse_dtype(dtype: object) -> DType:
     """The type that a `dtype=` argument names: a string, a Python type, or any library's own object."""
     try:
-        return _parsed[dtype]
+        return _parsed[type(dtype), dtype]
     except TypeError:  # It may have no hash, like a list of fields.
         pass
     return _parse(dtype)
@@ -125,4 +125,5 @@ def _parse(dtype: object) -> DType:
     return struct_of(parsed.itemsize, parsed) if parsed.names else from_typestr(parsed.str)
 
 
-_parsed = Cache(_parse)
+# By the type too, because scalars of different types may be equal.
+_parsed: Cache[tuple[type, object], DType] = Cache(lambda key: _parse(key[1]))

@@ -10,13 +10,12 @@ from .. import _native
 Function = TypeVar("Function", bound=Callable[..., object])
 
 
-class LikeItsFunction:
+class Uncompiled(_native.UncompiledCall):
     """Binds, pickles and shows itself as the function that it wraps."""
 
     __qualname__: str
-    __wrapped__: Callable[..., Any]
 
-    def __get__(self: Any, instance: object, owner: type | None = None) -> Any:
+    def __get__(self, instance: object, owner: type | None = None) -> Any:
         return self.__wrapped__ if instance is None else MethodType(self, instance)
 
     def __reduce__(self) -> str:
@@ -24,10 +23,6 @@ class LikeItsFunction:
 
     def __repr__(self) -> str:
         return repr(self.__wrapped__)
-
-
-class Uncompiled(_native.UncompiledCall, LikeItsFunction):
-    pass
 
 
 def uncompiled(function: Function) -> Function:

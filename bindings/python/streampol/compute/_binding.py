@@ -23,9 +23,12 @@ class Binding:
     __slots__ = ("_first", "call", "context", "lengths", "written")
 
     def __init__(self, first: object, stream: StreamLike | None, neighbour: object) -> None:
-        self.call = Call(x=[first], stream=stream)
-        if not self.call.inputs[0].address:  # It may not know its GPU.
-            self.call = Call(x=[first, neighbour], stream=stream)
+        # An array with no memory may be wrong about its GPU, and then also about the stream's.
+        try:
+            call = Call(x=[first], stream=stream)
+        except ValueError:
+            call = None
+        self.call = call if call and call.inputs[0].address else Call(x=[first, neighbour], stream=stream)
         self.context = bytearray()
         self.lengths: dict[Memory, int] = {}
         self.written: set[Memory] = set()
