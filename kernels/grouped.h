@@ -50,14 +50,17 @@ typedef enum sp_family {
     SP_FAMILY_BINS    /* sums by keys */
 } sp_family;
 
+/* One launch, for the outputs that can share it without changing each other's bits. */
 typedef struct sp_route {
     sp_family family;
-    sp_fold fold;           /* the outputs' one fold, or a bundle of folds */
+    uint32_t outputs;       /* a bit for each */
     sp_type value;          /* the type that the kernel works in */
-    int32_t columns, lanes; /* results that adjacent threads work on, and threads for each */
-    int32_t batch_dim;      /* of `reduced`: the one along which a thread loads its batch */
-    int64_t interleave;     /* the steps along it between the items of a batch */
-    int64_t batches;        /* for each result */
+    bool exact;             /* it adds with no rounding */
+    int32_t columns, lanes; /* results that a warp works on, and lanes for each */
+    /* For tiles. */
+    int32_t leaf_dim;      /* of `reduced`: the one whose runs are cut into leaves */
+    int32_t levels, parts; /* a team takes 2^levels steps, and so many warps of a block share a result */
+    int64_t leaves;        /* of each result */
 } sp_route;
 
 typedef struct sp_grouped {
@@ -85,8 +88,8 @@ typedef struct sp_grouped {
     size_t num_parts, num_part_dims;
     const struct sp_custom *custom; /* NULL for built-in ops */
 
-    sp_route route; /* on a GPU */
-    int32_t num_outputs;
+    sp_route routes[STREAMPOL_MAX_OPS]; /* on a GPU */
+    int32_t num_routes, num_outputs;
     sp_output outputs[STREAMPOL_MAX_OPS];
 } sp_grouped;
 

@@ -8,9 +8,11 @@
  * kernel converts items of any type to these as it loads them, so the few of them cover whatever has no
  * direct kernel. That keeps the build small: a new shape adds direct kernels only where they pay.
  *
- * SP_GROUPED_<fold>(X) lists the (fold, value) pairs that have GPU kernels for axes, segments and lists.
- * These learn the item type when they run. The bundle All stands in for every pair that is missing.
- * SP_PACKED_<fold>(X) lists those that also have a kernel for results of very few items. */
+ * SP_LINE_<fold>(X) lists the (fold, value) pairs that have a GPU kernel for one dimension with any stride.
+ * It gives the bits of the direct kernel, which a general one does not.
+ *
+ * For axes, segments and lists, a GPU has one kernel of each family for each of SP_VALUE_TYPES. It learns the
+ * folds and the item type when it runs, so a new fold needs only its place in SP_FOLDS and SP_TAKES. */
 #ifndef SP_KERNELS_MATRIX_H
 #define SP_KERNELS_MATRIX_H
 
@@ -60,47 +62,31 @@
 #define SP_WIDEST_BitOr(X)     SP_ON_WIDEST_INTEGERS(X, BitOr)
 #define SP_WIDEST_BitXor(X)    SP_ON_WIDEST_INTEGERS(X, BitXor)
 
-#define SP_FOLDS_AND_BUNDLES(X) SP_FOLDS(X) X(Stats) X(All) X(Exact)
+#define SP_IN_FLOATS(X, F)  X(F, F32) X(F, F64)
+#define SP_IN_COMPLEX(X, F) X(F, C64) X(F, C128)
+#define SP_IN_REALS(X, F)   X(F, I32) X(F, U32) X(F, I64) X(F, U64) SP_IN_FLOATS(X, F)
 
-#define SP_IN_INTEGERS(X, F) X(F, I32) X(F, I64)
-#define SP_IN_FLOATS(X, F)   X(F, F32) X(F, F64)
-#define SP_IN_REALS(X, F)    SP_IN_INTEGERS(X, F) SP_IN_FLOATS(X, F)
+#define SP_LINE_Sum(X)       SP_IN_FLOATS(X, Sum) SP_IN_COMPLEX(X, Sum)
+#define SP_LINE_Prod(X)      SP_IN_FLOATS(X, Prod) SP_IN_COMPLEX(X, Prod)
+#define SP_LINE_Min(X)       SP_IN_COMPLEX(X, Min)
+#define SP_LINE_Max(X)       SP_IN_COMPLEX(X, Max)
+#define SP_LINE_ArgMin(X)
+#define SP_LINE_ArgMax(X)
+#define SP_LINE_Moments(X)   SP_IN_REALS(X, Moments) SP_IN_COMPLEX(X, Moments)
+#define SP_LINE_Norm1(X)     SP_IN_FLOATS(X, Norm1) SP_IN_COMPLEX(X, Norm1)
+#define SP_LINE_Norm2(X)     SP_IN_REALS(X, Norm2) SP_IN_COMPLEX(X, Norm2)
+#define SP_LINE_LogSumExp(X) SP_IN_REALS(X, LogSumExp)
+#define SP_LINE_Nonzero(X)
+#define SP_LINE_BitAnd(X)
+#define SP_LINE_BitOr(X)
+#define SP_LINE_BitXor(X)
 
-#define SP_PACKED_Sum(X)       SP_IN_REALS(X, Sum)
-#define SP_PACKED_Prod(X)      SP_IN_REALS(X, Prod)
-#define SP_PACKED_Min(X)       SP_IN_REALS(X, Min)
-#define SP_PACKED_Max(X)       SP_IN_REALS(X, Max)
-#define SP_PACKED_ArgMin(X)    SP_IN_REALS(X, ArgMin)
-#define SP_PACKED_ArgMax(X)    SP_IN_REALS(X, ArgMax)
-#define SP_PACKED_Moments(X)   SP_IN_REALS(X, Moments)
-#define SP_PACKED_Norm1(X)     SP_IN_REALS(X, Norm1)
-#define SP_PACKED_Norm2(X)     SP_IN_REALS(X, Norm2)
-#define SP_PACKED_LogSumExp(X) SP_IN_REALS(X, LogSumExp)
-#define SP_PACKED_Nonzero(X)   SP_IN_REALS(X, Nonzero)
-#define SP_PACKED_BitAnd(X)    SP_IN_INTEGERS(X, BitAnd)
-#define SP_PACKED_BitOr(X)     SP_IN_INTEGERS(X, BitOr)
-#define SP_PACKED_BitXor(X)    SP_IN_INTEGERS(X, BitXor)
-#define SP_PACKED_Stats(X)     SP_IN_FLOATS(X, Stats)
-#define SP_PACKED_All(X)
-#define SP_PACKED_Exact(X)
+#define SP_VALUE_TYPES(X) X(I32) X(U32) X(I64) X(U64) X(F32) X(F64) X(C64) X(C128)
+#define SP_EXACT_TYPES(X) X(I64) X(U64) X(F32) X(F64) X(C128)
 
-#define SP_GROUPED_Sum(X)       SP_PACKED_Sum(X) X(Sum, C64) X(Sum, C128)
-#define SP_GROUPED_Prod(X)      SP_PACKED_Prod(X)
-#define SP_GROUPED_Min(X)       SP_PACKED_Min(X)
-#define SP_GROUPED_Max(X)       SP_PACKED_Max(X)
-#define SP_GROUPED_ArgMin(X)    SP_PACKED_ArgMin(X)
-#define SP_GROUPED_ArgMax(X)    SP_PACKED_ArgMax(X)
-#define SP_GROUPED_Moments(X)   SP_PACKED_Moments(X)
-#define SP_GROUPED_Norm1(X)     SP_PACKED_Norm1(X)
-#define SP_GROUPED_Norm2(X)     SP_PACKED_Norm2(X)
-#define SP_GROUPED_LogSumExp(X) SP_PACKED_LogSumExp(X)
-#define SP_GROUPED_Nonzero(X)   SP_PACKED_Nonzero(X)
-#define SP_GROUPED_BitAnd(X)    SP_PACKED_BitAnd(X)
-#define SP_GROUPED_BitOr(X)     SP_PACKED_BitOr(X)
-#define SP_GROUPED_BitXor(X)    SP_PACKED_BitXor(X)
-#define SP_GROUPED_Stats(X)     SP_PACKED_Stats(X)
-#define SP_GROUPED_All(X)       SP_IN_FLOATS(X, All) X(All, I64) X(All, U64) X(All, C128)
-#define SP_GROUPED_Exact(X)     SP_IN_FLOATS(X, Exact) X(Exact, I64) X(Exact, U64) X(Exact, C128)
+/* Whether an sp_fold works in an sp_type. */
+#define SP_TAKES(fold, value) \
+    ((fold) >= SP_FOLD_BitAnd ? (value) < SP_TYPE_F16 : (fold) != SP_FOLD_LogSumExp || (value) < SP_TYPE_C64)
 /* clang-format on */
 
 #include "kernels/reduction.h"

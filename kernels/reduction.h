@@ -29,7 +29,8 @@ typedef enum sp_type { // NOLINT(cert-int09-c,readability-enum-initial-value): t
 } sp_type;
 
 /* A fold is one pass over the items. Ops that differ only in their finish share one. */
-typedef enum sp_fold { // NOLINT(cert-int09-c,readability-enum-initial-value): the bundles follow the count
+typedef enum sp_fold { // NOLINT(cert-int09-c,readability-enum-initial-value): the custom one follows the
+                       // count
     SP_FOLD_Sum,       /* sum, mean */
     SP_FOLD_Prod,
     SP_FOLD_Min,
@@ -45,12 +46,7 @@ typedef enum sp_fold { // NOLINT(cert-int09-c,readability-enum-initial-value): t
     SP_FOLD_BitOr,
     SP_FOLD_BitXor,
     SP_FOLD_COUNT,
-    /* Bundles, which run several folds in one pass on a GPU. */
-    SP_FOLD_Stats = SP_FOLD_COUNT, /* of Sum, Min, Max and Moments */
-    SP_FOLD_All,
-    SP_FOLD_Exact, /* Sum or Norm1 with no rounding */
-    SP_FOLD_COUNT_WITH_BUNDLES,
-    SP_FOLD_Custom = SP_FOLD_COUNT_WITH_BUNDLES
+    SP_FOLD_Custom = SP_FOLD_COUNT
 } sp_fold;
 
 /* In place of an op in an exact call's finish: `out` is an accumulator's state, which the items join. */

@@ -2,15 +2,14 @@
 #ifndef SP_KERNELS_CUDA_BATCH_CUH
 #define SP_KERNELS_CUDA_BATCH_CUH
 
-#include "kernels/cuda/launch.h"
-#include "kernels/folds/folds.h"
+#include "kernels/cuda/load/items.cuh"
 
 namespace SP_TARGET {
 
 inline constexpr int vector_bytes = 16;
 inline constexpr int vector_words = vector_bytes / 4;
-inline constexpr int batch_vectors = SP_BATCH_BYTES / vector_bytes;
-inline constexpr int batch_words = SP_BATCH_BYTES / 4;
+inline constexpr int batch_vectors = SP_LEAF_BYTES / vector_bytes;
+inline constexpr int batch_words = SP_LEAF_BYTES / 4;
 
 // The 16 bytes at `at`, wherever that is, and no others. A misaligned array thus has the same batches as
 // an aligned one, and the same bits in its result.
@@ -40,7 +39,7 @@ SP_INLINE void load_misaligned(const char *at, U32 *words) {
 
 template <class Item>
 struct Batch {
-    static constexpr int size = SP_BATCH_BYTES / sizeof(Item);
+    static constexpr int size = SP_LEAF_BYTES / sizeof(Item);
     static constexpr int vector_items = vector_bytes / sizeof(Item);
 
     U32 words[batch_words];
@@ -65,18 +64,8 @@ struct Batch {
     template <class V>
     SP_INLINE void unpack(V (&values)[size]) const {
         SP_UNROLL
-        for (int i = 0; i < size; i++) {
-            if constexpr (sizeof(Item) <= 2) {
-                constexpr int per_word = 4 / sizeof(Item);
-                const auto bits = Choose<sizeof(Item) == 1, U8, U16>(words[i / per_word] >>
-                                                                     (32 / per_word * (i % per_word)));
-                values[i] = convert<V>(bit_cast<Item>(bits));
-            } else {
-                Item item;
-                memcpy(&item, &words[i * (sizeof item / 4)], sizeof item);
-                values[i] = convert<V>(item);
-            }
-        }
+        for (int i = 0; i < size; i++)
+            values[i] = convert<V>(item_in<Item>(*this, i));
     }
 };
 

@@ -12,17 +12,9 @@
 #ifndef SP_KERNELS_CUDA_GRID_CUH
 #define SP_KERNELS_CUDA_GRID_CUH
 
-#include "kernels/cuda/launch.h"
-#include "kernels/folds/folds.h"
+#include "kernels/cuda/tree.cuh"
 
 namespace SP_TARGET {
-
-inline constexpr int warp_threads = 32;
-inline constexpr int block_warps = SP_BLOCK_THREADS / warp_threads;
-
-// An item as a custom op's fold takes it. It loads itself. See custom/items.cuh.
-template <class V>
-inline constexpr bool is_custom_item = false;
 
 // From sm_90 on, a launch may overlap the end of the kernel before it, which hides a microsecond or two.
 // Nothing may touch global memory before this.
@@ -31,10 +23,6 @@ SP_INLINE void wait_for_earlier_work() {
     asm volatile("griddepcontrol.wait;" ::: "memory");
     asm volatile("griddepcontrol.launch_dependents;");
 #endif
-}
-
-SP_INLINE void prefetch(const void *address) {
-    asm volatile("prefetch.global.L2 [%0];" ::"l"(address));
 }
 
 // Volatile, so that the place holds no register while the items are read.
@@ -69,54 +57,31 @@ SP_INLINE void wait_for_turn(const sp_scratch &scratch) {
     __syncthreads();
 }
 
-// Any partial as plain words, for shuffles and for memory.
+// Lane 0 gets the merge of the first 2^bits. `levels` are as for Team::bit_at.
 template <class Fold>
-struct Words {
-    static constexpr int count = (sizeof(typename Fold::State) + 7) / 8;
-    U64 state[count];
-    U64 items;
-
-    SP_INLINE static Words of(const Partial<Fold> &partial) {
-        Words words = {{}, partial.count};
-        memcpy(words.state, &partial.state, sizeof partial.state);
-        return words;
-    }
-    // The partial in which each word is read(word). Unless `with_count`, its count is zero.
-    template <class Read>
-    SP_INLINE Partial<Fold> partial(Read read, bool with_count = true) const {
-        U64 words[count];
-        SP_UNROLL
-        for (int i = 0; i < count; i++)
-            words[i] = read(state[i]);
-        Partial<Fold> partial;
-        memcpy(&partial.state, words, sizeof partial.state);
-        partial.count = with_count ? read(items) : 0;
-        return partial;
-    }
-};
-
-// Lane 0 gets the merge of the first `lanes`.
-template <class Fold>
-SP_INLINE Partial<Fold> merge_lanes(Partial<Fold> partial, int lanes, bool with_count) {
+SP_INLINE Partial<Fold> merge_lanes(Partial<Fold> partial, int bits, int levels, bool with_count) {
+    int distance = Team{0, bits, 1}.bit_at(levels);
 #pragma unroll 1
-    for (int distance = lanes / 2; distance > 0; distance /= 2)
-        partial = partial + Words<Fold>::of(partial).partial(
-                                [&](U64 word) { return __shfl_down_sync(~0U, word, distance); }, with_count);
+    for (int left = bits; left > 0; left--, distance = 2 * distance == 1 << bits ? 1 : 2 * distance) {
+        partial.state = Fold::merge(partial.state, from_lane_ahead(partial.state, distance));
+        if (with_count)
+            partial.count += __shfl_down_sync(~0U, partial.count, distance);
+    }
     return partial;
 }
 
 // Thread 0 gets the merge of all.
 template <class Fold>
-SP_INLINE Partial<Fold> merge_block(Partial<Fold> partial, bool with_count) {
-    __shared__ Words<Fold> of_warp[block_warps];
-    partial = merge_lanes(partial, warp_threads, with_count);
-    if (threadIdx.x % warp_threads == 0)
-        of_warp[threadIdx.x / warp_threads] = Words<Fold>::of(partial);
+SP_INLINE Partial<Fold> merge_whole_block(Partial<Fold> partial, int levels, bool with_count) {
+    __shared__ Words<Partial<Fold>> of_warp[block_warps];
+    partial = merge_lanes(partial, 5, levels, with_count);
+    if (lane() == 0)
+        of_warp[warp_in_block()] = Words<Partial<Fold>>::of(partial);
     __syncthreads();
     if (threadIdx.x >= warp_threads)
         return partial;
-    return merge_lanes(of_warp[threadIdx.x % block_warps].partial([](U64 word) { return word; }), block_warps,
-                       with_count);
+    static_assert(block_warps == 1 << 4);
+    return merge_lanes(of_warp[threadIdx.x % block_warps].open(), 4, 0, with_count);
 }
 
 // True in every thread of the block that arrives last, which then sees what all the others wrote.
@@ -143,25 +108,39 @@ SP_INLINE void release_scratch(const sp_scratch &scratch) {
                      : "memory");
 }
 
-template <class Fold>
-SP_INLINE void finish_grid(Partial<Fold> partial, const sp_whole_args &args) {
+// The partials of the blocks that this thread of the last block merges: one, or several adjacent ones.
+template <bool HasMany, class Fold>
+SP_INLINE Partial<Fold> from_blocks(const Words<Partial<Fold>> *of_block) {
+    constexpr int most = SP_MOST_WHOLE_BLOCKS / SP_BLOCK_THREADS;
+    const auto partial_of = [&](U32 block) {
+        auto all = Words<Partial<Fold>>::of(Partial<Fold>::none());
+        SP_UNROLL
+        for (int i = 0; i < all.size; i++)
+            all.words[i] = block < gridDim.x ? __ldcg(&of_block[block].words[i]) : all.words[i];
+        return all.open();
+    };
+    if (!HasMany || gridDim.x <= SP_BLOCK_THREADS)
+        return partial_of(threadIdx.x);
+    return tree<most>([&](int i) { return partial_of((threadIdx.x * most) + i); }, Plus());
+}
+
+// `levels` are those that the warp's steps have merged. `HasMany` allows more blocks than one has threads.
+template <bool HasMany = false, class Fold>
+SP_INLINE void finish_grid(Partial<Fold> partial, const sp_whole_args &args, int levels = 0) {
     auto *counters = reinterpret_cast<sp_scratch_counters *>(args.scratch.counters);
-    auto *of_block = reinterpret_cast<Words<Fold> *>(args.scratch.partials);
+    auto *of_block = reinterpret_cast<Words<Partial<Fold>> *>(args.scratch.partials);
     const bool counts_items = !is_integer<typename Fold::Value> && args.skip_nan; // else it is known
-    // A loop, so that the code of merge_block is there once.
+    // A loop, so that the code of merge_whole_block is there once.
 #pragma unroll 1
-    for (bool has_all = gridDim.x == 1;; has_all = true) {
-        partial = merge_block(partial, counts_items);
+    for (bool has_all = gridDim.x == 1;; has_all = true, levels = 0) {
+        partial = merge_whole_block(partial, levels, counts_items);
         if (has_all)
             break;
         if (threadIdx.x == 0)
-            of_block[block_number(args.scratch)] = Words<Fold>::of(partial);
+            of_block[block_number(args.scratch)] = Words<Partial<Fold>>::of(partial);
         if (!arrives_last(counters))
             return;
-        static_assert(SP_SCRATCH_BYTES / SP_PARTIAL_BYTES(SP_FOLD_Sum, SP_TYPE_F32) <= SP_BLOCK_THREADS);
-        partial = Partial<Fold>::none();
-        if (threadIdx.x < gridDim.x)
-            partial = of_block[threadIdx.x].partial([](const U64 &word) { return __ldcg(&word); });
+        partial = from_blocks<HasMany>(of_block);
     }
     if (threadIdx.x != 0)
         return;

@@ -8,10 +8,8 @@
 /* clang-format off */
 #define SP_IMAGES(X) \
     SP_FOLDS(X) X(exact) X(states) X(delay) X(upload) X(sort) X(bins) X(labels) \
-    X(grouped_Sum) X(grouped_Prod) X(grouped_Min) X(grouped_Max) X(grouped_ArgMin) X(grouped_ArgMax) \
-    X(grouped_Moments) X(grouped_Norm1) X(grouped_Norm2) X(grouped_LogSumExp) X(grouped_Nonzero) \
-    X(grouped_BitAnd) X(grouped_BitOr) X(grouped_BitXor) X(grouped_Stats) X(grouped_All) \
-    X(grouped_Exact)
+    X(grouped_I32) X(grouped_U32) X(grouped_I64) X(grouped_U64) X(grouped_F32) X(grouped_F64) \
+    X(grouped_C64) X(grouped_C128) X(grouped_exact)
 /* clang-format on */
 
 #define SP_DECLARE_IMAGE(name) extern const unsigned char sp_image_##name[];

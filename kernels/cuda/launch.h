@@ -2,25 +2,36 @@
 #ifndef SP_KERNELS_CUDA_LAUNCH_H
 #define SP_KERNELS_CUDA_LAUNCH_H
 
-#include "kernels/reduction.h"
+#include "kernels/cuda/leaves.h"
 
 enum {
     /* 1024 threads with 64 bytes each in flight cover the memory's latency twice over, fit on every
      * architecture, and leave a thread 64 registers. */
     SP_BLOCK_THREADS = 512,
     SP_BLOCKS_PER_MULTIPROCESSOR = 2,
-    SP_BATCH_BYTES = 64,
     SP_GENERAL_BATCH_ITEMS = 8,
     /* The exact kernels have smaller blocks, whose shared memory needs no opting in. */
     SP_EXACT_BLOCK_THREADS = 256,
     SP_EXACT_BLOCKS_PER_MULTIPROCESSOR = 4,
     /* One stream's room: its blocks' partial results, then an exact state, which is zero between launches. */
-    SP_SCRATCH_BYTES = 16384,
-    SP_SCRATCH_PARTIAL_BYTES = SP_SCRATCH_BYTES - 640
+    SP_SCRATCH_BYTES = 65536,
+    SP_SCRATCH_PARTIAL_BYTES = SP_SCRATCH_BYTES - 640,
+    /* Of a kernel in ordered.cuh. With this many, the last wave is a small part of the time. */
+    SP_MOST_WHOLE_BLOCKS = 4 * SP_BLOCK_THREADS
 };
 
-/* A bound on the size of one block's partial result. The kernels assert it. */
-#define SP_PARTIAL_BYTES(fold, value) ((fold) != SP_FOLD_Moments ? 40 : 48 + 40 * ((value) >= SP_TYPE_C64))
+/* A bound on the size of a partial result: a state, and a count that may be padded to the state's alignment.
+ */
+#define SP_PARTIAL_BYTES(fold, value) (8 * (SP_STATE_WORDS(fold, value) + 1 + ((value) < SP_TYPE_F16)))
+
+/* The most levels of a warp in ordered.cuh. A longer line goes to the kernel for axes. */
+#define SP_WHOLE_LEVELS(fold, value) \
+    (SP_STATE_WORDS(fold, value) > 4 ? (SP_STACK_WORDS / SP_STATE_WORDS(fold, value)) - 1 : 20)
+
+static inline int sp_most_ordered_blocks(sp_fold fold, sp_type value) {
+    const int room = SP_SCRATCH_PARTIAL_BYTES / SP_PARTIAL_BYTES(fold, value);
+    return room < SP_MOST_WHOLE_BLOCKS ? room : SP_MOST_WHOLE_BLOCKS;
+}
 
 /* Zero when first allocated. */
 typedef struct sp_scratch_counters {
@@ -40,9 +51,11 @@ typedef struct sp_scratch {
 typedef struct sp_whole_args {
     const void *in;
     int64_t count;
+    int64_t stride; /* of a line */
     sp_scratch scratch;
     sp_finish finish;
-    uint8_t item; /* an sp_type */
+    uint8_t item;   /* an sp_type */
+    uint8_t levels; /* in ordered.cuh, a warp takes 2^levels steps */
     bool skip_nan;
 } sp_whole_args;
 

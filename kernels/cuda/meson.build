@@ -37,6 +37,8 @@ nvcc_command = [
     nvcc,
     '--fatbin',
     '-std=c++17',
+    # Every rounding is one that the source spells out, and so the same in each kernel.
+    '-fmad=false',
     '-Xfatbin=-compress-all',
     '-DSP_TARGET=sp_cuda',
     '-I' + meson.project_source_root(),
@@ -51,21 +53,21 @@ if not get_option('gpu_kernels')
     nvcc_command = [build_python, files('empty_image.py'), '@OUTPUT@', '@DEPFILE@']
 endif
 
-# The images of images.h. With two for each fold they build in parallel, and a first call loads little.
-# The slowest to build come first.
-images = []
-foreach fold : ['All', 'Exact', 'Stats']
-    images += [['grouped_' + fold, 'grouped/folds.cu', fold]]
+# The images of images.h. With many, they build in parallel, and a first call loads little. The slowest to build
+# come first.
+images = [['grouped_exact', 'grouped/kernels.cu', []]]
+foreach value : ['F64', 'C128', 'F32', 'I32', 'I64', 'U64', 'U32', 'C64']
+    images += [['grouped_' + value, 'grouped/kernels.cu', '-DSP_VALUE=' + value]]
 endforeach
 foreach fold : [
     'Sum', 'Prod', 'Min', 'Max', 'ArgMin', 'ArgMax', 'Moments', 'Norm1', 'Norm2', 'LogSumExp',
     'Nonzero', 'BitAnd', 'BitOr', 'BitXor',
 ]
-    images += [[fold, 'whole.cu', fold], ['grouped_' + fold, 'grouped/folds.cu', fold]]
+    images += [[fold, 'whole.cu', '-DSP_FOLD=' + fold]]
 endforeach
-images += [['delay', 'delay.cu', ''], ['exact', 'exact/whole.cu', ''], ['states', 'exact/states.cu', '']]
+images += [['delay', 'delay.cu', []], ['exact', 'exact/whole.cu', []], ['states', 'exact/states.cu', []]]
 foreach name : ['upload', 'sort', 'bins', 'labels']
-    images += [[name, f'grouped/@name@.cu', '']]
+    images += [[name, f'grouped/@name@.cu', []]]
 endforeach
 
 fat_binaries = []
@@ -74,7 +76,7 @@ foreach image : images
         input: image[1],
         output: image[0] + '.fatbin',
         depfile: image[0] + '.d',
-        command: nvcc_command + ['-DSP_FOLD=' + image[2]],
+        command: nvcc_command + [image[2]],
     )
 endforeach
 

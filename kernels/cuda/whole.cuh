@@ -1,4 +1,4 @@
-// The kernels for whole arrays.
+// The kernels for whole arrays whose items may be merged in any order. ordered.cuh has the others.
 //
 // A small array costs one launch and little else (grid.cuh). A large one is bound by memory: the grid
 // stays resident, each warp takes every nth tile of 2 KiB, and each thread has four 16-byte loads in
@@ -12,9 +12,6 @@
 
 namespace SP_TARGET {
 
-SP_INLINE int lane() {
-    return int(threadIdx.x % warp_threads);
-}
 SP_INLINE I64 first_tile(U32 block) {
     return (I64(block) * block_warps) + (threadIdx.x / warp_threads);
 }
@@ -27,26 +24,9 @@ SP_INLINE bool has_nan(const V (&values)[N]) {
     return tree<N>([&](int i) { return is_nan(values[i]); }, [](bool a, bool b) { return a || b; });
 }
 
-// What a thread hands to the tree of merges. A tree needs no compensation, and a small array's time
-// is mostly its shuffles, so float64 sums go on in plain states.
-template <class Fold>
-SP_INLINE auto settle(Partial<Fold> partial) {
-    using V = typename Fold::Value;
-    if constexpr (is_same<Fold, Sum<F64>>)
-        return Partial<TreeSum>{TreeSum::of(partial.state), partial.count};
-    else if constexpr (is_same<Fold, Norm1<F64>>)
-        return Partial<Norm1<F32>>{{partial.state.rounded()}, partial.count};
-    else if constexpr (is_same<Fold, ByteExpSum<V>>)
-        return Partial<LogSumExp<V>>{Fold::settle(partial.state), partial.count};
-    else
-        return partial;
-}
-
 // Contiguous items of a type that is known when it is compiled.
-template <class Wanted, class Item>
+template <class Fold, class Item>
 SP_INLINE void reduce_direct(const sp_whole_args &args) {
-    constexpr bool uses_table = sizeof(Item) == 1 && is_same<Wanted, LogSumExp<Item>>;
-    using Fold = Choose<uses_table, ByteExpSum<Item>, Wanted>;
     using V = typename Fold::Value;
     using Items = Batch<Item>;
     constexpr int tile_items = Items::size * warp_threads;
@@ -59,8 +39,6 @@ SP_INLINE void reduce_direct(const sp_whole_args &args) {
     const I64 first_line = (first_tile(blockIdx.x) * tile_items) + (lane() * Items::size);
     if (first_line < tiled_items)
         prefetch(items + first_line);
-    if constexpr (uses_table)
-        Fold::fill_table();
     wait_for_earlier_work();
     wait_for_turn(args.scratch);
     const I64 tile = first_tile(block_number(args.scratch));
@@ -93,7 +71,7 @@ SP_INLINE void reduce_direct(const sp_whole_args &args) {
         for (I64 index = tiled_items + threadIdx.x; index < args.count; index += SP_BLOCK_THREADS)
             partial.add_item(convert<V>(items[index]), index, args.skip_nan);
     }
-    finish_grid(settle(partial), args);
+    finish_grid(partial, args);
 }
 
 // The byte offsets and C-order indices of a thread's N items, which are a warp apart in the walk.

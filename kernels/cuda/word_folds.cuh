@@ -5,7 +5,8 @@
 #ifndef SP_KERNELS_CUDA_WORD_FOLDS_CUH
 #define SP_KERNELS_CUDA_WORD_FOLDS_CUH
 
-#include "kernels/cuda/byte_exp.cuh"
+#include "kernels/cuda/batch.cuh"
+#include "kernels/folds/integer_squares.h"
 
 namespace SP_TARGET {
 
@@ -83,17 +84,15 @@ SP_INLINE typename Fold::State state_of_bytes(const Batch<V> &batch, IndexOf ind
         // Each byte times its sign: 0x01, or 0xff where its top bit is set.
         return Fold::State::of(
             dot_bytes<true>(word, [&](int w) { return (((word(w) >> 7) & ones) * 0xff) | ones; }));
-    } else if constexpr (is_same<Fold, Norm2<V>>) {
-        return {F64(squares()), 0};
-    } else if constexpr (is_same<Fold, Moments<V>>) {
-        return Spread::of_sums<Batch<V>::size>(sum(), squares());
+    } else if constexpr (is_same<Fold, IntegerNorm2<V>>) {
+        return squares();
+    } else if constexpr (is_same<Fold, IntegerMoments<V>>) {
+        return {sum(), squares()};
     } else if constexpr (is_same<Fold, Min<V>> || is_same<Fold, Max<V>>) {
         return best_byte<V, is_same<Fold, Max<V>>>(word).value;
     } else if constexpr (uses_index<Fold>) {
         const BestByte<V> best = best_byte<V, is_same<Fold, ArgMax<V>>>(word);
         return {best.value, U64(index_of(best.position))};
-    } else if constexpr (is_same<Fold, ByteExpSum<V>>) {
-        return Fold::of(batch, is_signed<V> ? Batch<V>::size - count_nonzero(batch) : 0);
     } else {
         return state_of_unpacked<Fold>(batch, index_of);
     }
@@ -111,12 +110,10 @@ SP_INLINE typename Fold::State state_of_bools(const Batch<B8> &batch, IndexOf in
         return {U8(best.value != 0), U64(index_of(best.position))};
     } else if constexpr (is_same<Fold, Sum<U8>> || is_same<Fold, Norm1<U8>>) {
         return Fold::State::of(trues);
-    } else if constexpr (is_same<Fold, Norm2<U8>>) {
-        return {F64(trues), 0};
-    } else if constexpr (is_same<Fold, Moments<U8>>) {
-        return Spread::of_sums<size>(trues, trues);
-    } else if constexpr (is_same<Fold, LogSumExp<U8>>) {
-        return {U8(trues > 0), (trues > 0 ? trues + ((size - trues) * decay(0, 1)) : size) - 1};
+    } else if constexpr (is_same<Fold, IntegerNorm2<U8>>) {
+        return trues;
+    } else if constexpr (is_same<Fold, IntegerMoments<U8>>) {
+        return {trues, trues};
     } else if constexpr (is_same<Fold, BitXor<U8>>) {
         return trues % 2;
     } else if constexpr (is_same<Fold, Max<U8>> || is_same<Fold, BitOr<U8>>) {

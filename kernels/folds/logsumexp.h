@@ -86,7 +86,7 @@ struct LogSumExp {
         if constexpr (N == 1)
             return {items[0], 0};
 #ifdef __CUDACC__
-        else if constexpr (is_same<V, F32> && N > 4)
+        else if constexpr (is_same<V, F32>)
             return by_rough_terms(items);
 #endif
         else
@@ -137,8 +137,20 @@ private:
         const Register peak = winner<N>(items, others);
         const Register origin = origin_for(peak);
         const int nans = tree<N>([&](int i) { return int(is_nan(items[i])); }, Plus());
-        const F64 sum = tree<N - 1>([&](int i) { return decay(others[i], origin); }, Plus());
+        const F64 sum = sum_of_losers<N>(others, origin);
         return {V(peak), nans > 0 ? F64(NAN) : sum};
+    }
+
+    // In the shape of the matches, so that empty slots at the end change no bit.
+    template <int Count>
+    SP_INLINE static auto sum_of_losers(const Register *losers, Register origin) {
+        const auto last = decay(losers[(Count / 2) - 1], origin);
+        if constexpr (Count == 2)
+            return last;
+        else
+            return (sum_of_losers<Count / 2>(losers, origin) +
+                    sum_of_losers<Count / 2>(losers + (Count / 2), origin)) +
+                   last;
     }
 
     // Leaves Count - 1 losers. It may drop a NaN.

@@ -28,7 +28,7 @@ struct TwinTotal {
 
     // sum or mean.
     SP_INLINE F64 result(F64 init, U64 count, const sp_finish &finish) const {
-        const F64 sum = plain + init;
+        const F64 sum = (plain + 0.0) + init; // a total of -0.0 may or may not have met an empty leaf
         const bool fits = isfinite(sum);
         const F64 total = fits ? sum : shrunk + (init * shrink);
         const F64 share = finish.op == STREAMPOL_OP_MEAN ? total / F64(count + finish.has_init) : total;

@@ -77,6 +77,10 @@ struct FloatProd {
         });
     }
     SP_INLINE static State merge(State a, State b) {
+        // Multiplying by 1 + 0i would make a NaN of an infinity, and change the sign of a zero.
+        if constexpr (is_complex<V>)
+            if (b.mantissa.real == 1 && b.mantissa.imag == 0 && b.exponent == 0)
+                return a;
         return split(Times()(a.mantissa, b.mantissa), a.exponent + b.exponent);
     }
     SP_INLINE static void finish(State state, U64 /*count*/, const sp_finish &finish) {

@@ -117,7 +117,8 @@ SP_INLINE F64 finish_sum(Total<V> total, F64 init, U64 count, const sp_finish &f
             return result_of(total.rounded_shrunk() + (init * shrink)) / shrink;
         return result_of(sum);
     } else {
-        return result_of(total.rounded() + init);
+        return result_of((total.rounded() + 0.0) +
+                         init); // a total of -0.0 may or may not have met an empty leaf
     }
 }
 

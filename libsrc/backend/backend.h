@@ -35,7 +35,7 @@ struct streampol_event {
 typedef struct sp_planner {
     /* If not, the call is planned like one along an axis. */
     bool (*has_whole_kernel)(const sp_reduction *whole);
-    /* Fills in `grouped->route`. NULL where the back end chooses as it runs. */
+    /* Fills in `grouped->routes`. NULL where the back end chooses as it runs. */
     streampol_status (*choose_route)(sp_grouped *grouped);
     /* The way in which it goes about the work, in a few words. */
     void (*write_route)(sp_writer *text, const sp_grouped *grouped);

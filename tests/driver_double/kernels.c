@@ -167,7 +167,8 @@ CUresult cuModuleLoadData(CUmodule *module, const void *image) {
 }
 
 static kind kind_of(const char *name) {
-    if (strstr(name, "sp_direct_") || strstr(name, "sp_general_") || strstr(name, "sp_exact_"))
+    if (strstr(name, "sp_direct_") || strstr(name, "sp_line_") || strstr(name, "sp_general_") ||
+        strstr(name, "sp_exact_"))
         return WHOLE;
     if (strstr(name, "sp_tiles_"))
         return TILES;

@@ -2,7 +2,7 @@
 #ifndef SP_KERNELS_CUDA_CUSTOM_ITEMS_CUH
 #define SP_KERNELS_CUDA_CUSTOM_ITEMS_CUH
 
-#include "kernels/cuda/grid.cuh"
+#include "kernels/cuda/load/items.cuh"
 #include "kernels/custom.h"
 
 namespace SP_TARGET {

@@ -32,26 +32,27 @@ struct Kernels {
     };
     using Fold = Custom<Op>;
     static_assert(sizeof(Partial<Fold>) <= SP_CUSTOM_PARTIAL_BYTES(SP_VALUE_SIZE));
-    static_assert(sizeof(Words<Fold>) <= SP_CUSTOM_PARTIAL_BYTES(SP_VALUE_SIZE));
 
     SP_INLINE static void sp_direct(const sp_whole_args &args) { reduce_direct<Fold, TheItem>(args); }
     SP_INLINE static void sp_general(const sp_whole_args &args, const sp_walk &walk) {
         reduce_general<Fold>(args, walk);
     }
     SP_INLINE static void sp_tiles(const sp_grouped_args &args, const sp_tiles_args &tiles) {
-        reduce_tiles<Fold>(args, tiles);
+        reduce_tiles<Running<Fold>>(args, tiles);
         if constexpr (SP_CHECKS_INDICES != 0)
             spoil_after_fault(args, 1);
     }
     SP_INLINE static void sp_packed(const sp_grouped_args &args, const sp_packed_args &packed) {
-        reduce_packed<Fold>(args, packed);
+        reduce_packed<Running<Fold>>(args, packed);
     }
     SP_INLINE static void sp_pieces(const sp_grouped_args &args, const sp_pieces_args &pieces) {
-        work_through_share<Fold, false>(args, pieces);
+        typename Running<Fold>::Memory none;
+        work_through_share<Running<Fold>, false>(args, pieces, none);
         spoil_after_fault(args, pieces.segments);
     }
     SP_INLINE static void sp_plain_pieces(const sp_grouped_args &args, const sp_pieces_args &pieces) {
-        work_through_share<Fold, true>(args, pieces);
+        typename Running<Fold>::Memory none;
+        work_through_share<Running<Fold>, true>(args, pieces, none);
         spoil_after_fault(args, pieces.segments);
     }
     SP_INLINE static void sp_bounds(const sp_grouped_args &args, const sp_bounds_args &bounds) {

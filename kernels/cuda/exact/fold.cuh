@@ -1,5 +1,5 @@
 // The exact sum as a fold, for the kernels of axes, segments and lists. Its state lives in local memory,
-// so a batch is added in place, where the other folds make a state of it and merge that.
+// so a leaf is added in place, where the other folds make a state of it and merge that.
 #ifndef SP_KERNELS_CUDA_EXACT_FOLD_CUH
 #define SP_KERNELS_CUDA_EXACT_FOLD_CUH
 

@@ -8,56 +8,51 @@
 #include "kernels/custom.h"
 
 enum {
-    /* The kept and the reduced dimensions, either of which may be padded to one, and one more for the
-     * dimension that is cut into batches. */
-    SP_MOST_DIGITS = STREAMPOL_MAX_DIMS + 2,
-    SP_MOST_OUTPUT_STRIDES = 64,
-    SP_MOST_BATCH_ITEMS = 16,
-    /* In a bundle of integer folds: the product in float64, for a float output. */
-    SP_MEMBER_FLOAT_PROD = SP_FOLD_COUNT
+    /* The kept and the reduced dimensions, either of which may be padded to one. */
+    SP_MOST_DIGITS = STREAMPOL_MAX_DIMS + 1,
+    SP_MOST_OUTPUT_STRIDES = 64
 };
 
-/* A bound on the size of one partial result. The kernels assert it. */
-#define SP_PLAIN_PARTIAL_BYTES 48
+/* A bound on the size of one partial result of an exact sum. The kernels assert it. */
 #define SP_EXACT_PARTIAL_BYTES(value) ((value) == SP_TYPE_C128 ? 560 : (value) == SP_TYPE_F64 ? 288 : 64)
-#define SP_GROUPED_PARTIAL_BYTES(fold, value)                  \
-    ((fold) == SP_FOLD_Exact   ? SP_EXACT_PARTIAL_BYTES(value) \
-     : (fold) == SP_FOLD_All   ? 288                           \
-     : (fold) == SP_FOLD_Stats ? 96                            \
-                               : SP_PLAIN_PARTIAL_BYTES)
-/* The general bundle needs twice the registers. */
-#define SP_GROUPED_BLOCKS_PER_MULTIPROCESSOR(fold) ((fold) == SP_FOLD_All ? 1 : SP_BLOCKS_PER_MULTIPROCESSOR)
 
-/* Results and batches are numbered, and one digit of such a number counts steps along a dimension. */
+/* Results and leaves are numbered, and one digit of such a number counts steps along a dimension. */
 typedef struct sp_digit {
     int64_t extent, stride, index_stride;
     uint64_t multiplier; /* with `shift`, divides by the extent as in sp_walk */
-    int32_t shift;
-    int32_t position_stride; /* along the dimension that is cut into batches */
+    int64_t shift;
 } sp_digit;
 
-/* An array as batches. The items of one lie `interleave` steps apart, along a dimension of `extent`. */
+/* An array as runs of `extent` items, which are cut into leaves. */
 typedef struct sp_source {
     const void *in;
     int64_t extent;
-    int64_t stride, index_stride;     /* from an item of a batch to the next */
-    int64_t first_batch, first_index; /* in a list */
+    int64_t stride, index_stride;            /* along a run */
+    int64_t first_leaf, leaves, first_index; /* in a list */
     uint32_t first_digit;
-    uint16_t interleave;
     uint8_t num_digits;
-    uint8_t item; /* an sp_type */
+    uint8_t leaf_digit; /* it counts the leaves of a run, and the others the runs */
+    uint8_t item;       /* an sp_type */
 } sp_source;
 
 typedef struct sp_target {
     sp_finish finish;
     int64_t group_stride;
-    int32_t first_stride; /* of `strides`, which has one for each kept digit */
-    int32_t member;       /* an sp_fold, or SP_MEMBER_FLOAT_PROD */
+    int64_t first_stride; /* of `strides`, which has one for each kept digit */
 } sp_target;
+
+/* One fold over the items, for the targets from `first_target` up to `end_target`. */
+typedef struct sp_pass {
+    uint8_t fold; /* an sp_fold */
+    uint8_t first_target, end_target;
+    uint8_t first_word;       /* in a thread's stack */
+    uint16_t first_node_word; /* among the words of a node */
+    uint16_t number;
+} sp_pass;
 
 /* Where the workers that share a result merge their parts. See merge.cuh. */
 typedef struct sp_merge_nodes {
-    uint32_t *tickets; /* zero at the launch */
+    uint32_t *tickets; /* `nodes` for each pass; zero at the launch */
     uint64_t *words;
     int64_t width; /* the nodes on one boundary between two workers */
     int64_t nodes;
@@ -71,9 +66,10 @@ typedef struct sp_grouped_args {
     int64_t kept_count;
     int32_t num_kept_digits; /* the first of `digits` */
     int32_t columns, lanes;
-    int32_t num_targets;
-    uint32_t members; /* bit i: some target's member is i */
+    int32_t num_targets, num_passes;
     bool skip_nan;
+    bool starts_from_zero; /* an exact kernel stands in for an ordinary sum, which is never -0.0 */
+    sp_pass passes[SP_FOLD_COUNT];
     sp_digit digits[SP_MOST_DIGITS];
     union {
         sp_target targets[STREAMPOL_MAX_OPS];
@@ -86,12 +82,15 @@ typedef struct sp_grouped_args {
 } sp_grouped_args;
 
 typedef struct sp_tiles_args {
-    int64_t tiles, batches;
-    /* Where a thread's batches are evenly spaced: how many it has, or else one more, and what each adds to
-     * its address, index and position. Otherwise 1. */
-    int32_t even_steps;
-    sp_dim step;
-    /* A list, in place of `source`. */
+    int64_t leaves; /* of each result */
+    /* A team has 2^lane_bits lanes, and takes a chunk of 2^levels steps. */
+    int32_t lane_bits, levels;
+    int32_t parts_in_block, splits; /* the warps of a block, and the blocks, that share a result */
+    int32_t part_threads, tile_results;
+    uint32_t part_multiplier; /* a warp's part is its number times this, over 256 */
+    /* From a leaf to a later one of the same thread, which it sends for. One of them is 0, or both. */
+    int64_t items_ahead, results_ahead;
+    /* A list, in place of `source`. It ends with an entry that has only `first_leaf`. */
     const sp_source *parts;
     const sp_digit *part_digits;
     int64_t num_parts;
@@ -107,9 +106,10 @@ typedef struct sp_packed_args {
      * `round_steps`. */
     int32_t round_digit, pitch;
     int64_t last_start, round_steps;
-    int64_t row_results;                  /* for rows: the extent of that dimension */
-    int64_t offsets[SP_MOST_BATCH_ITEMS]; /* for columns: the bytes from a lane's first slot to each */
+    int64_t row_results;                 /* for rows: the extent of that dimension */
+    int64_t offsets[SP_MOST_LEAF_ITEMS]; /* for columns: the bytes from a lane's first slot to each */
     int32_t items, items_per_lane, rounds;
+    int32_t group_at[SP_LEAF_GROUPS]; /* in the stage, from a leaf's first group */
     /* Distances in the stage, which has a gap after every 32 items if `slot_pitch` is 33. */
     int32_t lane_pitch, slot_pitch, round_pitch;
 } sp_packed_args;
@@ -124,6 +124,9 @@ typedef struct sp_pieces_args {
     int64_t segments;
     const sp_keyed_row *order; /* NULL, or the rows that the offsets count */
     int64_t column_tiles, workers;
+    /* A segment of more than 2^chunk_bits rows is cut into chunks of that many, or of a multiple where they
+     * would have more than `most_boundaries` between them. */
+    int64_t chunk_bits, most_boundaries;
     const int64_t *shifts; /* by bounds: from the rows that the offsets count to each segment's own */
 } sp_pieces_args;
 

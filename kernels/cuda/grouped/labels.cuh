@@ -3,7 +3,8 @@
 #define SP_KERNELS_CUDA_GROUPED_LABELS_CUH
 
 #include "kernels/cuda/grouped/fault.h"
-#include "kernels/cuda/grouped/items.cuh"
+#include "kernels/cuda/load/items.cuh"
+#include "kernels/grouped.h"
 
 namespace SP_TARGET {
 

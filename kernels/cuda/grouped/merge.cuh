@@ -3,38 +3,26 @@
 #define SP_KERNELS_CUDA_GROUPED_MERGE_CUH
 
 #include "kernels/cuda/exact/fold.cuh"
-#include "kernels/cuda/grid.cuh"
 #include "kernels/cuda/grouped/arguments.h"
+#include "kernels/cuda/tree.cuh"
 
 namespace SP_TARGET {
 
-// A partial as an array of words.
-template <class Fold>
-struct PartialWords {
-    static constexpr int size = sizeof(Partial<Fold>) / sizeof(U64);
-    U64 words[size];
+inline constexpr int shelf_words = 6;
 
-    SP_INLINE static PartialWords of(const Partial<Fold> &partial) { return bit_cast<PartialWords>(partial); }
-    SP_INLINE Partial<Fold> open() const { return bit_cast<Partial<Fold>>(*this); }
-};
-
-// The partial of the thread `distance` further on. The whole warp calls it.
-template <class Fold>
-SP_INLINE Partial<Fold> from_lane_ahead(const Partial<Fold> &partial, int distance) {
-    auto ours = PartialWords<Fold>::of(partial);
-    SP_UNROLL
-    for (U64 &word : ours.words)
-        word = __shfl_down_sync(~0U, word, distance);
-    return ours.open();
+// One for all the folds of a kernel.
+SP_INLINE auto &shared_shelf() {
+    __shared__ U64 shelf[shelf_words][SP_GROUPED_THREADS];
+    return shelf;
 }
 
-// The same at any distance. The whole block calls it.
+// The partial of the thread `distance` further on. The whole block calls it.
 template <class Fold>
 SP_INLINE Partial<Fold> from_thread_ahead(const Partial<Fold> &partial, int distance) {
-    constexpr int size = PartialWords<Fold>::size;
-    constexpr int room = size < 6 ? size : 6;
-    __shared__ U64 shelf[room][SP_BLOCK_THREADS];
-    auto ours = PartialWords<Fold>::of(partial);
+    constexpr int size = Words<Partial<Fold>>::size;
+    constexpr int room = shelf_words;
+    auto &shelf = shared_shelf();
+    auto ours = Words<Partial<Fold>>::of(partial);
     SP_UNROLL
     for (int first = 0; first < size; first += room) {
         SP_UNROLL
@@ -43,7 +31,7 @@ SP_INLINE Partial<Fold> from_thread_ahead(const Partial<Fold> &partial, int dist
         __syncthreads();
         SP_UNROLL
         for (int i = 0; i < room && first + i < size; i++)
-            ours.words[first + i] = shelf[i][(threadIdx.x + distance) % SP_BLOCK_THREADS];
+            ours.words[first + i] = shelf[i][(threadIdx.x + distance) % SP_GROUPED_THREADS];
         __syncthreads();
     }
     return ours.open();
@@ -67,9 +55,31 @@ SP_INLINE void merge_ahead(Partial<Fold> &partial, int distance, bool takes, boo
         partial = partial + ahead;
 }
 
-// Whether `rank`, of `lanes`, takes in the one `distance` ahead at this level of a binary tree.
-SP_INLINE bool takes_in(int rank, int distance, int lanes) {
-    return (rank & ((2 * distance) - 1)) == 0 && rank + distance < lanes;
+// The warps of a block that have adjacent chunks of one result.
+struct Parts {
+    int rank, count;
+    int pitch; // from each to the next, in threads
+};
+
+// Rank 0 of a team of `lanes`, in the first part, gets the merge of all. `levels` are those that the team's
+// steps have merged. The whole warp calls it, or the whole block if there are several parts.
+template <class Fold>
+SP_INLINE void merge_block(Partial<Fold> &partial, const Team &team, int lanes, int levels, Parts parts) {
+    int bit = team.bits > 0 ? team.bit_at(levels) : 1;
+    int done = 0; // the bits of the rank that are merged
+#pragma unroll 1
+    for (int level = -team.bits; level < 0 || 1 << level < parts.count; level++) {
+        const bool is_in_warp = level < 0;
+        if (level == 0) {
+            bit = 1;
+            done = 0;
+        }
+        done |= bit;
+        const int rank = is_in_warp ? team.rank : parts.rank;
+        const bool takes = (rank & done) == 0 && rank + bit < (is_in_warp ? lanes : parts.count);
+        merge_ahead(partial, bit * (is_in_warp ? team.pitch : parts.pitch), takes, is_in_warp);
+        bit = is_in_warp && 2 * bit == 1 << team.bits ? 1 : 2 * bit;
+    }
 }
 
 enum Ticket : U32 { ticket_taken = 1, ticket_filled = 2 };
@@ -87,36 +97,43 @@ SP_INLINE void mark_filled(U32 *ticket) {
     asm volatile("red.release.gpu.global.or.b32 [%0], %1;" ::"l"(ticket), "r"(U32(ticket_filled)) : "memory");
 }
 
-// Workers `first` to `last` each hold a part of one result, and each calls this from one thread. True in
+// The boundaries between a result's workers are numbered from `first_boundary` on.
+struct NodePlace {
+    I64 first_boundary, column;
+};
+
+// Workers 0 to `last` each hold a part of one result, and each calls this from one thread. True in
 // the one that ends up with the whole.
 //
 // They merge as a binary tree over the workers' numbers, so the bits do not depend on who is quickest.
 // A node is named by the boundary between its halves. The half that gets there first leaves its part
 // and is done. The other waits at most for that write, never for a thread that has yet to start.
 template <class Fold>
-SP_INLINE bool merge_workers(Partial<Fold> &partial, const sp_merge_nodes &merge, I64 column, int first,
-                             int worker, int last) {
+SP_INLINE bool merge_workers(Partial<Fold> &partial, const sp_merge_nodes &merge, const sp_pass &pass,
+                             NodePlace place, int worker, int last) {
 #pragma unroll 1
-    for (int half = 1; half <= (first ^ last); half *= 2) {
+    for (int half = 1; half <= last; half *= 2) {
         const int boundary = (worker & -half) | half;
-        if (boundary <= first || boundary > last)
+        if (boundary > last)
             continue;
-        const I64 node = ((boundary - 1) * merge.width) + column;
-        auto ours = PartialWords<Fold>::of(partial);
-        U32 ticket = take_ticket(&merge.tickets[node]);
+        const I64 node = ((place.first_boundary + boundary - 1) * merge.width) + place.column;
+        U32 *own_ticket = merge.tickets + (pass.number * merge.nodes) + node;
+        U64 *words = merge.words + (pass.first_node_word * merge.nodes) + node;
+        auto ours = Words<Partial<Fold>>::of(partial);
+        U32 ticket = take_ticket(own_ticket);
         if (ticket == 0) {
             SP_UNROLL
             for (int i = 0; i < ours.size; i++)
-                merge.words[(i * merge.nodes) + node] = ours.words[i];
-            mark_filled(&merge.tickets[node]);
+                words[i * merge.nodes] = ours.words[i];
+            mark_filled(own_ticket);
             return false;
         }
         while (!(ticket & ticket_filled))
-            ticket = take_ticket(&merge.tickets[node]);
+            ticket = take_ticket(own_ticket);
         auto later = ours;
         SP_UNROLL
         for (int i = 0; i < ours.size; i++) {
-            const U64 theirs = __ldcg(&merge.words[(i * merge.nodes) + node]);
+            const U64 theirs = __ldcg(&words[i * merge.nodes]);
             later.words[i] = worker < boundary ? theirs : ours.words[i];
             ours.words[i] = worker < boundary ? ours.words[i] : theirs;
         }

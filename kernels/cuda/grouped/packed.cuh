@@ -3,13 +3,12 @@
 // One result is then too little for a thread to load: it would have too few bytes in flight. So a warp
 // loads the items of many results as one tile, stages it in shared memory, and folds it in rounds.
 //
-// Packed rows lie one after the other. The warp loads them as one run, and a result may get several lanes.
-// Packed columns have any strides. Each lane loads whole results, one for each round.
+// Packed rows lie one after the other. The warp loads them as one run, and a result gets a lane for each
+// leaf. Packed columns have any strides. Each lane loads whole results, one for each round.
 #ifndef SP_KERNELS_CUDA_GROUPED_PACKED_CUH
 #define SP_KERNELS_CUDA_GROUPED_PACKED_CUH
 
-#include "kernels/cuda/grouped/masked.cuh"
-#include "kernels/cuda/grouped/merge.cuh"
+#include "kernels/cuda/grouped/passes.cuh"
 #include "kernels/cuda/grouped/results.cuh"
 
 namespace SP_TARGET {
@@ -47,16 +46,19 @@ struct Rounds {
     int own; // it has a result in this many of the first rounds
     sp_finish finish;
     I64 out_stride;
-    int member;
 
-    // What lies past the lane's items in the stage is read too, and left out.
-    template <class Fold, int N>
-    SP_INLINE Partial<Fold> fold(int count, int first_item, bool skip_nan) const {
-        V values[N];
+    // The leaf's first N slots. What lies past its items in the stage is read too, and left out.
+    template <int N>
+    SP_INLINE Leaf<V, N> load(int count, bool skip_nan, const sp_packed_args &packed) const {
+        constexpr int group = leaf_items<V> / SP_LEAF_GROUPS;
+        Leaf<V, N> leaf;
         SP_UNROLL
-        for (int i = 0; i < N; i++)
-            values[i] = staged[i];
-        return fold_batch<Fold>(values, count, [&](int i) { return first_item + i; }, skip_nan, 1U << member);
+        for (int i = 0; i < N; i++) {
+            const V value = staged[N < leaf_items<V> ? i : packed.group_at[i / group] + (i % group)];
+            leaf.values[i] = i < count ? value : V();
+        }
+        leaf.set_mask(count, skip_nan);
+        return leaf;
     }
     SP_INLINE void advance(const sp_packed_args &packed) {
         staged += packed.round_pitch;
@@ -64,48 +66,81 @@ struct Rounds {
     }
 };
 
-// With so few items, masks and options would cost more than the fold.
-template <class Fold, int N, class V>
-SP_INLINE void fold_plain_rounds(Rounds<V> rounds, int items, const sp_packed_args &packed) {
-    rounds.finish.has_init = false;
-#pragma unroll 1
-    for (int round = 0; round < rounds.own; round++, rounds.advance(packed))
-        write_result(rounds.template fold<Fold, N>(items, 0, false), rounds.finish, rounds.member);
+// A custom op, which has no Kind.
+template <class AnyFold>
+struct OwnKind {
+    using Fold = AnyFold;
+    using Value = typename Fold::Value;
+};
+
+template <class Kind, class V, int N, class IndexOf>
+SP_INLINE Partial<typename Kind::Fold> partial_of(const Leaf<V, N> &leaf, IndexOf index_of) {
+    using Fold = typename Kind::Fold;
+    const int count = leaf.mask.count(N);
+    if constexpr (is_custom_item<V>)
+        return {count > 0 ? Fold::of_first(leaf.values, count) : Fold::identity(), U64(count)};
+    else
+        return {state_of_leaf<Kind>(leaf, index_of), U64(count)};
 }
 
-template <class Fold, class V>
-SP_INLINE void fold_rounds(Rounds<V> rounds, const sp_grouped_args &args, const sp_packed_args &packed) {
-    constexpr int size = batch_items<V>;
-    if (!is_bundle<Fold> && sizeof(V) == 4 && packed.items <= 8 && !args.skip_nan &&
-        !rounds.finish.has_init) {
-        if (packed.items == 2)
-            fold_plain_rounds<Fold, 2>(rounds, 2, packed);
-        else if (packed.items <= 4)
-            fold_plain_rounds<Fold, 4>(rounds, packed.items, packed);
-        else
-            fold_plain_rounds<Fold, 8>(rounds, packed.items, packed);
-        return;
+// With so few items, masks and options would cost more than the fold.
+template <class Kind, int N, class V>
+SP_INLINE void fold_short_rounds(Rounds<V> rounds, int items, const sp_packed_args &packed) {
+    rounds.finish.has_init = false;
+#pragma unroll 1
+    for (int round = 0; round < rounds.own; round++, rounds.advance(packed)) {
+        const auto partial =
+            partial_of<Kind>(rounds.template load<N>(items, false, packed), [](int i) { return i; });
+        Kind::Fold::finish(partial.state, partial.count, rounds.finish);
     }
-    const int first_item = rounds.rank * packed.items_per_lane;
-    const int count = max(min(packed.items_per_lane, packed.items - first_item), 0);
+}
+
+template <class Kind, bool MayShorten, class V>
+SP_INLINE void fold_rounds(Rounds<V> rounds, const sp_grouped_args &args, const sp_packed_args &packed) {
+    constexpr int size = leaf_items<V>;
+    if constexpr (MayShorten && size >= 8) {
+        if (packed.items <= size / 2 && !args.skip_nan && !rounds.finish.has_init) {
+            if (packed.items == 2)
+                fold_short_rounds<Kind, 2>(rounds, 2, packed);
+            else if (size == 8 || packed.items <= 4)
+                fold_short_rounds<Kind, 4>(rounds, packed.items, packed);
+            else
+                fold_short_rounds<Kind, size / 2>(rounds, packed.items, packed);
+            return;
+        }
+    }
+    const auto place = LeafPlace<size>::of(rounds.rank, packed.items);
 #pragma unroll 1
     for (int round = 0; round < packed.rounds; round++, rounds.advance(packed)) {
-        auto partial = sizeof(V) > 4 && packed.items_per_lane <= size / 2
-                           ? rounds.template fold<Fold, size / 2>(count, first_item, args.skip_nan)
-                           : rounds.template fold<Fold, size>(count, first_item, args.skip_nan);
+        auto partial = partial_of<Kind>(rounds.template load<size>(place.count, args.skip_nan, packed),
+                                        [&](int i) { return place.position_of(i); });
 #pragma unroll 1
         for (int distance = 1; distance < args.lanes; distance *= 2)
             partial = partial + from_lane_ahead(partial, distance);
         if (round < rounds.own)
-            write_result(partial, rounds.finish, rounds.member);
+            Kind::Fold::finish(partial.state, partial.count, rounds.finish);
     }
+}
+
+template <class V>
+SP_INLINE void fold_target(const Passes<V> * /*folds*/, int fold, const Rounds<V> &rounds,
+                           const sp_grouped_args &args, const sp_packed_args &packed) {
+    with_kind<V>(fold, [&](auto kind) {
+        fold_rounds<decltype(kind), may_shorten_leaves<decltype(kind)>>(rounds, args, packed);
+    });
+}
+
+template <class Fold, class V>
+SP_INLINE void fold_target(const Running<Fold> * /*folds*/, int /*fold*/, const Rounds<V> &rounds,
+                           const sp_grouped_args &args, const sp_packed_args &packed) {
+    fold_rounds<OwnKind<Fold>, true>(rounds, args, packed);
 }
 
 // `results` matters for rows.
 template <class V, int N>
 SP_INLINE void load_tile(const char *first, int results, const sp_grouped_args &args,
                          const sp_packed_args &packed, V (&values)[N]) {
-    const int lane = int(threadIdx.x % warp_threads);
+    const int lane = SP_TARGET::lane();
     const auto item = sp_type(args.source.item);
     if (packed.are_rows) {
         const int count = ((results * packed.items) - lane + warp_threads - 1) / warp_threads;
@@ -116,22 +151,22 @@ SP_INLINE void load_tile(const char *first, int results, const sp_grouped_args &
     }
 }
 
-template <class Fold>
+template <class Folds>
 SP_INLINE void reduce_packed(const sp_grouped_args &args, const sp_packed_args &packed) {
-    using V = typename Fold::Value;
-    constexpr int size = batch_items<V>;
-    __shared__ V stages[block_warps][((size + 1) * warp_threads) + size];
+    using V = typename Folds::Value;
+    constexpr int size = leaf_items<V>;
+    __shared__ V stages[SP_GROUPED_WARPS][((size + 1) * warp_threads) + size];
     V *stage = stages[threadIdx.x / warp_threads];
-    const int lane = int(threadIdx.x % warp_threads);
+    const int lane = SP_TARGET::lane();
     const int rank = lane & (args.lanes - 1);
     const int in_round = packed.are_rows ? lane / args.lanes : 0;
-    const int number = (in_round * packed.items) + (rank * packed.items_per_lane);
+    const int number = (in_round * packed.items) + (rank * (size / SP_LEAF_GROUPS));
     const V *staged =
         stage + (packed.are_rows ? number + (number / warp_threads * (packed.slot_pitch - warp_threads))
                                  : lane * packed.lane_pitch);
     const I64 prefetched = packed.are_rows ? lane * size * args.source.stride : packed.offsets[lane % size];
 
-    const I64 warps = I64(gridDim.x) * block_warps;
+    const I64 warps = I64(gridDim.x) * SP_GROUPED_WARPS;
     // Lanes past the last share do that one again.
     const auto number_of = [&](I64 tile) {
         return min(packed.are_rows ? tile : (tile * warp_threads) + lane, packed.shares - 1);
@@ -140,7 +175,7 @@ SP_INLINE void reduce_packed(const sp_grouped_args &args, const sp_packed_args &
         return start_of(number_of(tile), [&](int d) { return args.digits[d].stride; }, args, packed);
     };
     const char *in = static_cast<const char *>(args.source.in);
-    I64 tile = (I64(blockIdx.x) * block_warps) + (threadIdx.x / warp_threads);
+    I64 tile = (I64(blockIdx.x) * SP_GROUPED_WARPS) + (threadIdx.x / warp_threads);
 #pragma unroll 1
     for (Start start = in_input(tile); tile < packed.tiles; tile += warps) {
         const int results = int(min(packed.row_results - start.steps, I64(args.columns)));
@@ -161,16 +196,16 @@ SP_INLINE void reduce_packed(const sp_grouped_args &args, const sp_packed_args &
                                    ? packed.rounds
                                    : (rank == 0) * ((results - in_round + warp_threads - 1) / warp_threads);
 #pragma unroll 1
-        for (int i = 0; i < (is_bundle<Fold> ? args.num_targets : 1); i++) {
+        for (int i = 0, pass = 0; i < args.num_targets; i++, pass += i == args.passes[pass].end_target) {
             const sp_target &target = args.targets[i];
-            const I64 *strides = args.strides + (is_bundle<Fold> ? target.first_stride : 0);
+            const I64 *strides = args.strides + target.first_stride;
             const I64 along = strides[packed.round_digit];
             sp_finish finish = target.finish;
             finish.out = static_cast<char *>(finish.out) + (in_round * along) +
                          start_of(number_of(tile), [&](int d) { return strides[d]; }, args, packed).offset;
-            fold_rounds<Fold>(
-                Rounds<V>{staged, rank, own_rounds, finish, along * packed.round_steps, target.member}, args,
-                packed);
+            fold_target(static_cast<const Folds *>(nullptr), args.passes[pass].fold,
+                        Rounds<V>{staged, rank, own_rounds, finish, along * packed.round_steps}, args,
+                        packed);
         }
     }
 }

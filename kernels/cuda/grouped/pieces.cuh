@@ -1,10 +1,11 @@
 // The kernel for segments, and for keys once they are sorted.
 //
-// Each row costs one unit and each segment a batch's worth, and every warp is a worker with an equal
+// Each row costs one unit and each segment a leaf's worth, and every warp is a worker with an equal
 // share of the total. So a million tiny segments and one huge one keep the GPU equally busy. A worker
-// goes through its share in rounds, giving each segment as many lanes as it has batches. Only long
-// segments are cut between workers, who then merge. Rows with several items get `columns` adjacent lanes
-// in place of each one, and wider rows have a set of workers for each tile of columns.
+// goes through its share in rounds, giving each segment a team with a lane for each leaf, or else the whole
+// warp. Long segments are cut into chunks that are subtrees, and a worker takes those that start in its
+// share. Rows with several items get `columns` adjacent lanes in place of each one, and wider rows have a set
+// of workers for each tile of columns.
 //
 // Offsets are checked as they are used, and a worker stops at a bad one. Every segment is some worker's
 // whatever the offsets hold, so none goes unchecked. The last block then spoils every result.
@@ -12,8 +13,8 @@
 #define SP_KERNELS_CUDA_GROUPED_PIECES_CUH
 
 #include "kernels/cuda/grouped/labels.cuh"
-#include "kernels/cuda/grouped/masked.cuh"
 #include "kernels/cuda/grouped/merge.cuh"
+#include "kernels/cuda/grouped/passes.cuh"
 #include "kernels/cuda/grouped/spoil.cuh"
 
 namespace SP_TARGET {
@@ -28,16 +29,15 @@ struct Share {
     I64 first_row; // of the first segment
     I64 size;
     int worker;
+    int chunk_bits;
 
     SP_INLINE I64 cost_at(I64 row, I64 segment) const { return row - first_row + (segment * N); }
-    SP_INLINE bool may_cut(Rows rows) const {
-        return rows.end - rows.begin > max(size / 8, I64(warp_threads) * N);
-    }
-    SP_INLINE Rows own_part(Rows rows, I64 segment) const {
-        if (!may_cut(rows))
-            return rows;
-        const I64 start = (worker * size) - cost_at(0, segment);
-        return {max(rows.begin, start), min(rows.end, start + size)};
+    SP_INLINE bool is_cut(Rows rows) const { return rows.end - rows.begin > I64(1) << chunk_bits; }
+    SP_INLINE I64 chunks_in(I64 rows) const { return ((rows - 1) >> chunk_bits) + 1; }
+    // The numbers of the segment's chunks that start in this share.
+    SP_INLINE Rows own_chunks(Rows rows, I64 segment) const {
+        const I64 start = (worker * size) - cost_at(rows.begin, segment);
+        return {max(chunks_in(start), I64(0)), chunks_in(min(start + size, rows.end - rows.begin))};
     }
 };
 
@@ -55,7 +55,7 @@ SP_INLINE Rows rows_of(const sp_labels &offsets, I64 segment) {
 // searches for one end, sixteen probes at a time.
 template <int N>
 SP_INLINE Rows find_segments(const Share<N> &share, const sp_pieces_args &pieces, I64 rows) {
-    const int lane = int(threadIdx.x % warp_threads);
+    const int lane = SP_TARGET::lane();
     const int boundary = share.worker + (lane / 16);
     I64 low = boundary == pieces.workers ? pieces.segments : 0;
     I64 high = boundary == 0 ? 0 : pieces.segments;
@@ -71,8 +71,8 @@ SP_INLINE Rows find_segments(const Share<N> &share, const sp_pieces_args &pieces
     if (found.begin > 0) {
         const Rows before = {offset_within(pieces.offsets, found.begin - 1, rows),
                              offset_within(pieces.offsets, found.begin, rows)};
-        const Rows own = share.own_part(before, found.begin - 1);
-        found.begin -= share.may_cut(before) && own.begin < own.end;
+        const Rows own = share.own_chunks(before, found.begin - 1);
+        found.begin -= share.is_cut(before) && own.begin < own.end;
     }
     return found;
 }
@@ -94,6 +94,16 @@ SP_INLINE U32 or_across_warp(U32 bits) {
 #endif
 }
 
+SP_INLINE int max_across_warp(int value) {
+#if __CUDA_ARCH__ >= 800
+    return __reduce_max_sync(~0U, value);
+#else
+    for (int distance = 1; distance < warp_threads; distance *= 2)
+        value = max(value, __shfl_xor_sync(~0U, value, distance));
+    return value;
+#endif
+}
+
 // Lane i wants `wanted` slots, at least one, for the round's segment i. They are served in order, while
 // `slots` last.
 SP_INLINE Assignment assign_slots(int wanted, int slot, int slots) {
@@ -108,74 +118,6 @@ SP_INLINE Assignment assign_slots(int wanted, int slot, int slots) {
     const int segment = __popc(firsts) - 1;
     return {__popc(__ballot_sync(~0U, upto <= slots)), segment, __clz(int(firsts)),
             __shfl_sync(~0U, wanted, segment)};
-}
-
-// Whether the offsets count the rows of segments that are laid end to end. See custom/bounds.cuh.
-template <class Fold>
-inline constexpr bool has_shifts = false;
-// Whether every row up to the source's extent is in memory.
-template <class Fold>
-inline constexpr bool may_prefetch = true;
-
-// These two add every `assigned.lanes`th row of the column that starts at `column`.
-template <class Fold>
-SP_INLINE void add_rows(Partial<Fold> &partial, const char *column, Rows rows, const Assignment &assigned,
-                        int slots, const sp_grouped_args &args) {
-    using V = typename Fold::Value;
-    constexpr int size = batch_items<V>;
-    const I64 stride = args.source.stride;
-    const I64 first_row = rows.begin + assigned.rank;
-    // Short segments wait for their offsets and then for their rows, so the rows are sent for early.
-    const I64 ahead = rows.begin + U32((slots + assigned.rank) * size);
-    if (may_prefetch<Fold> && rows.end - rows.begin < 16 * size && ahead < args.source.extent)
-        prefetch(column + (ahead * stride));
-    Strided batch = {column + (first_row * stride), U32(assigned.lanes) * stride};
-#pragma unroll 1
-    for (I64 left = rows.end - first_row; left > 0;
-         left -= assigned.lanes * size, batch.at += batch.stride * size) {
-        const int count = items_within<size>(left, assigned.lanes);
-        V values[size];
-        load_items(sp_type(args.source.item), batch, count, values);
-        add_batch(
-            partial, values, count, [&](int i) { return rows.end - left + (i * assigned.lanes); }, args);
-    }
-}
-
-template <class Fold>
-SP_INLINE void add_sorted_rows(Partial<Fold> &partial, const char *column, Rows rows,
-                               const Assignment &assigned, const sp_grouped_args &args,
-                               const sp_keyed_row *order) {
-    using V = typename Fold::Value;
-    constexpr int size = batch_items<V>;
-#pragma unroll 1
-    for (I64 row = rows.begin + assigned.rank; row < rows.end; row += assigned.lanes * size) {
-        const int count = items_within<size>(rows.end - row, assigned.lanes);
-        U32 sorted[size];
-        load_items(
-            SP_TYPE_U32,
-            Strided{reinterpret_cast<const char *>(&order[row].row), I64(assigned.lanes * sizeof *order)},
-            count, sorted);
-        V values[size];
-        load_items(
-            sp_type(args.source.item), [&](int i) { return column + (sorted[i] * args.source.stride); },
-            count, values);
-        add_batch(
-            partial, values, count, [&](int i) { return I64(order[row + (i * assigned.lanes)].row); }, args);
-    }
-}
-
-// The limits matter only where some offset is bad.
-template <class Fold, int N>
-SP_INLINE bool merge_over_segment(Partial<Fold> &partial, const Share<N> &share, I64 segment, I64 place,
-                                  const sp_grouped_args &args, const sp_pieces_args &pieces) {
-    const auto worker_at = [&](int end) {
-        return share.cost_at(offset_within(pieces.offsets, segment + end, args.source.extent) - end,
-                             segment) /
-               share.size;
-    };
-    const int first = int(min(max(worker_at(0), I64(0)), I64(share.worker)));
-    const int last = int(min(max(worker_at(1), I64(share.worker)), pieces.workers - 1));
-    return merge_workers(partial, args.merge, place, first, share.worker, last);
 }
 
 // A thread's place in the rows. `IsPlain` says that they are single items and not sorted.
@@ -197,57 +139,94 @@ struct Column {
 // A lane's work in one round.
 struct Turn {
     Assignment assigned;
-    Rows rows;
-    bool is_cut;
+    I64 begin;     // the first row of its segment, or of its chunk
+    int rows;      // that it has from there
+    int lane_bits; // of the largest team
+    int steps;
 };
 
-// Lane i has examined the round's segment i, of `left`, and found `whole`.
+// Lane i has examined the round's segment i, of `left`, and found `whole`. None is longer than a chunk.
 template <int N, bool IsPlain>
-SP_INLINE Turn share_out(Rows whole, I64 examined, int left, const Share<N> &share,
-                         const Column<IsPlain> &column) {
-    const int lane = int(threadIdx.x % warp_threads);
-    const int length = int(min(whole.end - whole.begin, I64(INT32_MAX)));
+SP_INLINE Turn share_out(Rows whole, int left, const Column<IsPlain> &column) {
+    const int length = lane() < left ? int(whole.end - whole.begin) : 0;
     if (column.columns == 1 && !__any_sync(~0U, length > N))
-        return {{left, lane, 0, 1}, whole, false};
-    Rows own = whole;
-    int wanted = int(U32(min(max(length, 1), column.slots * N) + N - 1) / N);
-    U32 are_cut = 0;
-    if (__any_sync(~0U, length >= 16 * N)) {
-        own = share.own_part(whole, examined);
-        const I64 rows = own.end - own.begin;
-        are_cut = __ballot_sync(~0U, rows != whole.end - whole.begin);
-        wanted = int(min(max((rows + N - 1) / N, I64(1)), I64(column.slots)));
-        // Four long segments of like lengths share a round, which spares three quarters of its cost.
-        const U32 are_long = __ballot_sync(~0U, lane < left && rows >= 16 * N && rows <= 64 * N);
-        if (column.columns == 1 && (are_long & 0xf) == 0xf && lane < 4)
-            wanted = warp_threads / 4;
-    }
+        return {{left, lane(), 0, 1}, whole.begin, length, 0, 1};
+    const int leaves = int(U32(length + N - 1) / N);
+    int wanted = min(max(leaves, 1), column.slots);
+    // Four long segments of like lengths share a round, which spares three quarters of its cost.
+    const U32 are_long = __ballot_sync(~0U, leaves >= 16 && leaves <= 64);
+    if (column.columns == 1 && (are_long & 0xf) == 0xf && lane() < 4)
+        wanted = warp_threads / 4;
     const Assignment assigned =
-        assign_slots(lane < left ? wanted : warp_threads + 1, column.slot, column.slots);
-    return {assigned,
-            {__shfl_sync(~0U, own.begin, assigned.segment), __shfl_sync(~0U, own.end, assigned.segment)},
-            ((are_cut >> assigned.segment) & 1) != 0};
+        assign_slots(lane() < left ? wanted : warp_threads + 1, column.slot, column.slots);
+    const bool is_taken = lane() < assigned.taken;
+    const int lane_bits = 32 - __clz(int(or_across_warp(is_taken ? wanted - 1 : 0)));
+    // Only teams that all have the same size take several steps.
+    const int steps = max_across_warp(is_taken ? ((max(leaves, 1) - 1) >> lane_bits) + 1 : 1);
+    return {assigned, __shfl_sync(~0U, whole.begin, assigned.segment),
+            __shfl_sync(~0U, length, assigned.segment), lane_bits, steps};
 }
 
-template <class Fold, bool IsPlain>
-SP_INLINE void work_through_share(const sp_grouped_args &args, const sp_pieces_args &pieces) {
-    constexpr int size = batch_items<typename Fold::Value>;
-    const I64 all_rows = args.source.extent;
-    const I64 warp = (I64(blockIdx.x) * block_warps) + (threadIdx.x / warp_threads);
-    Share<size> share = {offset_within(pieces.offsets, 0, all_rows), 0,
-                         int(IsPlain ? warp : warp / pieces.column_tiles)};
-    // The vote tells the compiler that the warp stays together, which spares registers.
-    if (__any_sync(~0U, share.worker >= pieces.workers))
-        return;
-    const I64 last_row = max(offset_within(pieces.offsets, pieces.segments, all_rows), share.first_row);
-    share.size = (share.cost_at(last_row, pieces.segments) / pieces.workers) + 1;
-    const Column<IsPlain> column(warp - (share.worker * pieces.column_tiles), args);
+template <bool IsPlain, class Folds>
+SP_INLINE void add_turn(Folds &folds, const char *column, const Turn &turn, int rows, const Team &team,
+                        const sp_keyed_row *order) {
+    using V = typename Folds::Value;
+    constexpr int size = leaf_items<V>;
+    const sp_source &source = folds.args.source;
+    const StridedLoader strided = {column + (turn.begin * source.stride), source.stride, turn.begin, 1};
+    const GatheredLoader<sp_keyed_row> gathered = {column, source.stride, order + turn.begin};
+    const bool is_sorted = !IsPlain && order;
+    // Short segments wait for their offsets and then for their rows, so the rows are sent for early.
+    const I64 ahead = turn.begin + U32(((IsPlain ? warp_threads : folds.args.lanes) + team.rank) * size);
+    if (Folds::may_prefetch && !is_sorted && rows < 16 * size && ahead < source.extent)
+        prefetch(column + (ahead * source.stride));
+#pragma unroll 1
+    for (Step step = {}; step.is_before_end(turn.steps); step = step.next(turn.steps)) {
+        const auto place = LeafPlace<size>::of((step.number << team.bits) + team.rank, rows);
+        Leaf<V> leaf;
+        if (is_sorted)
+            gathered.load(sp_type(source.item), place, leaf.values);
+        else
+            strided.load(sp_type(source.item), place, leaf.values);
+        leaf.set_mask(place.count, folds.args.skip_nan);
+        const auto index_of = [&](int slot) {
+            return is_sorted ? gathered.index_of(place.position_of(slot))
+                             : strided.index_of(place.position_of(slot));
+        };
+        folds.add(leaf, index_of, step, team);
+    }
+}
 
+template <int N>
+SP_INLINE Share<N> share_of_worker(int worker, const sp_pieces_args &pieces, I64 all_rows) {
+    Share<N> share = {offset_within(pieces.offsets, 0, all_rows), 0, worker, int(pieces.chunk_bits)};
+    const I64 last_row = max(offset_within(pieces.offsets, pieces.segments, all_rows), share.first_row);
+    const I64 cost = share.cost_at(last_row, pieces.segments);
+    share.size = (cost / pieces.workers) + 1;
+    while (pieces.most_boundaries > 0 && cost >> share.chunk_bits >= pieces.most_boundaries)
+        share.chunk_bits++;
+    return share;
+}
+
+template <class Folds, bool IsPlain>
+SP_INLINE void work_through_share(const sp_grouped_args &args, const sp_pieces_args &pieces,
+                                  typename Folds::Memory &memory) {
+    constexpr int size = leaf_items<typename Folds::Value>;
+    const I64 all_rows = args.source.extent;
+    const I64 warp = (I64(blockIdx.x) * SP_GROUPED_WARPS) + warp_in_block();
+    const int worker = int(IsPlain ? warp : warp / pieces.column_tiles);
+    // The vote tells the compiler that the warp stays together, which spares registers.
+    if (__any_sync(~0U, worker >= pieces.workers))
+        return;
+    const auto share = share_of_worker<size>(worker, pieces, all_rows);
+    const Column<IsPlain> column(warp - (worker * pieces.column_tiles), args);
+
+    int next_chunk = 0; // of the first segment
 #pragma unroll 1
     for (Rows segments = find_segments(share, pieces, all_rows); segments.begin < segments.end;) {
-        const int left = int(min(segments.end - segments.begin, I64(3 * warp_threads)));
-        const I64 examined = segments.begin + min(int(threadIdx.x % warp_threads), left - 1);
-        const Rows whole = rows_of(pieces.offsets, examined);
+        int left = int(min(segments.end - segments.begin, I64(3 * warp_threads)));
+        const I64 examined = segments.begin + min(lane(), left - 1);
+        Rows whole = rows_of(pieces.offsets, examined);
         if (left == 3 * warp_threads)
             prefetch(static_cast<const char *>(pieces.offsets.first) +
                      ((examined + (2 * warp_threads)) * pieces.offsets.stride));
@@ -257,40 +236,62 @@ SP_INLINE void work_through_share(const sp_grouped_args &args, const sp_pieces_a
                 report_offsets(args.fault, pieces.offsets, examined, whole.begin, whole.end, all_rows);
             return;
         }
-        const auto [assigned, rows, is_cut] =
-            share_out(whole, examined, min(left, warp_threads), share, column);
-        const bool is_assigned = column.exists && assigned.segment < assigned.taken;
 
-        auto partial = Partial<Fold>::none();
-        if (is_assigned && has_shifts<Fold>)
-            add_rows(partial,
-                     column.first + (pieces.shifts[segments.begin + assigned.segment] * args.source.stride),
-                     rows, assigned, column.slots, args);
-        else if (is_assigned && !IsPlain && pieces.order)
-            add_sorted_rows(partial, column.first, rows, assigned, args, pieces.order);
-        else if (is_assigned)
-            add_rows(partial, column.first, rows, assigned, column.slots, args);
-#pragma unroll 1
-        for (int distance = 1; __any_sync(~0U, is_assigned && distance < assigned.lanes); distance *= 2)
-            merge_ahead(partial, distance * column.columns, takes_in(assigned.rank, distance, assigned.lanes),
-                        true);
-        const I64 segment = segments.begin + assigned.segment;
-        if (is_assigned && assigned.rank == 0 &&
-            (!is_cut || merge_over_segment(partial, share, segment, column.place, args, pieces)))
-            write_results<IsPlain>(partial, args, segment, column.place, rows.begin == rows.end);
-        segments.begin += assigned.taken;
+        // A round ends before a segment that is cut. If that is its first, it has one chunk of it.
+        const U32 are_cut = __ballot_sync(~0U, share.is_cut(whole));
+        left = min(left, are_cut != 0 ? max(__ffs(int(are_cut)) - 1, 1) : warp_threads);
+        const I64 first_segment = segments.begin;
+        I64 first_boundary = 0;
+        int chunk = 0;
+        int last_chunk = 0;
+        bool stays = false;
+        if (are_cut & 1) {
+            whole = {__shfl_sync(~0U, whole.begin, 0), __shfl_sync(~0U, whole.end, 0)};
+            const Rows own = share.own_chunks(whole, first_segment);
+            const I64 chunks = share.chunks_in(whole.end - whole.begin);
+            first_boundary = share.cost_at(whole.begin, first_segment) >> share.chunk_bits;
+            // This holds only where another offset is bad.
+            if (first_boundary < 0 || first_boundary + chunks - 1 > pieces.most_boundaries ||
+                own.begin >= own.end) {
+                segments.begin++;
+                continue;
+            }
+            chunk = max(int(own.begin), next_chunk);
+            last_chunk = int(chunks - 1);
+            stays = chunk + 1 < own.end;
+            whole.begin += I64(chunk) << share.chunk_bits;
+            whole.end = min(whole.end, whole.begin + (I64(1) << share.chunk_bits));
+        }
+        const Turn turn = share_out<size>(whole, left, column);
+        const Assignment &assigned = turn.assigned;
+        next_chunk = stays ? chunk + 1 : 0;
+        segments.begin += stays ? 0 : assigned.taken;
+
+        const bool is_assigned = column.exists && assigned.segment < assigned.taken;
+        const I64 segment = first_segment + assigned.segment;
+        const Team team = {assigned.rank, turn.lane_bits, column.columns};
+        const I64 shift = Folds::has_shifts && is_assigned ? pieces.shifts[segment] : 0;
+        Folds folds(args, memory);
+        add_turn<IsPlain>(folds, column.first + (shift * args.source.stride), turn,
+                          is_assigned ? turn.rows : 0, team, pieces.order);
+        folds.finish(levels_of(turn.steps), [&](auto &&partial, const sp_pass &pass) {
+            merge_block(partial, team, is_assigned ? assigned.lanes : 0, levels_of(turn.steps), {0, 1, 0});
+            if (is_assigned && team.rank == 0 &&
+                merge_workers(partial, args.merge, pass, {first_boundary, column.place}, chunk, last_chunk))
+                write_results<IsPlain>(partial, args, pass, segment, column.place, turn.rows == 0);
+        });
     }
 }
 
-// For the cheapest folds, the rounds are most of the cost, so they have a second copy for the common case.
-template <class Fold>
+// For float32, the rounds are most of the cost, so they have a second copy for the common case.
+template <class Folds>
 SP_INLINE void reduce_pieces(const sp_grouped_args &args, const sp_pieces_args &pieces) {
-    using V = typename Fold::Value;
-    constexpr bool is_cheap = is_same<Fold, Sum<V>> || is_same<Fold, Min<V>> || is_same<Fold, Max<V>>;
-    if (is_cheap && is_float<V> && args.kept_count == 1 && !pieces.order)
-        work_through_share<Fold, is_cheap && is_float<V>>(args, pieces);
+    constexpr bool has_plain_copy = is_same<Folds, Passes<F32>>;
+    typename Folds::Memory memory;
+    if (has_plain_copy && args.kept_count == 1 && !pieces.order)
+        work_through_share<Folds, has_plain_copy>(args, pieces, memory);
     else
-        work_through_share<Fold, false>(args, pieces);
+        work_through_share<Folds, false>(args, pieces, memory);
     if (must_spoil(args.fault))
         for_each_result(args, pieces.segments,
                         [&](I64 segment, I64 place) { spoil_result(args, segment, place); });

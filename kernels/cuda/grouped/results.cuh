@@ -2,9 +2,7 @@
 #ifndef SP_KERNELS_CUDA_GROUPED_RESULTS_CUH
 #define SP_KERNELS_CUDA_GROUPED_RESULTS_CUH
 
-#include "kernels/cuda/exact/fold.cuh"
-#include "kernels/cuda/grouped/bundles.cuh"
-#include "kernels/cuda/grouped/items.cuh"
+#include "kernels/cuda/grouped/digits.cuh"
 
 namespace SP_TARGET {
 
@@ -21,26 +19,18 @@ SP_INLINE sp_finish finish_at(const sp_grouped_args &args, const sp_target &targ
     return finish;
 }
 
-template <class Fold>
-SP_INLINE void write_result(const Partial<Fold> &partial, const sp_finish &finish, int member) {
-    if constexpr (is_bundle<Fold>)
-        Fold::finish(partial.state, partial.count, finish, member);
-    else
-        Fold::finish(partial.state, partial.count, finish);
-}
-
 template <bool HasOnePlace = false, class Fold>
-SP_INLINE void write_results(const Partial<Fold> &partial, const sp_grouped_args &args, I64 group, I64 place,
-                             bool is_empty) {
-    constexpr bool has_several = is_bundle<Fold> || is_exact<Fold>;
+SP_INLINE void write_results(const Partial<Fold> &partial, const sp_grouped_args &args, const sp_pass &pass,
+                             I64 group, I64 place, bool is_empty) {
+    int i = pass.first_target;
 #pragma unroll 1
-    for (int i = 0; i < (has_several ? args.num_targets : 1); i++) {
+    do {
         const sp_target &target = args.targets[i];
-        sp_finish finish = finish_at<HasOnePlace>(
-            args, target, args.strides + (has_several ? target.first_stride : 0), group, place);
+        sp_finish finish =
+            finish_at<HasOnePlace>(args, target, args.strides + target.first_stride, group, place);
         finish.has_init = finish.has_init || (is_empty && finish.init_is_identity);
-        write_result(partial, finish, target.member);
-    }
+        Fold::finish(partial.state, partial.count, finish);
+    } while (++i < pass.end_target);
 }
 
 } // namespace SP_TARGET

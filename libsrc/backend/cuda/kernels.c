@@ -6,6 +6,7 @@
 
 #include "backend/device.h"
 #include "kernels/cuda/images.h"
+#include "kernels/cuda/leaves.h"
 
 #define IMAGE_ID(name) IMAGE_##name,
 enum { SP_IMAGES(IMAGE_ID) NUM_IMAGES };
@@ -15,12 +16,12 @@ static const unsigned char *const images[NUM_IMAGES] = {SP_IMAGES(IMAGE_BYTES)};
 /* Each list below calls KERNEL(name without "sp_", image) for every kernel, with its own KERNEL. */
 #define DIRECT(F, ITEM, VALUE) KERNEL(direct_##F##_##ITEM##_##VALUE, F)
 #define GENERAL(F, ITEM, VALUE) KERNEL(general_##F##_##VALUE, F)
-#define WHOLE(F) SP_DIRECT_##F(DIRECT) SP_WIDEST_##F(GENERAL)
-#define TILES_AND_PIECES(F, VALUE) \
-    KERNEL(tiles_##F##_##VALUE, grouped_##F) KERNEL(pieces_##F##_##VALUE, grouped_##F)
-#define PACKED(F, VALUE) KERNEL(packed_##F##_##VALUE, grouped_##F)
-#define GROUPED(F) SP_GROUPED_##F(TILES_AND_PIECES) SP_PACKED_##F(PACKED)
-#define ALL_KERNELS SP_NAMED_KERNELS(KERNEL) SP_FOLDS(WHOLE) SP_FOLDS_AND_BUNDLES(GROUPED)
+#define LINE(F, VALUE) KERNEL(line_##F##_##VALUE, F)
+#define WHOLE(F) SP_DIRECT_##F(DIRECT) SP_LINE_##F(LINE) SP_WIDEST_##F(GENERAL)
+#define GROUPED(V) \
+    KERNEL(tiles_##V, grouped_##V) KERNEL(pieces_##V, grouped_##V) KERNEL(packed_##V, grouped_##V)
+#define EXACT(V) KERNEL(tiles_exact_##V, grouped_exact) KERNEL(pieces_exact_##V, grouped_exact)
+#define ALL_KERNELS SP_NAMED_KERNELS(KERNEL) SP_FOLDS(WHOLE) SP_VALUE_TYPES(GROUPED) SP_EXACT_TYPES(EXACT)
 
 /* The named kernels come first, so their ids are their sp_kernel_names, and 0 is no fold's kernel. */
 #define KERNEL(name, image) ID_##name,
@@ -43,14 +44,19 @@ static const uint16_t direct_kernels[SP_FOLD_COUNT][SP_TYPE_COUNT][SP_TYPE_COUNT
 #define GENERAL_ROWS(F) SP_WIDEST_##F(GENERAL_ROW)
 static const uint16_t general_kernels[SP_FOLD_COUNT][SP_TYPE_COUNT] = {SP_FOLDS(GENERAL_ROWS)};
 
-#define ROUTE_ROW(FAMILY, family, F, VALUE) \
-    [SP_FAMILY_##FAMILY][SP_FOLD_##F][SP_TYPE_##VALUE] = ID_##family##_##F##_##VALUE,
-#define GROUPED_ROWS(F, VALUE) ROUTE_ROW(TILES, tiles, F, VALUE) ROUTE_ROW(PIECES, pieces, F, VALUE)
-#define PACKED_ROWS(F, VALUE) \
-    ROUTE_ROW(PACKED_ROWS, packed, F, VALUE) ROUTE_ROW(PACKED_COLUMNS, packed, F, VALUE)
-#define ROUTE_ROWS(F) SP_GROUPED_##F(GROUPED_ROWS) SP_PACKED_##F(PACKED_ROWS)
-static const uint16_t route_kernels[SP_FAMILY_PIECES + 1][SP_FOLD_COUNT_WITH_BUNDLES][SP_TYPE_COUNT] = {
-    SP_FOLDS_AND_BUNDLES(ROUTE_ROWS)};
+#define LINE_ROW(F, VALUE) [SP_FOLD_##F][SP_TYPE_##VALUE] = ID_line_##F##_##VALUE,
+#define LINE_ROWS(F) SP_LINE_##F(LINE_ROW)
+static const uint16_t line_kernels[SP_FOLD_COUNT][SP_TYPE_COUNT] = {SP_FOLDS(LINE_ROWS)};
+
+#define ROUTE_ROW(V)                                             \
+    [SP_TYPE_##V] = {[SP_FAMILY_TILES] = ID_tiles_##V,           \
+                     [SP_FAMILY_PACKED_ROWS] = ID_packed_##V,    \
+                     [SP_FAMILY_PACKED_COLUMNS] = ID_packed_##V, \
+                     [SP_FAMILY_PIECES] = ID_pieces_##V},
+#define EXACT_ROW(V) \
+    [SP_TYPE_##V] = {[SP_FAMILY_TILES] = ID_tiles_exact_##V, [SP_FAMILY_PIECES] = ID_pieces_exact_##V},
+static const uint16_t route_kernels[2][SP_TYPE_COUNT][SP_FAMILY_PIECES + 1] = {{SP_VALUE_TYPES(ROUTE_ROW)},
+                                                                               {SP_EXACT_TYPES(EXACT_ROW)}};
 
 /* What one GPU has loaded. A kernel is constant once it is ready, so a warm call takes no lock. */
 typedef struct loaded {
@@ -106,34 +112,41 @@ static streampol_status get_kernel(const sp_gpu *gpu, int id, sp_kernel *kernel)
     return STREAMPOL_OK;
 }
 
-bool sp_kernel_is_direct(const sp_reduction *reduction) {
+sp_whole_family sp_whole_family_of(const sp_reduction *reduction) {
     const sp_custom *custom = reduction->custom;
     if (custom) /* a whole number of items must make a vector */
-        return reduction->contiguous && !custom->loads && 16 % custom->item.size == 0;
-    return reduction->exact ||
-           (reduction->contiguous && direct_kernels[reduction->fold][reduction->item][reduction->value] != 0);
+        return reduction->contiguous && !custom->loads && 16 % custom->item.size == 0 ? SP_WHOLE_DIRECT
+                                                                                      : SP_WHOLE_GENERAL;
+    if (reduction->exact ||
+        (reduction->contiguous && direct_kernels[reduction->fold][reduction->item][reduction->value] != 0))
+        return SP_WHOLE_DIRECT;
+    const bool has_line = line_kernels[reduction->fold][sp_kernel_type(reduction->value)] != 0;
+    return has_line && reduction->layout.ndim == 1 ? SP_WHOLE_LINE : SP_WHOLE_GENERAL;
 }
 
-streampol_status sp_kernel_for_reduction(const sp_gpu *gpu, const sp_reduction *reduction, bool direct,
-                                         sp_kernel *kernel) {
+streampol_status sp_kernel_for_reduction(const sp_gpu *gpu, const sp_reduction *reduction,
+                                         sp_whole_family family, sp_kernel *kernel) {
     if (reduction->custom) {
         *kernel = reduction->custom->kernels->fold;
         return STREAMPOL_OK;
     }
     if (reduction->exact) /* these kernels are in the order of their types */
         return get_kernel(gpu, ID_exact_F16 + (int)(reduction->item - SP_TYPE_F16), kernel);
-    int id = direct ? direct_kernels[reduction->fold][reduction->item][reduction->value]
-                    : general_kernels[reduction->fold][sp_widest_of(reduction->value)];
+    int id = direct_kernels[reduction->fold][reduction->item][reduction->value];
+    if (family == SP_WHOLE_LINE)
+        id = line_kernels[reduction->fold][sp_kernel_type(reduction->value)];
+    else if (family == SP_WHOLE_GENERAL)
+        id = general_kernels[reduction->fold][sp_widest_of(reduction->value)];
     return get_kernel(gpu, id, kernel);
 }
 
-streampol_status sp_kernel_for_route(const sp_gpu *gpu, const sp_grouped *plan, sp_kernel *kernel) {
-    const sp_route *route = &plan->route;
+streampol_status sp_kernel_for_route(const sp_gpu *gpu, const sp_grouped *plan, const sp_route *route,
+                                     sp_kernel *kernel) {
     if (plan->custom) {
         *kernel = plan->custom->kernels->fold;
         return STREAMPOL_OK;
     }
-    return get_kernel(gpu, route_kernels[route->family][route->fold][route->value], kernel);
+    return get_kernel(gpu, route_kernels[route->exact][route->value][route->family], kernel);
 }
 
 streampol_status sp_kernel_named(const sp_gpu *gpu, sp_kernel_name name, sp_kernel *kernel) {

@@ -1,5 +1,5 @@
 /* Finds kernels in the images that are built into the library. An image is loaded on first use, and
- * there is one for each fold, so a first call loads little. The GPU's context must be current. */
+ * there is one for each fold or type, so a first call loads little. The GPU's context must be current. */
 #ifndef SP_BACKEND_CUDA_KERNELS_H
 #define SP_BACKEND_CUDA_KERNELS_H
 
@@ -18,14 +18,17 @@ typedef struct sp_custom_kernels {
     sp_kernel fold, bounds;
 } sp_custom_kernels;
 
-bool sp_kernel_is_direct(const sp_reduction *reduction);
+/* See kernels/matrix.h. */
+typedef enum sp_whole_family { SP_WHOLE_DIRECT, SP_WHOLE_LINE, SP_WHOLE_GENERAL } sp_whole_family;
 
-/* The direct kernel for the reduction's types, or the general one that stands in for it. */
-streampol_status sp_kernel_for_reduction(const sp_gpu *gpu, const sp_reduction *reduction, bool direct,
-                                         sp_kernel *kernel);
+sp_whole_family sp_whole_family_of(const sp_reduction *reduction);
+
+streampol_status sp_kernel_for_reduction(const sp_gpu *gpu, const sp_reduction *reduction,
+                                         sp_whole_family family, sp_kernel *kernel);
 
 /* For tiles, packed results or pieces. */
-streampol_status sp_kernel_for_route(const sp_gpu *gpu, const sp_grouped *plan, sp_kernel *kernel);
+streampol_status sp_kernel_for_route(const sp_gpu *gpu, const sp_grouped *plan, const sp_route *route,
+                                     sp_kernel *kernel);
 
 /* X(name, image) for the kernels that belong to no fold. */
 /* clang-format off */

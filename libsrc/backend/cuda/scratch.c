@@ -9,7 +9,7 @@
 #include "backend/device.h"
 
 enum {
-    /* With its counters in place of one more slot, a slab is 4 MiB. It serves twice the default pool. */
+    /* With its counters in place of one more slot, a slab is 16 MiB. It serves twice the default pool. */
     SLOTS_PER_SLAB = 255,
     SLAB_BYTES = (SLOTS_PER_SLAB + 1) * SP_SCRATCH_BYTES,
     COUNTER_BYTES = SLOTS_PER_SLAB * sizeof(sp_scratch_counters),

@@ -4,30 +4,60 @@
 #include "backend/cuda/launch.h"
 #include "backend/cuda/scratch.h"
 #include "backend/cuda/stream.h"
+#include "kernels/counts.h"
+#include "kernels/matrix.h"
+#include <stdlib.h> // TEMP
 
-static int64_t most_blocks(const sp_gpu *gpu, const sp_reduction *reduction) {
-    if (reduction->exact)
-        return (int64_t)gpu->multiprocessors * SP_EXACT_BLOCKS_PER_MULTIPROCESSOR;
-    int64_t resident = (int64_t)gpu->multiprocessors * SP_BLOCKS_PER_MULTIPROCESSOR;
-    int64_t room =
-        SP_SCRATCH_PARTIAL_BYTES / (reduction->custom ? SP_CUSTOM_PARTIAL_BYTES(reduction->custom->value.size)
-                                                      : SP_PARTIAL_BYTES(reduction->fold, reduction->value));
-    return resident < room ? resident : room;
+/* Blocks of fewer steps than 2^this are better made longer than made to wait for their turn on the GPU. */
+enum { SHORT_BLOCK_LEVELS = 4 };
+
+static int64_t resident_blocks(const sp_gpu *gpu, const sp_reduction *reduction) {
+    return (int64_t)gpu->multiprocessors *
+           (reduction->exact ? SP_EXACT_BLOCKS_PER_MULTIPROCESSOR : SP_BLOCKS_PER_MULTIPROCESSOR);
 }
 
-/* The blocks depend only on the work and the model of the GPU, and so do the bits of the result. */
-static sp_launch_shape shape_for(const sp_gpu *gpu, const sp_reduction *reduction, bool direct) {
+/* Those whose partial results fit the scratch memory, and which one block can merge. */
+static int64_t most_blocks(const sp_reduction *reduction) {
+    const int64_t room =
+        SP_SCRATCH_PARTIAL_BYTES / (reduction->custom
+                                        ? SP_CUSTOM_PARTIAL_BYTES(reduction->custom->value.size)
+                                        : SP_PARTIAL_BYTES(reduction->fold, sp_widest_of(reduction->value)));
+    return reduction->exact ? INT32_MAX : sp_smaller(room, SP_BLOCK_THREADS);
+}
+
+static int64_t items_in_a_step(const sp_reduction *reduction, sp_whole_family family) {
+    if (family == SP_WHOLE_DIRECT)
+        return SP_LEAF_BYTES / reduction->layout.dims[0].stride;
+    return family == SP_WHOLE_LINE ? sp_leaf_items(sp_kernel_type(reduction->value)) : SP_GENERAL_BATCH_ITEMS;
+}
+
+/* Sets the levels of a kernel in ordered.cuh. Any number gives the same bits. */
+static int64_t blocks_of_subtrees(const sp_reduction *reduction, int64_t steps, int64_t resident,
+                                  uint8_t *levels) {
+    const sp_type value = sp_kernel_type(reduction->value);
+    int64_t most = sp_most_ordered_blocks(reduction->fold, value);
+    if (getenv("X_BLOCKS"))
+        most = sp_smaller(most, atoi(getenv("X_BLOCKS"))); // TEMP
+    for (; steps > (*levels < SHORT_BLOCK_LEVELS ? sp_smaller(resident, most) : most); ++*levels)
+        steps = (steps + 1) / 2;
+    return steps;
+}
+
+static sp_launch_shape shape_for(const sp_gpu *gpu, const sp_reduction *reduction, sp_whole_family family,
+                                 uint8_t *levels) {
     const int64_t threads = reduction->exact ? SP_EXACT_BLOCK_THREADS : SP_BLOCK_THREADS;
-    int64_t items_per_block =
-        threads * (direct ? SP_BATCH_BYTES / reduction->layout.dims[0].stride : SP_GENERAL_BATCH_ITEMS);
-    int64_t wanted = (reduction->count + items_per_block - 1) / items_per_block;
-    int64_t most = most_blocks(gpu, reduction);
+    const int64_t steps =
+        sp_larger(sp_ceil_div(reduction->count, threads * items_in_a_step(reduction, family)), 1);
+    const int64_t resident = resident_blocks(gpu, reduction);
+    const bool has_subtrees =
+        family == SP_WHOLE_LINE || (family == SP_WHOLE_DIRECT && !reduction->custom && !reduction->exact &&
+                                    SP_IS_ORDERED(reduction->fold, sp_kernel_type(reduction->value)));
+    const int64_t blocks = has_subtrees ? blocks_of_subtrees(reduction, steps, resident, levels)
+                                        : sp_smaller(steps, sp_smaller(resident, most_blocks(reduction)));
     /* An overlapped grid is placed wherever there is room first. That loads the multiprocessors unevenly,
      * which a long kernel pays for with a quarter of its speed. */
-    if (wanted > most)
-        return (sp_launch_shape){.blocks = (unsigned)most, .threads = (unsigned)threads};
     return (sp_launch_shape){
-        .blocks = wanted > 0 ? (unsigned)wanted : 1, .threads = (unsigned)threads, .may_overlap = true};
+        .blocks = (unsigned)blocks, .threads = (unsigned)threads, .may_overlap = steps <= resident};
 }
 
 static void plan_division(const sp_layout *layout, sp_walk *walk) {
@@ -42,22 +72,24 @@ static void plan_division(const sp_layout *layout, sp_walk *walk) {
 
 static streampol_status reduce(const streampol_stream *stream, const sp_reduction *reduction) {
     const sp_gpu *gpu = sp_gpu_of(stream);
-    const bool direct = sp_kernel_is_direct(reduction);
+    const sp_whole_family family = sp_whole_family_of(reduction);
+    const bool walks = family == SP_WHOLE_GENERAL;
     bool is_capturing;
     sp_kernel kernel;
     SP_TRY(sp_cuda_stream_is_capturing(stream, &is_capturing));
-    SP_TRY(sp_kernel_for_reduction(gpu, reduction, direct, &kernel));
+    SP_TRY(sp_kernel_for_reduction(gpu, reduction, family, &kernel));
 
-    sp_launch_shape shape = shape_for(gpu, reduction, direct);
-    /* A graph keeps plain edges, which every tool that edits graphs understands. */
-    shape.may_overlap &= !is_capturing;
     sp_whole_args args = {.in = reduction->in,
                           .count = reduction->count,
+                          .stride = reduction->layout.dims[0].stride,
                           .finish = reduction->finish,
                           .item = (uint8_t)reduction->item,
                           .skip_nan = reduction->skip_nan};
+    sp_launch_shape shape = shape_for(gpu, reduction, family, &args.levels);
+    /* A graph keeps plain edges, which every tool that edits graphs understands. */
+    shape.may_overlap &= !is_capturing;
     sp_walk walk;
-    if (!direct)
+    if (walks)
         plan_division(&reduction->layout, &walk);
 
     sp_scratch_slot *loan = NULL;
@@ -70,7 +102,7 @@ static streampol_status reduce(const streampol_stream *stream, const sp_reductio
     }
     void *values = reduction->custom ? (void *)&reduction->custom->values : NULL;
     streampol_status status =
-        sp_launch(stream, kernel, shape, (void *[]){&args, direct ? values : &walk, values});
+        sp_launch(stream, kernel, shape, (void *[]){&args, walks ? &walk : values, values});
     if (status != STREAMPOL_OK && loan)
         sp_scratch_cancel(loan);
     return status;

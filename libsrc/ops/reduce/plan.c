@@ -144,7 +144,7 @@ static streampol_status plan_grouped(const sp_arguments *arguments, const sp_cal
     grouped->parts = NULL;
     grouped->part_dims = NULL;
     grouped->num_parts = grouped->num_part_dims = 0;
-    grouped->route = (sp_route){0};
+    grouped->num_routes = 0;
     plan_layouts(call, shape, grouped);
     for (int i = 0; i < call->num_results; i++)
         SP_TRY(check_index_range(&call->results[i], grouped->reduced_count));

@@ -103,11 +103,11 @@ static streampol_status build(const sp_gpu *gpu, const streampol_custom_op *op, 
 
 static sp_custom_kernel kernel_for(const sp_reduction *whole, const sp_grouped *grouped) {
     if (whole)
-        return sp_kernel_is_direct(whole) ? SP_CUSTOM_DIRECT : SP_CUSTOM_GENERAL;
-    if (grouped->route.family == SP_FAMILY_PIECES)
+        return sp_whole_family_of(whole) == SP_WHOLE_DIRECT ? SP_CUSTOM_DIRECT : SP_CUSTOM_GENERAL;
+    if (grouped->routes[0].family == SP_FAMILY_PIECES)
         return grouped->kept_count == 1 && grouped->grouping != SP_BY_KEYS ? SP_CUSTOM_PLAIN_PIECES
                                                                            : SP_CUSTOM_PIECES;
-    return grouped->route.family == SP_FAMILY_TILES ? SP_CUSTOM_TILES : SP_CUSTOM_PACKED;
+    return grouped->routes[0].family == SP_FAMILY_TILES ? SP_CUSTOM_TILES : SP_CUSTOM_PACKED;
 }
 
 streampol_status sp_cuda_prepare_custom(int32_t device_id, streampol_custom_op *op, const sp_reduction *whole,

@@ -33,7 +33,7 @@ streampol_status sp_queue_bins(sp_launcher *launcher) {
     const int64_t round_rows = (int64_t)SP_BINS_THREADS * SP_BINS_THREAD_ROWS;
     const int64_t most_blocks = sp_larger(launcher->gpu->multiprocessors / plan->kept_count, 1);
     sp_bins_args bins = {.keys = {.labels = plan->labels, .rows = rows, .groups = plan->groups},
-                         .planes = sp_planes_of(plan->route.value),
+                         .planes = sp_planes_of(launcher->route->value),
                          .block_rows = sp_smaller(sp_ceil_div(rows, most_blocks * round_rows) * round_rows,
                                                   SP_ROWS_IN_TABLE / 2),
                          .num_tables = (int32_t)sp_ceil_div(rows, SP_ROWS_IN_TABLE)};
@@ -59,6 +59,6 @@ streampol_status sp_queue_bins(sp_launcher *launcher) {
     const sp_launch_shape finish = {.blocks = (unsigned)sp_ceil_div(plan->groups, FINISH_THREADS),
                                     .threads = FINISH_THREADS,
                                     .layers = (unsigned)plan->kept_count};
-    SP_TRY(sp_launcher_launch_named(launcher, kernel_for(plan->route.value), fill, arguments));
+    SP_TRY(sp_launcher_launch_named(launcher, kernel_for(launcher->route->value), fill, arguments));
     return sp_launcher_launch_named(launcher, SP_KERNEL_bins_finish, finish, arguments);
 }

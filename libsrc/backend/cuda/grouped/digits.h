@@ -1,4 +1,4 @@
-/* Numbers the results and the batches of a layout, for the kernels. */
+/* Numbers the results and the leaves of a layout, for the kernels. */
 #ifndef SP_BACKEND_CUDA_GROUPED_DIGITS_H
 #define SP_BACKEND_CUDA_GROUPED_DIGITS_H
 
@@ -6,15 +6,9 @@
 
 sp_digit sp_digit_of(sp_dim dim);
 
-typedef struct sp_batching {
-    int dim;
-    int64_t interleave;
-    int items; /* in a batch */
-} sp_batching;
-
-/* Writes at most `ndim` + 1 digits, and the fields of `source` that go with them. Returns the number of
- * batches. */
-int64_t sp_digits_of_batches(const sp_dim *dims, int ndim, sp_batching batching, sp_digit *digits,
-                             sp_source *source);
+/* Writes `ndim` digits, and the fields of `source` that go with them. The runs of `leaf_dim` are cut into
+ * leaves. */
+void sp_digits_of_leaves(const sp_dim *dims, int ndim, int leaf_dim, int leaf_items, sp_digit *digits,
+                         sp_source *source);
 
 #endif

@@ -12,7 +12,7 @@ streampol_status sp_queue_bins(sp_launcher *launcher);
 /* In place of any of those, where the output has no items. */
 streampol_status sp_queue_label_check(sp_launcher *launcher);
 
-/* For tiles: queues the table of a list's arrays, and counts their batches. */
+/* For tiles: queues the table of a list's arrays. */
 streampol_status sp_queue_list_table(sp_launcher *launcher, sp_tiles_args *tiles);
 
 /* For pieces: queues the laying out of a custom op's segments, and sets the offsets and the shifts. */

@@ -6,32 +6,52 @@
 #include "backend/cuda/faults.h"
 #include "backend/cuda/grouped/digits.h"
 #include "backend/cuda/grouped/families.h"
+#include "backend/cuda/plan/passes.h"
 #include "backend/cuda/stream.h"
 
 static_assert(sizeof(sp_grouped_args) + sizeof(sp_packed_args) <= 4096, "the arguments must fit a launch");
 
-/* Sets as many outputs from `first` on as a launch has room for, which is all but for the oddest calls.
- * An exact kernel adds either the items or their magnitudes. */
-static void set_targets(const sp_grouped *plan, int first, sp_grouped_args *args) {
+static void add_pass(sp_launcher *launcher, sp_fold fold, int *stack_words) {
+    sp_grouped_args *args = &launcher->args;
+    const sp_route *route = launcher->route;
+    args->passes[args->num_passes] = (sp_pass){.fold = (uint8_t)fold,
+                                               .first_target = (uint8_t)args->num_targets,
+                                               .first_word = (uint8_t)*stack_words,
+                                               .first_node_word = (uint16_t)(launcher->partial_bytes / 8),
+                                               .number = (uint16_t)args->num_passes};
+    args->num_passes++;
+    launcher->partial_bytes += sp_route_pass_bytes(launcher->plan, route, fold);
+    const int levels = SP_IS_ORDERED(fold, route->value) ? sp_route_most_levels(launcher->plan, route) : 0;
+    *stack_words += (levels + 1) * SP_STATE_WORDS(fold, route->value);
+}
+
+/* Takes as many of the outputs that are `left` as a launch has room for, which is all but for the oddest
+ * calls. */
+static void set_targets(sp_launcher *launcher, uint32_t *left) {
+    const sp_grouped *plan = launcher->plan;
+    sp_grouped_args *args = &launcher->args;
     const int ndim = plan->kept.ndim;
-    args->num_targets = (int32_t)sp_smaller(plan->num_outputs - first, SP_MOST_OUTPUT_STRIDES / ndim);
-    for (int i = 0; i < args->num_targets; i++) {
-        const sp_output *output = &plan->outputs[first + i];
-        if (plan->exact && output->fold != plan->outputs[first].fold) {
-            args->num_targets = i;
-            break;
+    int stack_words = 0;
+    while (*left != 0 && (args->num_targets + 1) * ndim <= SP_MOST_OUTPUT_STRIDES) {
+        const sp_fold fold = plan->outputs[__builtin_ctz(*left)].fold;
+        add_pass(launcher, fold, &stack_words);
+        for (int i = 0; i < plan->num_outputs && (args->num_targets + 1) * ndim <= SP_MOST_OUTPUT_STRIDES;
+             i++) {
+            const sp_output *output = &plan->outputs[i];
+            if (!(*left >> i & 1) || output->fold != fold)
+                continue;
+            *left &= ~(1U << i);
+            const int first_stride = args->num_targets * ndim;
+            args->targets[args->num_targets++] =
+                (sp_target){output->finish, output->group_stride, first_stride};
+            for (int d = 0; d < ndim; d++)
+                args->strides[first_stride + d] = output->strides[d];
         }
-        const bool is_float_prod =
-            output->fold == SP_FOLD_Prod && output->value == SP_TYPE_F64 && plan->route.value < SP_TYPE_F16;
-        const int32_t member = is_float_prod ? SP_MEMBER_FLOAT_PROD : (int32_t)output->fold;
-        args->targets[i] = (sp_target){output->finish, output->group_stride, i * ndim, member};
-        args->members |= 1U << member;
-        for (int d = 0; d < ndim; d++)
-            args->strides[(i * ndim) + d] = output->strides[d];
+        args->passes[args->num_passes - 1].end_target = (uint8_t)args->num_targets;
     }
 }
 
-static void set_input(const sp_grouped *plan, sp_grouped_args *args) {
+static void set_input(const sp_grouped *plan, const sp_route *route, sp_grouped_args *args) {
     const sp_dim rows = plan->reduced.dims[0];
     args->source = (sp_source){.in = plan->in,
                                .extent = rows.extent,
@@ -42,9 +62,10 @@ static void set_input(const sp_grouped *plan, sp_grouped_args *args) {
     args->num_kept_digits = plan->kept.ndim;
     for (int d = 0; d < plan->kept.ndim; d++)
         args->digits[d] = sp_digit_of(plan->kept.dims[d]);
-    args->columns = plan->route.columns;
-    args->lanes = plan->route.lanes;
+    args->columns = route->columns;
+    args->lanes = route->lanes;
     args->skip_nan = plan->skip_nan;
+    args->starts_from_zero = !plan->exact;
     if (plan->custom)
         args->custom.values = plan->custom->values;
 }
@@ -52,7 +73,7 @@ static void set_input(const sp_grouped *plan, sp_grouped_args *args) {
 static streampol_status queue(sp_launcher *launcher) {
     if (!sp_has_results(launcher->plan))
         return sp_queue_label_check(launcher);
-    switch (launcher->plan->route.family) {
+    switch (launcher->route->family) {
     case SP_FAMILY_TILES: return sp_queue_tiles(launcher);
     case SP_FAMILY_PACKED_ROWS:
     case SP_FAMILY_PACKED_COLUMNS: return sp_queue_packed(launcher);
@@ -66,14 +87,16 @@ static streampol_status queue(sp_launcher *launcher) {
 static streampol_status queue_launches(const sp_launcher *start, sp_fault *fault, size_t *scratch_bytes) {
     const sp_grouped *plan = start->plan;
     *scratch_bytes = 0;
-    for (int first = 0; first < plan->num_outputs;) {
-        sp_launcher launcher = *start;
-        set_input(plan, &launcher.args);
-        set_targets(plan, first, &launcher.args);
-        launcher.args.fault.fault = first == 0 ? fault : NULL;
-        SP_TRY(sp_launcher_end(&launcher, queue(&launcher)));
-        *scratch_bytes = launcher.lent_bytes > *scratch_bytes ? launcher.lent_bytes : *scratch_bytes;
-        first += launcher.args.num_targets;
+    for (const sp_route *route = plan->routes; route < plan->routes + plan->num_routes; route++) {
+        for (uint32_t left = route->outputs; left != 0; fault = NULL) {
+            sp_launcher launcher = *start;
+            launcher.route = route;
+            set_input(plan, route, &launcher.args);
+            set_targets(&launcher, &left);
+            launcher.args.fault.fault = fault;
+            SP_TRY(sp_launcher_end(&launcher, queue(&launcher)));
+            *scratch_bytes = launcher.lent_bytes > *scratch_bytes ? launcher.lent_bytes : *scratch_bytes;
+        }
     }
     return STREAMPOL_OK;
 }

@@ -6,7 +6,7 @@ streampol_status sp_queue_label_check(sp_launcher *launcher) {
     const sp_grouped *plan = launcher->plan;
     if (plan->grouping == SP_BY_BOUNDS)
         return sp_queue_bounds(launcher, &(sp_pieces_args){0});
-    SP_TRY(sp_launcher_allocate_merge(launcher, 1, 1));
+    SP_TRY(sp_launcher_allocate_merge(launcher, 0, 1));
     bool are_keys = plan->grouping == SP_BY_KEYS;
     sp_keys args = {plan->labels, plan->reduced_count, plan->groups, launcher->args.fault};
     const int64_t blocks = sp_ceil_div(are_keys ? args.rows : args.groups + 1, SP_BLOCK_THREADS);

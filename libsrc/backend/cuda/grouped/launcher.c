@@ -19,37 +19,37 @@ streampol_status sp_launcher_allocate(sp_launcher *launcher, size_t bytes, size_
     return SP_CU(MemsetD8Async, address, 0, zeroed_bytes, launcher->stream->handle);
 }
 
-streampol_status sp_launcher_allocate_merge(sp_launcher *launcher, int64_t workers, int64_t width) {
-    const size_t nodes = (size_t)((workers - 1) * width);
+streampol_status sp_launcher_allocate_merge(sp_launcher *launcher, int64_t boundaries, int64_t width) {
+    const size_t nodes = (size_t)(boundaries * width);
     const bool needs_line = sp_has_checks(launcher->plan) && !launcher->args.fault.word;
     if (nodes == 0 && !needs_line)
         return STREAMPOL_OK;
     /* One more for the line, and an even number, so that the words are aligned. */
-    const size_t tickets = (nodes + 2) / 2 * 2;
+    const size_t node_tickets = nodes * (size_t)launcher->args.num_passes;
+    const size_t tickets = (node_tickets + 2) / 2 * 2;
     const size_t ticket_bytes = tickets * sizeof(uint32_t);
     void *memory;
-    SP_TRY(sp_launcher_allocate(launcher, ticket_bytes + (nodes * sp_launcher_partial_bytes(launcher)),
-                                ticket_bytes, &memory));
+    SP_TRY(sp_launcher_allocate(launcher, ticket_bytes + (nodes * launcher->partial_bytes), ticket_bytes,
+                                &memory));
     launcher->args.merge =
         (sp_merge_nodes){memory, (uint64_t *)memory + (tickets / 2), width, (int64_t)nodes};
     if (needs_line)
-        launcher->args.fault.word = launcher->args.merge.tickets + nodes;
+        launcher->args.fault.word = launcher->args.merge.tickets + node_tickets;
     return STREAMPOL_OK;
 }
 
 streampol_status sp_launcher_launch(sp_launcher *launcher, int64_t blocks, int64_t layers, void *more) {
     const sp_launch_shape shape = {
-        .blocks = (unsigned)blocks, .threads = SP_BLOCK_THREADS, .layers = (unsigned)layers};
+        .blocks = (unsigned)blocks, .threads = SP_GROUPED_THREADS, .layers = (unsigned)layers};
     sp_kernel kernel;
     if (!launcher->stream)
         return STREAMPOL_OK;
-    SP_TRY(sp_kernel_for_route(launcher->gpu, launcher->plan, &kernel));
+    SP_TRY(sp_kernel_for_route(launcher->gpu, launcher->plan, launcher->route, &kernel));
     return sp_launch(launcher->stream, kernel, shape, (void *[]){&launcher->args, more});
 }
 
 int64_t sp_launcher_resident_blocks(const sp_launcher *launcher) {
-    return (int64_t)launcher->gpu->multiprocessors *
-           SP_GROUPED_BLOCKS_PER_MULTIPROCESSOR(launcher->plan->route.fold);
+    return (int64_t)launcher->gpu->multiprocessors * SP_GROUPED_BLOCKS_PER_MULTIPROCESSOR;
 }
 
 streampol_status sp_launcher_end(sp_launcher *launcher, streampol_status status) {

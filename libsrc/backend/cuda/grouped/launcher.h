@@ -11,6 +11,8 @@ typedef struct sp_launcher {
     const streampol_stream *stream; /* NULL: the launcher queues nothing, and only counts `lent_bytes` */
     const sp_gpu *gpu;
     const sp_grouped *plan;
+    const sp_route *route;
+    size_t partial_bytes; /* of all its passes */
     sp_grouped_args args; /* with the line's `fault` from the start, and its `word` once that is allocated */
     CUdeviceptr lent;     /* the caller's scratch memory, or 0 to allocate from the pool */
     size_t lent_bytes;    /* in use */
@@ -22,9 +24,9 @@ typedef struct sp_launcher {
 streampol_status sp_launcher_allocate(sp_launcher *launcher, size_t bytes, size_t zeroed_bytes,
                                       void **memory);
 
-/* The same, for the merge of `workers` over each of `width` results, and for the word of its
- * fault line if it still needs one. */
-streampol_status sp_launcher_allocate_merge(sp_launcher *launcher, int64_t workers, int64_t width);
+/* The same, for the nodes on `boundaries` between workers, in each of `width` results, and for the word of
+ * its fault line if it still needs one. */
+streampol_status sp_launcher_allocate_merge(sp_launcher *launcher, int64_t boundaries, int64_t width);
 
 /* Launches the kernel of the plan's route. `more` is its second argument. */
 streampol_status sp_launcher_launch(sp_launcher *launcher, int64_t blocks, int64_t layers, void *more);
@@ -37,17 +39,6 @@ static inline streampol_status sp_launcher_launch_named(const sp_launcher *launc
 
 /* The blocks of the route's kernel that the GPU holds at once. */
 int64_t sp_launcher_resident_blocks(const sp_launcher *launcher);
-
-static inline size_t sp_launcher_partial_bytes(const sp_launcher *launcher) {
-    if (launcher->plan->custom)
-        return (size_t)SP_CUSTOM_PARTIAL_BYTES(launcher->plan->custom->value.size);
-    return SP_GROUPED_PARTIAL_BYTES(launcher->plan->route.fold, launcher->plan->route.value);
-}
-
-/* The waves of blocks that may share results. Large partial results get one, to bound the scratch memory. */
-static inline int sp_launcher_most_waves(const sp_launcher *launcher) {
-    return sp_launcher_partial_bytes(launcher) > SP_PLAIN_PARTIAL_BYTES ? 1 : 4;
-}
 
 /* Frees the scratch memory. Returns `status`, or its own failure if that is STREAMPOL_OK. */
 streampol_status sp_launcher_end(sp_launcher *launcher, streampol_status status);

@@ -5,35 +5,28 @@
 #include "backend/cuda/grouped/digits.h"
 #include "backend/cuda/grouped/families.h"
 
-/* A warp takes a run of the innermost dimension, unless that would leave most of its lanes idle. */
-static sp_batching batching_of(const sp_dim *dims, int ndim, int items) {
-    int longest = 0;
-    for (int d = 1; d < ndim && dims[0].extent < (int64_t)SP_WARP_THREADS * items / 2; d++)
-        longest = dims[d].extent > dims[longest].extent ? d : longest;
-    const int64_t lanes = sp_smaller(sp_ceil_div(dims[0].extent, items), SP_WARP_THREADS);
-    const int64_t interleave = ndim == 1 ? SP_WARP_THREADS : lanes;
-    return (sp_batching){longest, longest == 0 ? interleave : 1, items};
-}
-
 /* Returns the number of digits. Neighbours with equal digits share them. */
-static size_t fill_table(const sp_grouped *plan, sp_source *sources, sp_digit *digits, int64_t *batches) {
+static size_t fill_table(const sp_grouped *plan, int leaf_items, sp_source *sources, sp_digit *digits) {
     size_t used = 0;
+    int64_t leaves = 0;
     for (size_t i = 0; i < plan->num_parts; i++) {
         const sp_part *part = &plan->parts[i];
         const sp_dim *dims = plan->part_dims + part->first_dim;
+        const int leaf_dim = sp_leaf_dim_of_part(part, dims, leaf_items);
         sp_source *source = &sources[i];
         *source = (sp_source){.in = part->in,
-                              .first_batch = *batches,
+                              .first_leaf = leaves,
+                              .leaves = sp_leaves_of(part->count, dims[leaf_dim].extent, leaf_items),
                               .first_index = part->first_index,
                               .item = (uint8_t)part->item};
-        *batches += sp_digits_of_batches(dims, part->ndim,
-                                         batching_of(dims, part->ndim, sp_batch_items(plan->route.value)),
-                                         digits + used, source);
+        leaves += sp_leaves_of_part(part, dims, leaf_items);
+        sp_digits_of_leaves(dims, part->ndim, leaf_dim, leaf_items, digits + used, source);
         const size_t count = source->num_digits;
         if (used < count || memcmp(digits + used - count, digits + used, count * sizeof *digits) != 0)
             used += count;
         source->first_digit = (uint32_t)(used - count);
     }
+    sources[plan->num_parts] = (sp_source){.first_leaf = INT64_MAX};
     return used;
 }
 
@@ -52,19 +45,19 @@ static streampol_status upload(sp_launcher *launcher, const uint64_t *table, siz
 
 streampol_status sp_queue_list_table(sp_launcher *launcher, sp_tiles_args *tiles) {
     const sp_grouped *plan = launcher->plan;
-    const size_t source_bytes = plan->num_parts * sizeof(sp_source);
-    char *table = malloc(source_bytes + ((plan->num_part_dims + plan->num_parts) * sizeof(sp_digit)));
+    const size_t source_bytes = (plan->num_parts + 1) * sizeof(sp_source);
+    char *table = malloc(source_bytes + (plan->num_part_dims * sizeof(sp_digit)));
     if (!table)
         return SP_FAIL_MEMORY("a list of arrays");
-    const size_t digits =
-        fill_table(plan, (sp_source *)table, (sp_digit *)(table + source_bytes), &tiles->batches);
+    const size_t digits = fill_table(plan, sp_leaf_items(launcher->route->value), (sp_source *)table,
+                                     (sp_digit *)(table + source_bytes));
     void *uploaded;
     streampol_status status =
         upload(launcher, (uint64_t *)table, source_bytes + (digits * sizeof(sp_digit)), &uploaded);
     free(table);
     SP_TRY(status);
     tiles->parts = uploaded;
-    tiles->part_digits = (const sp_digit *)(tiles->parts + plan->num_parts);
+    tiles->part_digits = (const sp_digit *)(tiles->parts + plan->num_parts + 1);
     tiles->num_parts = (int64_t)plan->num_parts;
     return STREAMPOL_OK;
 }

@@ -72,9 +72,9 @@ static void choose_rounds(sp_grouped_args *args, int most_rounds, sp_packed_args
 }
 
 /* A lane's slots hold the items of each round in turn, in the order of their indices. */
-static void lay_out_columns(const sp_grouped *plan, sp_grouped_args *args, sp_packed_args *packed) {
-    const int batch = sp_batch_items(plan->route.value);
-    choose_rounds(args, batch / packed->items, packed);
+static void lay_out_columns(const sp_grouped *plan, int leaf_items, sp_grouped_args *args,
+                            sp_packed_args *packed) {
+    choose_rounds(args, leaf_items / packed->items, packed);
     for (int item = 0; item < packed->items; item++) {
         int64_t offset = 0;
         int64_t index = 0;
@@ -85,30 +85,37 @@ static void lay_out_columns(const sp_grouped *plan, sp_grouped_args *args, sp_pa
         }
         const int64_t slot = index > 0 ? index : item; /* only arg ops have indices */
         for (int64_t round = 0; round < packed->rounds; round++)
-            // NOLINTNEXTLINE(clang-analyzer-security.ArrayBound): the rounds were chosen to fit a batch
+            // NOLINTNEXTLINE(clang-analyzer-security.ArrayBound): the rounds were chosen to fit a leaf
             packed->offsets[(round * packed->items) + slot] =
                 offset + (round * packed->round_steps * args->digits[packed->round_digit].stride);
     }
-    packed->lane_pitch = batch + 1;
+    packed->lane_pitch = leaf_items + 1;
     packed->slot_pitch = 1;
     packed->round_pitch = packed->items;
 }
 
 streampol_status sp_queue_packed(sp_launcher *launcher) {
     const sp_grouped *plan = launcher->plan;
+    const int leaf_items = sp_leaf_items(launcher->route->value);
     sp_packed_args packed = {.shares = 1,
                              .items = (int32_t)plan->reduced_count,
-                             .items_per_lane = (int32_t)sp_ceil_div(plan->reduced_count, plan->route.lanes)};
-    if (plan->route.family == SP_FAMILY_PACKED_ROWS)
+                             .items_per_lane = (int32_t)sp_smaller(plan->reduced_count, leaf_items)};
+    if (launcher->route->family == SP_FAMILY_PACKED_ROWS)
         lay_out_rows(&launcher->args, &packed);
     else
-        lay_out_columns(plan, &launcher->args, &packed);
+        lay_out_columns(plan, leaf_items, &launcher->args, &packed);
+    const int gap = (int)sp_ceil_div(packed.items, leaf_items) * leaf_items / SP_LEAF_GROUPS;
+    for (int v = 0; v < SP_LEAF_GROUPS; v++)
+        packed.group_at[v] =
+            (v * gap) + (packed.slot_pitch > SP_WARP_THREADS ? v * gap / SP_WARP_THREADS : 0);
     for (int d = 0; d < launcher->args.num_kept_digits; d++)
         packed.shares *= launcher->args.digits[d].extent;
     packed.tiles = packed.are_rows ? packed.shares : sp_ceil_div(packed.shares, SP_WARP_THREADS);
-    const int filled_slots = packed.rounds * packed.items_per_lane;
-    packed.prefetches = plan->kept.ndim > 1 || filled_slots < sp_batch_items(plan->route.value) - 1;
-    const int64_t blocks = sp_ceil_div(packed.tiles, SP_BLOCK_WARPS);
+    const int filled_slots = packed.rounds * packed.items / launcher->route->lanes;
+    packed.prefetches = plan->kept.ndim > 1 || filled_slots < leaf_items - 1;
+    if (getenv("X_AHEAD"))
+        packed.prefetches = atoi(getenv("X_AHEAD")); // TEMP
+    const int64_t blocks = sp_ceil_div(packed.tiles, SP_GROUPED_WARPS);
     return sp_launcher_launch(launcher, sp_smaller(blocks, sp_launcher_resident_blocks(launcher)), 1,
                               &packed);
 }

@@ -1,29 +1,60 @@
 /* Launches kernels/cuda/grouped/pieces.cuh. */
 #include "backend/cuda/grouped/families.h"
+#include "backend/cuda/plan/passes.h"
+#include "backend/type_info.h"
 
-/* A worker with fewer full rounds than this spends more time on finding its share than on folding it. */
-enum { FEWEST_ROUNDS = 2 };
+enum {
+    /* A worker with fewer full rounds than this spends more time on finding its share than on folding it. */
+    FEWEST_ROUNDS = 2,
+    /* A worker's share has this many chunks or up to twice as many, and may be off by one. */
+    CHUNKS_IN_A_SHARE = 4,
+    /* A chunk's items take at least this many times the memory of its partial result. */
+    ITEMS_OVER_PARTIALS = 16
+};
+
+static void choose_chunks(const sp_launcher *launcher, int64_t most_cost, sp_pieces_args *pieces) {
+    const sp_grouped *plan = launcher->plan;
+    const sp_route *route = launcher->route;
+    const int step_bits = sp_ceil_log2((int64_t)route->lanes * sp_leaf_items(route->value));
+    const int64_t item_size = plan->custom ? plan->custom->item.size : sp_types[plan->item].size;
+    const int64_t fewest_rows =
+        sp_ceil_div(ITEMS_OVER_PARTIALS * (int64_t)launcher->partial_bytes, item_size);
+    const int least =
+        sp_ceil_log2(sp_larger(fewest_rows, 2 * (int64_t)SP_TILE_LEAVES * sp_leaf_items(route->value)));
+    if (plan->grouping == SP_BY_BOUNDS) {
+        pieces->chunk_bits = least;
+        pieces->most_boundaries = (2 * CHUNKS_IN_A_SHARE * pieces->workers) + 1;
+        return;
+    }
+    const int balanced = sp_ceil_log2((most_cost / pieces->workers / CHUNKS_IN_A_SHARE) + 1) - 1;
+    pieces->chunk_bits =
+        sp_smaller(sp_larger(balanced, least), step_bits + sp_route_most_levels(plan, route));
+    const bool may_cut = plan->reduced_count > INT64_C(1) << pieces->chunk_bits;
+    pieces->most_boundaries = may_cut ? (most_cost >> pieces->chunk_bits) + 1 : 0;
+}
 
 streampol_status sp_queue_pieces(sp_launcher *launcher) {
     const sp_grouped *plan = launcher->plan;
-    const int batch = sp_batch_items(plan->route.value);
+    const int leaf_items = sp_leaf_items(launcher->route->value);
     sp_pieces_args pieces = {.offsets = plan->labels,
                              .segments = plan->groups,
-                             .column_tiles = sp_ceil_div(plan->kept_count, plan->route.columns)};
+                             .column_tiles = sp_ceil_div(plan->kept_count, launcher->route->columns)};
     /* Bounds may overlap, so their rows have no limit. */
     const int64_t most_cost =
-        plan->grouping == SP_BY_BOUNDS ? INT32_MAX : plan->reduced_count + (plan->groups * batch);
-    const int64_t wanted = sp_ceil_div(most_cost, (int64_t)FEWEST_ROUNDS * plan->route.lanes * batch);
-    const int64_t warps = sp_launcher_resident_blocks(launcher) * SP_BLOCK_WARPS;
+        plan->grouping == SP_BY_BOUNDS ? INT32_MAX : plan->reduced_count + (plan->groups * leaf_items);
+    const int64_t wanted =
+        sp_ceil_div(most_cost, (int64_t)FEWEST_ROUNDS * launcher->route->lanes * leaf_items);
+    const int64_t warps = sp_launcher_resident_blocks(launcher) * SP_GROUPED_WARPS;
     /* Where one wave would have few workers, rounding their number down would leave much of it idle. */
-    const int64_t waves = warps / pieces.column_tiles < 8 ? sp_launcher_most_waves(launcher) : 1;
+    const int64_t waves = warps / pieces.column_tiles < 8 ? 4 : 1;
     pieces.workers = sp_larger(sp_smaller(waves * warps / pieces.column_tiles, wanted), 1);
 
+    choose_chunks(launcher, most_cost, &pieces);
     if (plan->grouping == SP_BY_KEYS)
         SP_TRY(sp_queue_sort(launcher, &pieces));
     if (plan->grouping == SP_BY_BOUNDS)
         SP_TRY(sp_queue_bounds(launcher, &pieces));
-    SP_TRY(sp_launcher_allocate_merge(launcher, pieces.workers, plan->kept_count));
-    return sp_launcher_launch(launcher, sp_ceil_div(pieces.workers * pieces.column_tiles, SP_BLOCK_WARPS), 1,
-                              &pieces);
+    SP_TRY(sp_launcher_allocate_merge(launcher, pieces.most_boundaries, plan->kept_count));
+    return sp_launcher_launch(launcher, sp_ceil_div(pieces.workers * pieces.column_tiles, SP_GROUPED_WARPS),
+                              1, &pieces);
 }

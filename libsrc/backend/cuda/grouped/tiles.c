@@ -1,70 +1,62 @@
 /* Launches kernels/cuda/grouped/tiles.cuh. */
 #include "backend/cuda/grouped/digits.h"
 #include "backend/cuda/grouped/families.h"
+#include "backend/type_info.h"
+#include <stdlib.h> // TEMP
 
 enum {
     /* A block with fewer steps than this is too short to be worth starting for one tile. */
-    STEPS_OF_A_LONG_TILE = 8
+    STEPS_OF_A_LONG_TILE = 8,
+    MOST_LAYERS = UINT16_MAX
 };
 
-static double time_of(const sp_launcher *launcher, int64_t tiles, int64_t steps, int64_t splits) {
-    const int64_t resident = sp_launcher_resident_blocks(launcher);
-    const int64_t full_waves = tiles * splits / resident;
-    const double rest = (double)(tiles * splits % resident) / (double)resident;
-    /* Few blocks have the memory to themselves, but no step is quicker than its latency. */
-    const double last_wave = rest > 0 ? 0.4 + (0.6 * rest) : 0;
-    const double block = (double)sp_ceil_div(steps, splits) + sp_merge_steps(&launcher->plan->route);
-    return (((double)full_waves + last_wave) * block) + (splits > 1 ? SP_SPLIT_STEPS : 0);
-}
-
-/* The blocks that share each tile. Like the bits of the result, it depends on the work and the GPU's model.
- */
-static int64_t choose_splits(const sp_launcher *launcher, int64_t tiles, int64_t steps) {
-    int64_t best = 1;
-    for (int waves = 1; waves <= sp_launcher_most_waves(launcher); waves++) {
-        const int64_t splits = sp_smaller(waves * sp_launcher_resident_blocks(launcher) / tiles, steps);
-        if (splits > best && time_of(launcher, tiles, steps, splits) < time_of(launcher, tiles, steps, best))
-            best = splits;
-    }
-    return best;
-}
-
-/* A thread's batches are evenly spaced if they differ only in their last digit. */
-static void plan_steps(const sp_grouped_args *args, int64_t batches_in_step, sp_tiles_args *tiles) {
-    const sp_digit *digit = args->digits + args->source.first_digit;
-    int64_t steps = batches_in_step;
-    for (int d = 0; d < args->source.num_digits - 1; d++, digit++) {
-        if (steps % digit->extent != 0)
-            return;
-        steps /= digit->extent;
-    }
-    const int64_t even_steps = sp_ceil_div(tiles->batches, batches_in_step);
-    if (even_steps == 1 || even_steps > INT32_MAX)
+/* Narrow items leave a thread too few bytes in flight, so it sends for those of a later step or result. */
+static void plan_prefetch(const sp_launcher *launcher, int64_t steps, int64_t blocks, sp_tiles_args *tiles) {
+    const sp_grouped *plan = launcher->plan;
+    const sp_route *route = launcher->route;
+    const int leaf_items = sp_leaf_items(route->value);
+    int distance = plan->custom ? 0 : (SP_LEAF_BYTES / (leaf_items * sp_types[plan->item].size)) / 2;
+    if (getenv("X_AHEAD"))
+        distance = atoi(getenv("X_AHEAD")); // TEMP
+    if (distance == 0)
         return;
-    tiles->even_steps = (int32_t)even_steps;
-    tiles->step =
-        (sp_dim){steps * digit->position_stride, steps * digit->stride, steps * digit->index_stride};
+    if (steps > 2 * (int64_t)distance) {
+        const int step_items = route->lanes == SP_TILE_LEAVES ? leaf_items : leaf_items / SP_LEAF_GROUPS;
+        tiles->items_ahead = distance * route->lanes * step_items;
+    } else if (plan->kept.ndim == 1 && blocks * tiles->tile_results < plan->kept_count) {
+        tiles->results_ahead = blocks * tiles->tile_results;
+    }
 }
 
 streampol_status sp_queue_tiles(sp_launcher *launcher) {
     const sp_grouped *plan = launcher->plan;
-    const sp_route *route = &plan->route;
-    sp_tiles_args tiles = {.tiles = sp_ceil_div(plan->kept_count, sp_tile_results(route)), .even_steps = 1};
+    const sp_route *route = launcher->route;
+    const int part_warps = SP_GROUPED_WARPS / route->parts;
+    const int64_t all_steps = sp_larger(sp_ceil_div(route->leaves, route->lanes), 1);
+    const int64_t splits = sp_ceil_div(all_steps, (int64_t)route->parts << route->levels);
+    if (splits > INT32_MAX / 2)
+        return SP_FAIL(STREAMPOL_ERROR_VALUE, "a result has more items than a GPU can take");
+    sp_tiles_args tiles = {.leaves = route->leaves,
+                           .lane_bits = sp_ceil_log2(route->lanes),
+                           .levels = route->levels,
+                           .parts_in_block = route->parts,
+                           .splits = (int32_t)splits,
+                           .part_threads = part_warps * SP_WARP_THREADS,
+                           .tile_results = part_warps * route->columns,
+                           .part_multiplier = (uint32_t)sp_ceil_div(256, part_warps)};
     if (plan->grouping == SP_BY_LIST) {
         SP_TRY(sp_queue_list_table(launcher, &tiles));
     } else {
-        const sp_batching batching = {route->batch_dim, route->interleave, sp_batch_items(route->value)};
         launcher->args.source.first_digit = (uint32_t)plan->kept.ndim;
-        tiles.batches = sp_digits_of_batches(plan->reduced.dims, plan->reduced.ndim, batching,
-                                             launcher->args.digits + plan->kept.ndim, &launcher->args.source);
+        sp_digits_of_leaves(plan->reduced.dims, plan->reduced.ndim, route->leaf_dim,
+                            sp_leaf_items(route->value), launcher->args.digits + plan->kept.ndim,
+                            &launcher->args.source);
     }
-    const int64_t steps = sp_ceil_div(tiles.batches, route->lanes);
-    const int64_t splits = choose_splits(launcher, tiles.tiles, steps);
-    SP_TRY(sp_launcher_allocate_merge(launcher, splits, plan->kept_count));
+    SP_TRY(sp_launcher_allocate_merge(launcher, splits - 1, plan->kept_count));
+    const int64_t steps = sp_smaller(all_steps, INT64_C(1) << route->levels);
     const bool has_block_for_each = splits > 1 || steps >= STEPS_OF_A_LONG_TILE;
-    const int64_t blocks =
-        sp_smaller(tiles.tiles, has_block_for_each ? INT32_MAX : sp_launcher_resident_blocks(launcher));
-    if (plan->grouping != SP_BY_LIST && tiles.batches > 0)
-        plan_steps(&launcher->args, splits * route->lanes, &tiles);
-    return sp_launcher_launch(launcher, blocks, splits, &tiles);
+    const int64_t blocks = sp_smaller(sp_ceil_div(plan->kept_count, tiles.tile_results),
+                                      has_block_for_each ? INT32_MAX : sp_launcher_resident_blocks(launcher));
+    plan_prefetch(launcher, steps, blocks, &tiles);
+    return sp_launcher_launch(launcher, blocks, sp_smaller(splits, MOST_LAYERS), &tiles);
 }

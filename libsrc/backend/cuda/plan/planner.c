@@ -2,28 +2,41 @@
 #include "backend/cuda/cuda.h"
 #include "backend/cuda/plan/route.h"
 #include "backend/type_info.h"
+#include "kernels/cuda/launch.h"
 
 static bool has_whole_kernel(const sp_reduction *whole) {
-    return !whole->exact || (whole->contiguous && sp_types[whole->item].kind == SP_KIND_FLOAT);
+    if (whole->exact)
+        return whole->contiguous && sp_types[whole->item].kind == SP_KIND_FLOAT;
+    const sp_type value = sp_kernel_type(whole->value);
+    const int64_t step_items = (int64_t)SP_BLOCK_THREADS * sp_leaf_items(value);
+    return whole->layout.ndim > 1 || !SP_IS_ORDERED(whole->fold, value) ||
+           whole->count <= (step_items * sp_most_ordered_blocks(whole->fold, value))
+                               << SP_WHOLE_LEVELS(whole->fold, value);
 }
 
-static void write_route(sp_writer *text, const sp_grouped *grouped) {
+static void write_one_route(sp_writer *text, const sp_grouped *grouped, const sp_route *route) {
     static const char *const families[] = {[SP_FAMILY_TILES] = "tiles",
                                            [SP_FAMILY_PACKED_ROWS] = "packed rows",
                                            [SP_FAMILY_PACKED_COLUMNS] = "packed columns",
                                            [SP_FAMILY_PIECES] = "pieces",
                                            [SP_FAMILY_BINS] = "integer bins"};
-    const sp_route *route = &grouped->route;
     sp_write(text, "%s", families[route->family]);
     if (route->family == SP_FAMILY_BINS)
         return;
     if (grouped->grouping == SP_BY_KEYS)
         sp_write(text, " after a sort of the keys");
-    if (route->fold == SP_FOLD_Stats || route->fold == SP_FOLD_All)
-        sp_write(text, ", %s bundle", route->fold == SP_FOLD_Stats ? "statistics" : "general");
     if (!grouped->custom)
-        sp_write(text, ", in %s", sp_types[route->value].name);
+        sp_write(text, ", %s %s", route->exact ? "exact from" : "in", sp_types[route->value].name);
     sp_write(text, ", columns=%d, lanes=%d", route->columns, route->lanes);
+    if (route->family == SP_FAMILY_TILES)
+        sp_write(text, ", warps=%d, steps=%d", route->parts, 1 << route->levels);
+}
+
+static void write_route(sp_writer *text, const sp_grouped *grouped) {
+    for (int i = 0; i < grouped->num_routes; i++) {
+        sp_write(text, "%s", i > 0 ? "; then " : "");
+        write_one_route(text, grouped, &grouped->routes[i]);
+    }
 }
 
 const sp_planner sp_cuda_planner = {

@@ -5,7 +5,7 @@
 
 #include "kernels/grouped.h"
 
-/* Fills in `grouped->route`. */
+/* Fills in `grouped->routes`. */
 streampol_status sp_route_choose(sp_grouped *grouped);
 
 #endif

@@ -1,44 +1,65 @@
+/* Times are in steps. In one, each warp of a full GPU loads 2 KiB at the memory's speed: 2.5 us on an H100.
+ */
 #include "backend/cuda/plan/tiles.h"
 
-#include <math.h>
 #include <stdlib.h>
 
+#include "backend/cuda/plan/passes.h"
 #include "backend/type_info.h"
+#include "kernels/counts.h"
 #include "kernels/cuda/grouped/tiling.h"
 #include "kernels/custom.h"
 
 enum {
-    /* The blocks that a large GPU holds at once. The back end splits the work by the true number. */
-    TYPICAL_BLOCKS = 256,
-    /* Along a run this long, batches are full and a warp's loads are adjacent. */
+    /* The blocks that a large GPU holds at once. */
+    TYPICAL_BLOCKS = 132 * SP_GROUPED_BLOCKS_PER_MULTIPROCESSOR,
+    /* Along a run this long, leaves are full and a warp's loads are adjacent. */
     LONG_RUN = 512,
-    SECTOR_ITEMS = 8,
-    LINE_BYTES = 128
+    LINE_BYTES = 128,
+    /* The L1 cache serves a line in each cycle, and this many in a step. */
+    LINES_IN_A_STEP = 110
 };
+
+/* Measured. The instructions of a step; of starting and finishing a result; and of a merge between lanes. */
+static const double issue_steps = 0.35, finish_steps = 0.25, merge_steps = 0.04;
+/* A step on an idle GPU, a merge between warps, and one through memory. */
+static const double latency_steps = 0.4, barrier_steps = 0.1, ticket_steps = 0.5;
+/* To split a result between blocks takes scratch memory and a launch that clears it. */
+static const double split_steps = 2.5;
 
 typedef struct search {
     const sp_grouped *grouped;
-    int batch;
-    bool items_are_adjacent; /* else the results are */
-    int64_t across;          /* results that are evenly spaced in the input, whatever the output */
-    sp_route *best;
-    double best_time;
+    const sp_route *route;
+    int leaf_items;
+    int64_t item_size;
+    sp_dim across; /* results that are evenly spaced in the input, whatever the output */
+    double weight; /* of the merges, by the size of the states */
 } search;
 
-static double batch_fill(int64_t extent, int batch) {
-    return (double)extent / (double)(sp_ceil_div(extent, batch) * batch);
+static double larger(double a, double b) {
+    return a > b ? a : b;
 }
 
-/* A short innermost dimension is better spread over adjacent threads, with the batch along another. */
-static int choose_batch_dim(const search *self) {
+static bool items_are_adjacent(const search *self) {
+    const int64_t stride = llabs(self->grouped->reduced.dims[0].stride);
+    return self->across.stride == 0 || (stride != 0 && stride < self->across.stride);
+}
+
+static double fill_of(int64_t count, int64_t size) {
+    return (double)count / (double)(sp_ceil_div(count, size) * size);
+}
+
+/* A short innermost dimension is better spread over adjacent lanes, with the leaves along another. */
+static int choose_leaf_dim(const search *self) {
     const sp_layout *reduced = &self->grouped->reduced;
-    if (reduced->dims[0].extent >= LONG_RUN)
+    if (reduced->ndim == 1 || reduced->dims[0].extent >= LONG_RUN)
         return 0;
     int best = 0;
+    const bool is_short = reduced->dims[0].extent < 2 * (int64_t)self->leaf_items;
     double best_fill =
-        batch_fill(reduced->dims[0].extent, self->batch) * (self->items_are_adjacent ? 0.7 : 1);
+        fill_of(reduced->dims[0].extent, self->leaf_items) * (items_are_adjacent(self) && is_short ? 0.7 : 1);
     for (int dim = 1; dim < reduced->ndim; dim++) {
-        double fill = batch_fill(reduced->dims[dim].extent, self->batch);
+        const double fill = fill_of(reduced->dims[dim].extent, self->leaf_items) * 0.9;
         if (fill > best_fill) {
             best = dim;
             best_fill = fill;
@@ -47,93 +68,85 @@ static int choose_batch_dim(const search *self) {
     return best;
 }
 
-static void count_batches(const search *self, sp_route *route) {
+/* The cache lines that a load touches, if its lanes are spread along two dimensions. */
+static double lines_of(sp_dim a, sp_dim b) {
+    const sp_dim inner = a.stride < b.stride ? a : b;
+    const sp_dim outer = a.stride < b.stride ? b : a;
+    const double piece =
+        larger((double)(inner.extent * sp_smaller(inner.stride, LINE_BYTES)) / LINE_BYTES, 1);
+    const double apart = piece * (double)outer.extent;
+    const double together = piece + ((double)(outer.extent - 1) * (double)outer.stride / LINE_BYTES);
+    return apart < together ? apart : together;
+}
+
+/* Of all the results, with no regard to how evenly the GPU is loaded. */
+static double time_with(const search *self, int lane_bits) {
     const sp_grouped *grouped = self->grouped;
-    const int64_t extent = grouped->reduced.dims[route->batch_dim].extent;
-    route->interleave = route->batch_dim == 0 ? route->lanes : 1;
-    route->batches = 0;
-    if (extent == 0)
-        return;
-    const int64_t runs = sp_ceil_div(extent, self->batch * route->interleave);
-    if (grouped->reduced.ndim > 1) {
-        /* Threads that one run has no use for go on to the next. */
-        route->interleave = sp_ceil_div(extent, self->batch * runs);
-        if (route->interleave > SECTOR_ITEMS)
-            route->interleave = sp_ceil_div(route->interleave, SECTOR_ITEMS) * SECTOR_ITEMS;
+    const sp_dim run = grouped->reduced.dims[0];
+    const int64_t lanes = 1 << lane_bits, results = SP_WARP_THREADS >> lane_bits;
+    const int64_t group = self->route->leaf_dim == 0 ? self->leaf_items / SP_LEAF_GROUPS : 1;
+    const int64_t run_lanes =
+        sp_smaller(lanes, group > 1 ? sp_ceil_div(run.extent, self->leaf_items) : run.extent);
+    const sp_dim along = {sp_larger(run_lanes, 1), llabs(run.stride) * group, 0};
+    const sp_dim across = {sp_smaller(results, self->across.extent), self->across.stride, 0};
+    const int64_t others = (grouped->reduced.ndim > 1 ? lanes / along.extent : 1) *
+                           (sp_smaller(results, grouped->kept_count) / across.extent);
+    const bool has_vectors =
+        self->route->leaf_dim == 0 && run.stride == self->item_size && run.extent % group == 0;
+    const double cache = lines_of(along, across) * (double)others *
+                         (has_vectors ? SP_LEAF_GROUPS : self->leaf_items) / LINES_IN_A_STEP;
+
+    /* The memory is slower for short pieces, whose neighbours are read at other times. */
+    const bool is_whole = items_are_adjacent(self) ? lanes >= sp_smaller(self->route->leaves, SP_TILE_LEAVES)
+                                                   : results >= self->across.extent;
+    const int64_t piece = self->item_size * (items_are_adjacent(self) ? lanes * group : results);
+    const double bytes =
+        (double)grouped->kept_count * (double)grouped->reduced_count * (double)self->item_size;
+    const double memory =
+        bytes / (SP_WARP_THREADS * SP_LEAF_BYTES) * (is_whole ? 1 : 1 + (10.0 / (double)piece));
+
+    const double warps = (double)sp_ceil_div(grouped->kept_count, results);
+    const double steps = (double)sp_ceil_div(self->route->leaves, lanes);
+    const double issue =
+        warps * ((steps * issue_steps) + finish_steps + (self->weight * merge_steps * lane_bits));
+    return larger(larger(memory, issue), warps * steps * cache) + (0.3 * (issue + (warps * steps * cache)));
+}
+
+/* `total` is the time if the GPU were evenly loaded. */
+static double time_in_chunks(const search *self, double total, int levels, int64_t parts) {
+    const sp_route *route = self->route;
+    const int64_t steps = sp_larger(sp_ceil_div(route->leaves, route->lanes), 1);
+    const int64_t splits = sp_ceil_div(steps, parts << levels);
+    const int64_t tiles = sp_ceil_div(self->grouped->kept_count, route->columns * (SP_GROUPED_WARPS / parts));
+    const double own_steps = (double)sp_smaller(steps, INT64_C(1) << levels);
+    const double merges =
+        self->weight * ((barrier_steps * sp_ceil_log2(parts)) + (splits > 1 ? ticket_steps : 0));
+    const double block = (own_steps * latency_steps) + finish_steps + merges;
+    const double waves = (double)tiles * (double)splits / TYPICAL_BLOCKS;
+    const double waiting = larger(waves, 1) * block;
+    /* The last wave is half empty, as a rule. An only one ends evenly. */
+    const double tail = waves > 1 ? 0.5 * block : 0;
+    const double join = splits > 1 ? split_steps + (0.3 * sp_ceil_log2(splits)) : 0;
+    return larger(total, waiting) + (0.15 * waiting) + tail + join;
+}
+
+static void choose_chunks(const search *self, double total, sp_route *route) {
+    const int64_t steps = sp_larger(sp_ceil_div(route->leaves, route->lanes), 1);
+    const int most_levels = (int)sp_smaller(sp_route_most_levels(self->grouped, route), sp_ceil_log2(steps));
+    double best = -1;
+    for (int levels = most_levels; levels >= 0; levels--) {
+        /* Where blocks share a result, each must have a subtree. */
+        const int64_t chunks = sp_ceil_div(steps, INT64_C(1) << levels);
+        for (int64_t parts = sp_smaller(chunks, SP_GROUPED_WARPS); parts > 0;
+             parts = (INT64_C(1) << sp_ceil_log2(parts)) / 2) {
+            const double time = time_in_chunks(self, total, levels, parts);
+            if (best < 0 || time < best) {
+                best = time;
+                route->levels = levels;
+                route->parts = (int32_t)parts;
+            }
+        }
     }
-    route->batches = grouped->reduced_count / extent * route->interleave *
-                     sp_ceil_div(extent, self->batch * route->interleave);
-}
-
-/* How much longer a step takes because its loads are scattered. */
-static double scatter_penalty(const search *self, const sp_route *route) {
-    const int64_t across = self->across;
-    const bool spans_rows = self->items_are_adjacent || route->columns >= across;
-    int64_t adjacent = (int64_t)route->columns * (spans_rows ? route->lanes : 1);
-    if (!spans_rows && route->lanes == 1)
-        adjacent = across;
-    /* Measured, for 1, 2, 4, 8 and 16 adjacent threads. The L1 cache serves one line a cycle. */
-    static const double penalties[] = {4.5, 2, 1.15, 1.08, 1.03};
-    const double penalty =
-        adjacent < SP_WARP_THREADS ? penalties[63 - __builtin_clzll((uint64_t)adjacent)] : 1;
-    /* A piece that is not whole cache lines shares some with others, which are read at other times. */
-    const sp_custom *custom = self->grouped->custom;
-    const int64_t piece = adjacent * (custom ? custom->item.size : sp_types[self->grouped->item].size);
-    const bool is_whole_lines =
-        piece % LINE_BYTES == 0 && self->grouped->reduced.dims[0].stride % LINE_BYTES == 0;
-    const double piece_bytes = (double)piece;
-    if (self->items_are_adjacent && route->batch_dim > 0 &&
-        route->lanes % self->grouped->reduced.dims[0].extent != 0)
-        return penalty * (1 + (32 / piece_bytes));
-    return spans_rows || is_whole_lines ? penalty : penalty * (1 + (12 / piece_bytes));
-}
-
-/* Measured. A bundle or an exact sum waits for its arithmetic more than for the memory, and its partial
- * results are large. */
-typedef struct weights {
-    double scatter, merge, grid_merge;
-} weights;
-
-static weights weights_of(sp_fold fold) {
-    if (fold == SP_FOLD_Exact)
-        return (weights){.scatter = 0.15, .merge = 2, .grid_merge = 3};
-    if (fold == SP_FOLD_Stats || fold == SP_FOLD_All)
-        return (weights){.scatter = 0.25, .merge = 1.5, .grid_merge = 3};
-    return (weights){.scatter = 1, .merge = 1, .grid_merge = 1};
-}
-
-static void consider(search *self, int columns, int lanes) {
-    sp_route route = *self->best;
-    route.columns = columns;
-    route.lanes = lanes;
-    count_batches(self, &route);
-    const double tiles = (double)sp_ceil_div(self->grouped->kept_count, sp_tile_results(&route));
-    const double waves = tiles / TYPICAL_BLOCKS;
-    const weights weight = weights_of(route.fold);
-    const double step = 1 + (weight.scatter * (scatter_penalty(self, &route) - 1));
-    const double steps = (double)sp_ceil_div(route.batches, lanes) * step;
-    const double merge = weight.merge * sp_merge_steps(&route);
-    /* A last wave costs little, because its blocks have the memory to themselves. An only one costs more. */
-    const double whole = (waves + (waves < 1.5 ? 0.5 : 0.1)) * (steps + merge);
-    /* Each of a tile's results merges with its other parts through the memory. */
-    const double grid_merge = SP_SPLIT_STEPS + (0.35 * weight.grid_merge * log2(sp_tile_results(&route)));
-    const double split = (waves * steps) + ((waves + 1) * merge) + grid_merge;
-    if (fmin(whole, split) < self->best_time) {
-        self->best_time = fmin(whole, split);
-        *self->best = route;
-    }
-}
-
-static void consider_columns(search *self, int64_t columns) {
-    if (columns > SP_BLOCK_THREADS)
-        return;
-    const int most_lanes = SP_BLOCK_THREADS / (int)columns;
-    for (int lanes = 1; lanes < most_lanes; lanes *= 2)
-        consider(self, (int)columns, lanes);
-    consider(self, (int)columns, most_lanes);
-    const int64_t run = self->grouped->reduced.dims[0].extent;
-    for (int64_t lanes = run; self->best->batch_dim > 0 && lanes <= most_lanes; lanes += run)
-        consider(self, (int)columns, (int)lanes);
 }
 
 static sp_dim innermost_results(const sp_layout *kept) {
@@ -143,30 +156,46 @@ static sp_dim innermost_results(const sp_layout *kept) {
     return across;
 }
 
-void sp_tiles_choose(const sp_grouped *grouped, sp_route *route) {
-    route->family = SP_FAMILY_TILES;
-    route->columns = 1;
-    route->lanes = SP_BLOCK_THREADS;
-    if (grouped->grouping == SP_BY_LIST)
-        return;
+static int64_t leaves_of_list(const sp_grouped *grouped, int leaf_items) {
+    int64_t leaves = 0;
+    for (const sp_part *part = grouped->parts; part < grouped->parts + grouped->num_parts; part++)
+        leaves += sp_leaves_of_part(part, grouped->part_dims + part->first_dim, leaf_items);
+    return leaves;
+}
 
-    const sp_dim across = innermost_results(&grouped->kept);
-    const int64_t item_stride = llabs(grouped->reduced.dims[0].stride);
-    search self = {.grouped = grouped,
-                   .batch = sp_batch_items(route->value),
-                   .items_are_adjacent =
-                       across.stride == 0 || (item_stride != 0 && item_stride < across.stride),
-                   .across = across.extent,
-                   .best = route,
-                   .best_time = INFINITY};
-    route->batch_dim = grouped->reduced_count > 0 ? choose_batch_dim(&self) : 0;
-    if (self.items_are_adjacent) {
-        consider_columns(&self, 1);
-        return;
+void sp_tiles_choose(const sp_grouped *grouped, sp_route *route) {
+    const search self = {.grouped = grouped,
+                         .route = route,
+                         .leaf_items = sp_leaf_items(route->value),
+                         .item_size =
+                             grouped->custom ? grouped->custom->item.size : sp_types[grouped->item].size,
+                         .across = innermost_results(&grouped->kept),
+                         .weight = 0.5 + ((double)sp_route_partial_bytes(grouped, route) / 32)};
+    route->family = SP_FAMILY_TILES;
+    int lane_bits = sp_ceil_log2(SP_WARP_THREADS);
+    double time = 0;
+    if (grouped->grouping == SP_BY_LIST) {
+        route->leaves = leaves_of_list(grouped, self.leaf_items);
+        time = (double)route->leaves / SP_WARP_THREADS;
+    } else {
+        route->leaf_dim = choose_leaf_dim(&self);
+        route->leaves = sp_leaves_of(grouped->reduced_count, grouped->reduced.dims[route->leaf_dim].extent,
+                                     self.leaf_items);
+        for (int bits = (int)sp_smaller(lane_bits, sp_ceil_log2(route->leaves)); bits >= 0; bits--) {
+            const double its_time = time_with(&self, bits);
+            if (time == 0 || its_time < time) {
+                time = its_time;
+                lane_bits = bits;
+            }
+        }
     }
-    for (int columns = SP_WARP_THREADS; columns < across.extent && columns <= SP_BLOCK_THREADS; columns *= 2)
-        consider_columns(&self, columns);
-    consider_columns(&self, across.extent);
-    for (int parts = 2; parts <= 3 && across.extent / parts >= SP_WARP_THREADS; parts++)
-        consider_columns(&self, sp_ceil_div(across.extent, parts));
+    if (getenv("X_LANES"))
+        lane_bits = atoi(getenv("X_LANES")); // TEMP
+    route->lanes = 1 << lane_bits;
+    route->columns = SP_WARP_THREADS >> lane_bits;
+    choose_chunks(&self, time / (TYPICAL_BLOCKS * SP_GROUPED_WARPS), route);
+    if (getenv("X_LEVELS"))
+        route->levels = atoi(getenv("X_LEVELS")); // TEMP
+    if (getenv("X_PARTS"))
+        route->parts = atoi(getenv("X_PARTS")); // TEMP
 }

@@ -19,7 +19,7 @@ typedef struct request {
 } request;
 
 static streampol_plan plan;
-static const sp_route *const route = &plan.grouped.route;
+static const sp_route *const route = plan.grouped.routes;
 
 static streampol_array array_at(uintptr_t place, streampol_dtype dtype, int ndim, const int64_t *shape,
                                 const int64_t *strides) {
@@ -86,6 +86,8 @@ static void dimensions_are_merged_and_put_in_memory_order(void) {
     CHECK(REDUCES(DIM(20, 4)) && KEEPS(DIM(10, 80)));
     PLAN({10, 20, 30}, .axes = 2 | 4, .strides = {-600, -30, -1});
     CHECK(REDUCES(DIM(600, 4)) && KEEPS(DIM(10, 2400)));
+    PLAN({10, 20, 30}, .axes = 4, .strides = {600, 30, -1});
+    CHECK(REDUCES(DIM(30, -4)));
     PLAN({10, 20, 30}, .axes = 2 | 4, .strides = {640, 32, 1});
     CHECK(REDUCES(DIM(30, 4), DIM(20, 128)) && KEEPS(DIM(10, 2560)));
 }
@@ -108,8 +110,8 @@ static void fortran_order_is_planned_like_its_transpose(void) {
             PLAN({widths[i], rows}, .axes = 3 - axes);
             CHECK(are_alike(&fortran.reduced, &plan.grouped.reduced) &&
                   are_alike(&fortran.kept, &plan.grouped.kept));
-            CHECK(fortran.route.family == route->family && fortran.route.columns == route->columns &&
-                  fortran.route.lanes == route->lanes);
+            CHECK(fortran.routes[0].family == route->family && fortran.routes[0].columns == route->columns &&
+                  fortran.routes[0].lanes == route->lanes);
         }
     }
 }
@@ -136,31 +138,34 @@ static void an_empty_output_takes_no_kernel(void) {
     CHECK_EQ(plan.kind, SP_PLAN_NOTHING);
 }
 
-static void threads_suit_the_width(void) {
+static void lanes_suit_the_width(void) {
     const int64_t widths[] = {2, 3, 8, 32, 100};
     for (size_t i = 0; i < sizeof widths / sizeof *widths; i++) {
         PLAN({ITEMS / widths[i], widths[i]}, .axes = 2);
         CHECK(widths[i] > 32 || (route->family == SP_FAMILY_PACKED_ROWS && route->lanes <= 4));
         PLAN({ITEMS / widths[i], widths[i]}, .axes = 1);
-        CHECK(route->columns * route->lanes >= SP_BLOCK_THREADS * 3 / 4);
+        CHECK(route->columns < 2 * widths[i] && 4 * route->columns >= (widths[i] < 32 ? widths[i] : 32));
     }
     PLAN({8, 1 << 24}, .axes = 2);
-    CHECK(route->columns == 1 && route->lanes >= 32);
+    CHECK_EQ(route->lanes, 32);
 }
 
 static void several_ops_share_one_kernel(void) {
     PLAN({100000, 1000}, .axes = 1, .num_ops = 4,
-         .ops = {STREAMPOL_OP_MIN, STREAMPOL_OP_MAX, STREAMPOL_OP_MEAN, STREAMPOL_OP_VAR});
-    CHECK_EQ(route->fold, SP_FOLD_Stats);
-    PLAN({100000, 1000}, .axes = 1, .num_ops = 2, .ops = {STREAMPOL_OP_MIN, STREAMPOL_OP_ARGMAX});
-    CHECK_EQ(route->fold, SP_FOLD_All);
+         .ops = {STREAMPOL_OP_ARGMIN, STREAMPOL_OP_LOGSUMEXP, STREAMPOL_OP_MEAN, STREAMPOL_OP_VAR});
+    CHECK_EQ(plan.grouped.num_routes, 1);
+}
+
+static void sums_by_keys_are_rounded_once_at_any_width(void) {
+    PLAN({100000, 1}, .keys = 10);
+    CHECK(route->family == SP_FAMILY_BINS && route->exact);
+    PLAN({100000, 64}, .keys = 10);
+    CHECK(route->family == SP_FAMILY_PIECES && route->exact);
 }
 
 static void folds_with_large_states_merge_less(void) {
     PLAN({1 << 24, 8}, .axes = 2, .flags = STREAMPOL_REDUCE_EXACT);
     CHECK_EQ(route->lanes, 1);
-    PLAN({100000, 1000}, .axes = 1, .num_ops = 2, .ops = {STREAMPOL_OP_MEAN, STREAMPOL_OP_VAR});
-    CHECK(route->columns <= 64);
 }
 
 static void floats_accumulate_wide_enough(void) {
@@ -219,8 +224,8 @@ int main(int argc, char **argv) {
                      CASE(outputs_and_indices_keep_dimensions_apart),
                      CASE(fortran_order_is_planned_like_its_transpose),
                      CASE(one_result_takes_the_whole_array_kernel), CASE(an_empty_output_takes_no_kernel),
-                     CASE(threads_suit_the_width), CASE(several_ops_share_one_kernel),
-                     CASE(folds_with_large_states_merge_less), CASE(floats_accumulate_wide_enough),
-                     CASE(segments_and_keys_keep_their_rows_in_order),
+                     CASE(lanes_suit_the_width), CASE(sums_by_keys_are_rounded_once_at_any_width),
+                     CASE(several_ops_share_one_kernel), CASE(folds_with_large_states_merge_less),
+                     CASE(floats_accumulate_wide_enough), CASE(segments_and_keys_keep_their_rows_in_order),
                      CASE(every_choice_fits_a_block_and_covers_the_input));
 }

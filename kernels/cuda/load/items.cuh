@@ -1,15 +1,15 @@
-// Loads a batch of items whose type is known only when the kernel runs. One kernel thus serves several
-// types, at the price of one branch for each batch.
-#ifndef SP_KERNELS_CUDA_GROUPED_ITEMS_CUH
-#define SP_KERNELS_CUDA_GROUPED_ITEMS_CUH
+// Loads items whose type is known only when the kernel runs. One kernel thus serves several
+// types, at the price of one branch for each handful.
+#ifndef SP_KERNELS_CUDA_LOAD_ITEMS_CUH
+#define SP_KERNELS_CUDA_LOAD_ITEMS_CUH
 
-#include "kernels/cuda/grid.cuh"
-#include "kernels/cuda/grouped/arguments.h"
+#include "kernels/cuda/warp.cuh"
 
 namespace SP_TARGET {
 
+// An item as a custom op's fold takes it. It loads itself. See custom/items.cuh.
 template <class V>
-inline constexpr int batch_items = SP_BATCH_ITEMS(sizeof(V) <= 4 ? 4 : (sizeof(V) <= 8 ? 8 : 16));
+inline constexpr bool is_custom_item = false;
 
 // Calls visit(Item()) for `type`, among those that the planner gives to a kernel in V.
 template <class V, class Visit>
@@ -21,7 +21,7 @@ SP_INLINE void with_loadable_type(sp_type type, Visit visit) {
     else if constexpr (is_same<V, I64>)
         with_one_of<I64, I32, U32, I16, I8, U16, U8, B8>(type, visit);
     else if constexpr (is_same<V, U32>)
-        visit(U32());
+        with_one_of<U32, U16, U8, B8>(type, visit);
     else if constexpr (is_same<V, C64>)
         visit(C64());
     else if constexpr (is_same<V, C128>)
@@ -63,35 +63,52 @@ SP_INLINE V value_of(Loaded<Item> item) {
         return convert<V>(item);
 }
 
-template <class V, int N, class Next>
-SP_INLINE void load_numbers(sp_type type, Next next, int count, V (&values)[N]) {
-    with_loadable_type<V>(type, [&](auto zero) {
-        using Item = decltype(zero);
-        Next next_address = next;
-        // All the loads are under way before the first conversion waits for one.
-        Loaded<Item> items[N] = {};
-        const auto load_from = [&](int first, int end, int bound) {
-            SP_UNROLL
-            for (int i = first; i < end; i++) {
-                const char *at = next_address(i);
-                if (i < bound)
-                    items[i] = load_item<Item>(at);
-            }
-        };
-        // Narrow items are limited by instructions, not by the memory, so each test that is spared counts.
-        if (N < SP_MOST_BATCH_ITEMS) {
-            load_from(0, N, count);
-        } else if (__all_sync(__activemask(), count == N)) {
-            load_from(0, N, N);
-        } else {
-            load_from(0, N / 2, count);
-            if (count > N / 2)
-                load_from(N / 2, N, count);
-        }
+template <int Bytes>
+using Vector = Choose<Bytes == 16, uint4,
+                      Choose<Bytes == 8, uint2, Choose<Bytes == 4, U32, Choose<Bytes == 2, U16, U8>>>>;
+
+// Item `i` of a vector that is in registers.
+template <class Item, class AnyVector>
+SP_INLINE Item item_in(AnyVector vector, int i) {
+    U32 words[(sizeof vector + 3) / 4] = {};
+    memcpy(words, &vector, sizeof vector);
+    if constexpr (sizeof(Item) <= 2) {
+        constexpr int per_word = 4 / sizeof(Item);
+        return bit_cast<Item>(
+            Choose<sizeof(Item) == 1, U8, U16>(words[i / per_word] >> (32 / per_word * (i % per_word))));
+    } else {
+        Item item;
+        memcpy(&item, &words[i * (sizeof item / 4)], sizeof item);
+        return item;
+    }
+}
+
+// As load_items, for a type that is known.
+template <class Item, class V, int N, class Next>
+SP_INLINE void load_as(Next next, int count, V (&values)[N]) {
+    // All the loads are under way before the first conversion waits for one.
+    Loaded<Item> items[N] = {};
+    const auto load_from = [&](int first, int end, int bound) {
         SP_UNROLL
-        for (int i = 0; i < N; i++)
-            values[i] = value_of<V, Item>(items[i]);
-    });
+        for (int i = first; i < end; i++) {
+            const char *at = next(i);
+            if (i < bound)
+                items[i] = load_item<Item>(at);
+        }
+    };
+    // Narrow items are limited by instructions, not by the memory, so each test that is spared counts.
+    if (N < SP_MOST_LEAF_ITEMS) {
+        load_from(0, N, count);
+    } else if (__all_sync(__activemask(), count == N)) {
+        load_from(0, N, N);
+    } else {
+        load_from(0, N / 2, count);
+        if (count > N / 2)
+            load_from(N / 2, N, count);
+    }
+    SP_UNROLL
+    for (int i = 0; i < N; i++)
+        values[i] = value_of<V, Item>(items[i]);
 }
 
 // The first `count` values are the items at next(0), next(1), ..., and the rest are zero.
@@ -106,7 +123,7 @@ SP_INLINE void load_items(sp_type type, Next next, int count, V (&values)[N]) {
                 values[i] = V::load(at);
         }
     } else {
-        load_numbers(type, next, count, values);
+        with_loadable_type<V>(type, [&](auto zero) { load_as<decltype(zero)>(next, count, values); });
     }
 }
 
@@ -122,6 +139,19 @@ struct Strided {
     }
 };
 
+// The same in groups, with `leap` in place of the stride from the end of one to the start of the next.
+template <int Group>
+struct Grouped {
+    const char *at;
+    I64 stride, leap;
+
+    SP_INLINE const char *operator()(int i) {
+        if (i > 0)
+            asm volatile("add.s64 %0, %0, %1;" : "+l"(at) : "l"(i % Group == 0 ? leap : stride));
+        return at;
+    }
+};
+
 // How many of 0, interleave, 2 * interleave, ... are below `left`, up to N.
 template <int N>
 SP_INLINE int items_within(I64 left, int interleave) {
@@ -130,41 +160,6 @@ SP_INLINE int items_within(I64 left, int interleave) {
     // The quotient is far enough from any whole number for an approximate division.
     const F32 last = F32(int(left)) - 0.5F;
     return left > 0 ? int(__fdividef(last, F32(interleave))) + 1 : 0;
-}
-
-SP_INLINE U64 quotient_by(const sp_digit &digit, U64 number) {
-    return __umul64hi(number * 4, digit.multiplier) >> digit.shift;
-}
-
-// For a number below 2^29, the multiplier's upper half is precise enough.
-SP_INLINE U32 quotient_by(const sp_digit &digit, U32 number) {
-    return __funnelshift_rc(__umulhi(number * 4, U32(digit.multiplier >> 32) + 1), 0, digit.shift);
-}
-
-// Calls visit(d, steps) for each of a number's digits, of which there is one at least.
-template <class Visit>
-SP_INLINE void for_each_digit(const sp_digit *digits, int count, I64 number, Visit visit) {
-    const auto take_apart = [&](auto left) {
-#pragma unroll 1
-        for (int d = 0; d < count - 1; d++) {
-            const auto rest = quotient_by(digits[d], left);
-            visit(d, left - (rest * decltype(left)(digits[d].extent)));
-            left = rest;
-        }
-        visit(count - 1, left);
-    };
-    if (number >> 29 == 0)
-        take_apart(U32(number));
-    else
-        take_apart(U64(number));
-}
-
-// Where the items of a result start, in bytes from the start of the input.
-SP_INLINE I64 offset_of_place(const sp_grouped_args &args, I64 place) {
-    I64 offset = 0;
-    for_each_digit(args.digits, args.num_kept_digits, place,
-                   [&](int d, I64 steps) { offset += steps * args.digits[d].stride; });
-    return offset;
 }
 
 } // namespace SP_TARGET

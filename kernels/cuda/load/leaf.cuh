@@ -1,0 +1,158 @@
+// Loads the leaves of docs/bits.md. Strides, an order of rows, conversion and skipped NaNs end here: a kernel
+// sees values and a mask.
+//
+// A loader has
+//   load(type, place, values)    fills the slots of a leaf; those past `place.count` get zero
+//   index_of(position)           the index of the item at a position of the run
+#ifndef SP_KERNELS_CUDA_LOAD_LEAF_CUH
+#define SP_KERNELS_CUDA_LOAD_LEAF_CUH
+
+#include "kernels/cuda/load/items.cuh"
+
+namespace SP_TARGET {
+
+template <class V>
+inline constexpr int leaf_items = SP_LEAF_BYTES / (sizeof(V) <= 4 ? 4 : (sizeof(V) <= 8 ? 8 : 16));
+
+// A bit for each slot that counts.
+struct Mask {
+    U32 bits;
+
+    SP_INLINE bool operator()(int i) const { return (bits >> i) & 1; }
+    SP_INLINE int count(int /*of*/) const { return __popc(bits); }
+    SP_INLINE int first() const { return __ffs(int(bits)) - 1; }
+};
+
+// The slots outside the mask hold zero.
+template <class V, int N = leaf_items<V>>
+struct Leaf {
+    V values[N];
+    Mask mask;
+
+    SP_INLINE bool is_full() const { return mask.bits == (1U << N) - 1; }
+
+    // The first `count` values are loaded, and the rest are zero.
+    SP_INLINE void set_mask(int count, bool skip_nan) {
+        mask = {(1U << count) - 1};
+        if constexpr (is_float<V> || is_complex<V>) {
+            if (!skip_nan)
+                return;
+            SP_UNROLL
+            for (int i = 0; i < N; i++) {
+                mask.bits &= is_nan(values[i]) ? ~(1U << i) : ~0U;
+                values[i] = is_nan(values[i]) ? V() : values[i];
+            }
+        }
+    }
+};
+
+// Where a leaf's slots are among a run of items: groups of adjacent ones, `gap` apart.
+template <int N>
+struct LeafPlace {
+    static constexpr int group = N / SP_LEAF_GROUPS;
+
+    I64 first;
+    int gap, count;
+
+    // `leaf` may lie past the run, and then has no items.
+    SP_INLINE static LeafPlace of(I64 leaf, I64 items) {
+        constexpr int tile_items = SP_TILE_LEAVES * N;
+        const int in_tile = int(leaf & (SP_TILE_LEAVES - 1));
+        const I64 tile_start = (leaf - in_tile) * N;
+        LeafPlace place = {tile_start + (in_tile * group), SP_TILE_LEAVES * group, N};
+        if (items - tile_start >= tile_items)
+            return place;
+        const int tile = int(max(items - tile_start, I64(0)));
+        const int leaves = int(U32(tile + N - 1) / N);
+        place.gap = leaves * group;
+        // Only a leaf that is alone can lack items in its first half.
+        const int in_third = tile - (in_tile * group) - (2 * place.gap);
+        const auto within = [](int left) { return min(max(left, 0), group); };
+        place.count = leaves == 1 ? tile : (N / 2) + within(in_third) + within(in_third - place.gap);
+        place.count = in_tile < leaves ? place.count : 0;
+        return place;
+    }
+
+    SP_INLINE I64 position_of(int slot) const {
+        return first + ((U32(slot) / group * gap) + (U32(slot) % group));
+    }
+};
+
+// Items that are evenly spaced in memory.
+struct StridedLoader {
+    const char *start;
+    I64 stride;
+    I64 first_index, index_stride;
+
+    SP_INLINE I64 index_of(I64 position) const { return first_index + (position * index_stride); }
+
+    template <class V, int N>
+    SP_INLINE void load(sp_type type, LeafPlace<N> place, V (&values)[N]) const {
+        constexpr int group = LeafPlace<N>::group;
+        const char *first = start + (place.first * stride);
+        const Grouped<group> next = {first, stride, (place.gap - group + 1) * stride};
+        if constexpr (is_custom_item<V>) {
+            load_items(type, next, place.count, values);
+        } else {
+            with_loadable_type<V>(type, [&](auto zero) {
+                using Item = decltype(zero);
+                if (is_of_kind<V, Item> && stride == sizeof(Item))
+                    load_adjacent<Item>(first, place.gap, place.count, values);
+                else
+                    load_as<Item>(next, place.count, values);
+            });
+        }
+    }
+
+private:
+    // The others serve only lists of mixed kinds and products of integers, and get no code of their own.
+    template <class V, class Item>
+    static constexpr bool is_of_kind =
+        is_complex<V> ? is_complex<Item> : is_integer<V> || !(is_integer<Item> || is_same<Item, B8>);
+
+    template <class Item, class V, int N>
+    SP_INLINE static void load_adjacent(const char *first, int gap, int count, V (&values)[N]) {
+        constexpr int group = N / SP_LEAF_GROUPS;
+        constexpr int bytes = group * sizeof(Item);
+        const int pitch = gap * int(sizeof(Item));
+        const bool has_vectors = reinterpret_cast<uintptr_t>(first) % bytes == 0 && count % group == 0;
+        if (!__all_sync(__activemask(), has_vectors || count == 0)) {
+            load_as<Item>([&](int i) { return first + (i / group * pitch) + (i % group * sizeof(Item)); },
+                          count, values);
+            return;
+        }
+        Vector<bytes> vectors[SP_LEAF_GROUPS] = {};
+        SP_UNROLL
+        for (int v = 0; v < SP_LEAF_GROUPS; v++)
+            if (v * group < count)
+                vectors[v] = __ldg(reinterpret_cast<const Vector<bytes> *>(first + (v * pitch)));
+        SP_UNROLL
+        for (int i = 0; i < N; i++)
+            values[i] = convert<V>(item_in<Item>(vectors[i / group], i % group));
+    }
+};
+
+// The rows that a table names, in its order.
+template <class Row>
+struct GatheredLoader {
+    const char *column;
+    I64 stride;
+    const Row *order;
+
+    SP_INLINE I64 index_of(I64 position) const { return order[position].row; }
+
+    template <class V, int N>
+    SP_INLINE void load(sp_type type, LeafPlace<N> place, V (&values)[N]) const {
+        constexpr int group = LeafPlace<N>::group;
+        const char *first = reinterpret_cast<const char *>(&order[place.first].row);
+        const int pitch = place.gap * int(sizeof(Row));
+        U32 rows[N];
+        load_as<U32>([&](int i) { return first + (i / group * pitch) + (i % group * sizeof(Row)); },
+                     place.count, rows);
+        load_items(type, [&](int i) { return column + (rows[i] * stride); }, place.count, values);
+    }
+};
+
+} // namespace SP_TARGET
+
+#endif

@@ -1,0 +1,142 @@
+// The whole-array kernels for a line of items whose result depends on the order of the merges.
+//
+// Each warp takes a run of 2^levels steps, and each block 16 such runs, so every one of them has a subtree
+// (tree.cuh). A large array has several times more blocks than the GPU holds, which evens out their speeds.
+#ifndef SP_KERNELS_CUDA_ORDERED_CUH
+#define SP_KERNELS_CUDA_ORDERED_CUH
+
+#include "kernels/cuda/batch.cuh"
+#include "kernels/cuda/folds.cuh"
+#include "kernels/cuda/grid.cuh"
+
+namespace SP_TARGET {
+
+// These give the state of the `leaves` adjacent leaves that a thread takes in a step.
+
+// Contiguous items of a type that is known when it is compiled. Narrow ones make several leaves of 64 bytes.
+template <class Kind, class Item>
+struct DirectNodes {
+    using V = typename Kind::Value;
+    static constexpr int size = leaf_items<V>;
+    static constexpr int group = size / SP_LEAF_GROUPS;
+    static constexpr int leaves = Batch<Item>::size / size;
+
+    SP_INLINE static const char *first_line(I64 first_leaf, const sp_whole_args &args) {
+        return static_cast<const char *>(args.in) + (first_leaf * size * sizeof(Item));
+    }
+
+    SP_INLINE static typename Kind::Fold::State state_of(I64 first_leaf, const sp_whole_args &args,
+                                                         U64 &count) {
+        const auto *items = static_cast<const Item *>(args.in);
+        const I64 warp_end = (first_leaf + ((warp_threads - lane()) * leaves)) * size;
+        U32 counts = size * 0x01010101U; // a byte for each leaf
+        Batch<Item> batch;
+        if (warp_end <= args.count) {
+            const auto *first = items + LeafPlace<size>::of(first_leaf, INT64_MAX / 2).first;
+            batch = Batch<Item>::load(reinterpret_cast<const char *>(first),
+                                      SP_TILE_LEAVES * group * sizeof(Item),
+                                      reinterpret_cast<uintptr_t>(items) % vector_bytes == 0);
+        } else {
+            counts = load_last(first_leaf, args, batch);
+        }
+        V values[Batch<Item>::size];
+        batch.unpack(values);
+        const auto state_at = [&](int k) {
+            Leaf<V> leaf;
+            SP_UNROLL
+            for (int i = 0; i < size; i++)
+                leaf.values[i] = values[place_in_batch(k, i)];
+            leaf.set_mask((counts >> (8 * k)) & 0xff, args.skip_nan);
+            count += leaf.mask.count(size);
+            return state_of_leaf<Kind, Item>(leaf, [](int) { return 0; });
+        };
+        return tree<leaves>(state_at, [](auto a, auto b) { return Kind::Fold::merge(a, b); });
+    }
+
+private:
+    SP_INLINE static constexpr int place_in_batch(int leaf, int slot) {
+        return (slot / group * leaves * group) + (leaf * group) + (slot % group);
+    }
+
+    SP_INLINE static U32 load_last(I64 first_leaf, const sp_whole_args &args, Batch<Item> &batch) {
+        Item items[Batch<Item>::size] = {};
+        U32 counts = 0;
+        SP_UNROLL
+        for (int k = 0; k < leaves; k++) {
+            const auto place = LeafPlace<size>::of(first_leaf + k, args.count);
+            const Item *first = static_cast<const Item *>(args.in) + place.first;
+            counts |= place.count << (8 * k);
+            SP_UNROLL
+            for (int i = 0; i < size; i++)
+                if (i < place.count)
+                    items[place_in_batch(k, i)] = first[(i / group * place.gap) + (i % group)];
+        }
+        memcpy(batch.words, items, sizeof items);
+        return counts;
+    }
+};
+
+// Any stride, and any type of item that converts to the fold's.
+template <class Kind>
+struct StridedNodes {
+    using V = typename Kind::Value;
+    static constexpr int size = leaf_items<V>;
+    static constexpr int leaves = 1;
+
+    SP_INLINE static const char *first_line(I64 first_leaf, const sp_whole_args &args) {
+        return static_cast<const char *>(args.in) + (first_leaf * size * args.stride);
+    }
+
+    SP_INLINE static typename Kind::Fold::State state_of(I64 first_leaf, const sp_whole_args &args,
+                                                         U64 &count) {
+        constexpr int group = size / SP_LEAF_GROUPS;
+        const auto place = LeafPlace<size>::of(first_leaf, args.count);
+        const char *first = static_cast<const char *>(args.in) + (place.first * args.stride);
+        Leaf<V> leaf;
+        load_items(sp_type(args.item),
+                   Grouped<group>{first, args.stride, (place.gap - group + 1) * args.stride}, place.count,
+                   leaf.values);
+        leaf.set_mask(place.count, args.skip_nan);
+        count += leaf.mask.count(size);
+        return state_of_leaf<Kind>(leaf, [](int) { return 0; });
+    }
+};
+
+template <class Kind, class Nodes>
+SP_INLINE void reduce_ordered(const sp_whole_args &args) {
+    using Fold = typename Kind::Fold;
+    constexpr int step_leaves = warp_threads * Nodes::leaves;
+    const I64 leaves = I64(U64(args.count + Nodes::size - 1) / Nodes::size);
+    const auto first_leaf = [&](U32 block) {
+        return (((I64(block) * block_warps) + warp_in_block()) * step_leaves) << args.levels;
+    };
+    // The first step travels to the L2 cache while the kernel before this one ends. That cache is coherent,
+    // so the loads below still see everything that kernel wrote.
+    if (first_leaf(blockIdx.x) + (lane() * Nodes::leaves) < leaves)
+        prefetch(Nodes::first_line(first_leaf(blockIdx.x) + (lane() * Nodes::leaves), args));
+    wait_for_earlier_work();
+    wait_for_turn(args.scratch);
+
+    const I64 first = first_leaf(block_number(args.scratch));
+    const int steps =
+        int(max(min((leaves - first + step_leaves - 1) / step_leaves, I64(1) << args.levels), I64(1)));
+    constexpr int most_levels =
+        Kind::is_ordered ? SP_WHOLE_LEVELS(Kind::code, code_of<typename Kind::Value>) : 0;
+    U64 words[(most_levels + 1) * Words<typename Fold::State>::size];
+    const Stack<Fold, Kind::is_ordered> stack = {words};
+    const Team team = {lane(), 5, 1};
+    U64 count = 0;
+#pragma unroll 1
+    for (Step step = {}; step.is_before_end(steps); step = step.next(steps)) {
+        auto state = Fold::identity();
+        if (step.number < steps && first < leaves)
+            state = Nodes::state_of(first + (I64(step.number) * step_leaves) + (lane() * Nodes::leaves), args,
+                                    count);
+        stack.push(state, step, team);
+    }
+    finish_grid<true>(Partial<Fold>{stack.top(levels_of(steps)), count}, args, levels_of(steps));
+}
+
+} // namespace SP_TARGET
+
+#endif

@@ -1,0 +1,54 @@
+// What the kernels need of a warp, and any value as words that can travel between its lanes.
+#ifndef SP_KERNELS_CUDA_WARP_CUH
+#define SP_KERNELS_CUDA_WARP_CUH
+
+#include "kernels/cuda/launch.h"
+#include "kernels/folds/folds.h"
+
+namespace SP_TARGET {
+
+inline constexpr int warp_threads = 32;
+inline constexpr int block_warps = SP_BLOCK_THREADS / warp_threads;
+
+SP_INLINE int lane() {
+    return int(threadIdx.x % warp_threads);
+}
+
+SP_INLINE int warp_in_block() {
+    return int(threadIdx.x / warp_threads);
+}
+
+SP_INLINE void prefetch(const void *address) {
+    asm volatile("prefetch.global.L2 [%0];" ::"l"(address));
+}
+
+template <class Value>
+struct Words {
+    static constexpr int size = (sizeof(Value) + 7) / 8;
+    U64 words[size];
+
+    SP_INLINE static Words of(const Value &value) {
+        Words all = {};
+        memcpy(all.words, &value, sizeof value);
+        return all;
+    }
+    SP_INLINE Value open() const {
+        Value value;
+        memcpy(&value, words, sizeof value);
+        return value;
+    }
+};
+
+// The value of the lane `distance` further on. The whole warp calls it.
+template <class Value>
+SP_INLINE Value from_lane_ahead(const Value &value, int distance) {
+    auto all = Words<Value>::of(value);
+    SP_UNROLL
+    for (U64 &word : all.words)
+        word = __shfl_down_sync(~0U, word, distance);
+    return all.open();
+}
+
+} // namespace SP_TARGET
+
+#endif
