@@ -46,8 +46,9 @@ typedef enum sp_family {
     SP_FAMILY_TILES,
     SP_FAMILY_PACKED_ROWS,
     SP_FAMILY_PACKED_COLUMNS,
-    SP_FAMILY_PIECES, /* by keys, after a sort */
-    SP_FAMILY_BINS    /* sums by keys */
+    SP_FAMILY_PIECES,  /* by keys, after a sort */
+    SP_FAMILY_BINS,    /* sums by keys */
+    SP_FAMILY_EXTREMES /* min, max and the arg ops by keys */
 } sp_family;
 
 /* One launch, for the outputs that can share it without changing each other's bits. */

@@ -66,7 +66,7 @@ foreach fold : [
     images += [[fold, 'whole.cu', '-DSP_FOLD=' + fold]]
 endforeach
 images += [['delay', 'delay.cu', []], ['exact', 'exact/whole.cu', []], ['states', 'exact/states.cu', []]]
-foreach name : ['upload', 'sort', 'bins', 'labels']
+foreach name : ['upload', 'sort', 'bins', 'extremes', 'labels']
     images += [[name, f'grouped/@name@.cu', []]]
 endforeach
 

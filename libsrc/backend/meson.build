@@ -28,6 +28,7 @@ if cuda_enabled
         'cuda/grouped/bins.c',
         'cuda/grouped/bounds.c',
         'cuda/grouped/digits.c',
+        'cuda/grouped/extremes.c',
         'cuda/grouped/grouped.c',
         'cuda/grouped/launcher.c',
         'cuda/grouped/labels.c',

@@ -16,6 +16,7 @@ typedef unsigned long long uintptr_t;
 /* NOLINTEND(bugprone-reserved-identifier) */
 
 #ifndef INT32_MAX
+#define INT64_C(number) number##L
 #define INT8_MAX 0x7f
 #define INT16_MAX 0x7fff
 #define INT32_MAX 0x7fffffff

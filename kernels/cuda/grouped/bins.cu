@@ -232,15 +232,6 @@ SP_INLINE void fill_bins(const sp_grouped_args &args, const sp_bins_args &more) 
     }
 }
 
-#define SP_BINS_KERNEL(VALUE)                                                                      \
-    extern "C" __global__ void __launch_bounds__(SP_BINS_THREADS) sp_bins_##VALUE(                 \
-        const __grid_constant__ sp_grouped_args args, const __grid_constant__ sp_bins_args more) { \
-        fill_bins<VALUE>(args, more);                                                              \
-    }
-SP_BINS_KERNEL(F32)
-SP_BINS_KERNEL(F64)
-SP_BINS_KERNEL(I64)
-
 // The bins of one key and column, in all the tables.
 struct KeysBins {
     const sp_bins_args &args;
@@ -248,7 +239,7 @@ struct KeysBins {
     I64 table_pitch;
 
     SP_INLINE I64 at(int table, int row) const {
-        return __ldg(first + (table * table_pitch) + (row * args.keys.groups));
+        return __ldcg(first + (table * table_pitch) + (row * args.keys.groups));
     }
     SP_INLINE I64 in_all_tables(int row) const {
         I64 total = 0;
@@ -277,12 +268,8 @@ struct KeysBins {
     }
 };
 
-extern "C" __global__ void __launch_bounds__(SP_BLOCK_THREADS)
-    sp_bins_finish(const __grid_constant__ sp_grouped_args args, const __grid_constant__ sp_bins_args more) {
-    const I64 key = (I64(blockIdx.x) * blockDim.x) + threadIdx.x;
-    if (key >= more.keys.groups)
-        return;
-    const bool has_fault = __ldg(more.keys.fault.word) != 0;
+SP_INLINE void write_key(const sp_grouped_args &args, const sp_bins_args &more, I64 key) {
+    const bool has_fault = __ldcg(more.keys.fault.word) != 0;
     const KeysBins bins = {more, more.tables + (blockIdx.y * more.table_bins) + key,
                            gridDim.y * more.table_bins};
     const int first_limb = more.planes.first / SP_PLANES_IN_LIMB;
@@ -296,5 +283,38 @@ extern "C" __global__ void __launch_bounds__(SP_BLOCK_THREADS)
     if (has_fault) // last, so that nothing waits for that load
         spoil_result(args, key, blockIdx.y);
 }
+
+extern "C" __global__ void __launch_bounds__(SP_BLOCK_THREADS)
+    sp_bins_finish(const __grid_constant__ sp_grouped_args args, const __grid_constant__ sp_bins_args more) {
+    const I64 key = (I64(blockIdx.x) * blockDim.x) + threadIdx.x;
+    if (key < more.keys.groups)
+        write_key(args, more, key);
+}
+
+SP_OUTLINE void write_all_keys(const sp_grouped_args &args, const sp_bins_args &more) {
+    __syncthreads();
+    for (I64 key = threadIdx.x; key < more.keys.groups; key += SP_BINS_THREADS)
+        write_key(args, more, key);
+}
+
+// For a small call, the launches that clear the table and read it would take longer than the work.
+template <class V>
+SP_INLINE void sum_by_keys(const sp_grouped_args &args, const sp_bins_args &more) {
+    // The fault line's word comes last.
+    for (I64 bin = threadIdx.x; more.is_alone && bin <= more.table_bins; bin += SP_BINS_THREADS)
+        more.tables[bin] = 0;
+    fill_bins<V>(args, more);
+    if (more.is_alone)
+        write_all_keys(args, more);
+}
+
+#define SP_BINS_KERNEL(VALUE)                                                                      \
+    extern "C" __global__ void __launch_bounds__(SP_BINS_THREADS) sp_bins_##VALUE(                 \
+        const __grid_constant__ sp_grouped_args args, const __grid_constant__ sp_bins_args more) { \
+        sum_by_keys<VALUE>(args, more);                                                            \
+    }
+SP_BINS_KERNEL(F32)
+SP_BINS_KERNEL(F64)
+SP_BINS_KERNEL(I64)
 
 } // namespace SP_TARGET

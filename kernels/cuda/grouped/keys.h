@@ -1,4 +1,4 @@
-/* The arguments of the kernels that sort keys and that sum by keys. C and CUDA. */
+/* The arguments of the kernels that sort keys and that reduce by keys with no sort. C and CUDA. */
 #ifndef SP_KERNELS_CUDA_GROUPED_KEYS_H
 #define SP_KERNELS_CUDA_GROUPED_KEYS_H
 
@@ -72,6 +72,14 @@ typedef struct sp_bins_args {
     /* The cache in shared memory: a power of two of slots, and 2^copy_bits copies of each bin. */
     int32_t slots, copy_bits, plane_pitch;
     bool counts_rows, is_exact;
+    bool is_alone; /* one block clears the table, fills it and writes the results */
 } sp_bins_args;
+
+typedef struct sp_extremes_args {
+    sp_keys keys;
+    uint64_t *tables; /* two words for each key, column by column; zero at the first launch */
+    int64_t block_rows;
+    bool is_shared;
+} sp_extremes_args;
 
 #endif

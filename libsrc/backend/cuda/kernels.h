@@ -36,7 +36,10 @@ streampol_status sp_kernel_for_route(const sp_gpu *gpu, const sp_grouped *plan, 
     X(delay, delay) X(upload, upload) X(states_merge, states) X(states_finish, states) \
     X(exact_F16, exact) X(exact_BF16, exact) X(exact_F32, exact) X(exact_F64, exact) \
     X(sort_count, sort) X(sort_move, sort) X(sort_offsets, sort) X(check_labels, labels) \
-    X(bins_F32, bins) X(bins_F64, bins) X(bins_I64, bins) X(bins_finish, bins)
+    X(bins_F32, bins) X(bins_F64, bins) X(bins_I64, bins) X(bins_finish, bins) \
+    SP_EXTREMES(X, I32) SP_EXTREMES(X, I64) SP_EXTREMES(X, U32) SP_EXTREMES(X, U64) \
+    SP_EXTREMES(X, F32) SP_EXTREMES(X, F64)
+#define SP_EXTREMES(X, V) X(extremes_##V, extremes) X(extremes_finish_##V, extremes)
 /* clang-format on */
 
 #define SP_KERNEL_NAME(name, image) SP_KERNEL_##name,

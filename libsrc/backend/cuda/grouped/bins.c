@@ -7,7 +7,9 @@ enum {
     MOST_SLOTS = 8192,
     /* The cache is laid out to hold this many adjacent planes of all the keys, if they are few enough. */
     CACHED_PLANES = 8,
-    FINISH_THREADS = 128
+    FINISH_THREADS = 128,
+    /* One block clears and reads this many in less time than a launch takes. */
+    MOST_BINS_OF_ONE_BLOCK = 16384
 };
 
 static void lay_out_cache(const sp_launcher *launcher, sp_bins_args *bins) {
@@ -42,11 +44,13 @@ streampol_status sp_queue_bins(sp_launcher *launcher) {
     for (int i = 0; i < launcher->args.num_targets; i++)
         bins.counts_rows |= launcher->args.targets[i].finish.op == STREAMPOL_OP_MEAN;
     lay_out_cache(launcher, &bins);
+    bins.is_alone =
+        rows <= bins.block_rows && plan->kept_count == 1 && bins.table_bins <= MOST_BINS_OF_ONE_BLOCK;
 
     const size_t all_bins = (size_t)(bins.table_bins * plan->kept_count * bins.num_tables);
     const size_t bytes = (all_bins + 1) * sizeof *bins.tables;
     void *memory;
-    SP_TRY(sp_launcher_allocate(launcher, bytes, bytes, &memory));
+    SP_TRY(sp_launcher_allocate(launcher, bytes, bins.is_alone ? 0 : bytes, &memory));
     bins.tables = memory;
     launcher->args.fault.word = (uint32_t *)(bins.tables + all_bins);
     bins.keys.fault = launcher->args.fault;
@@ -60,5 +64,6 @@ streampol_status sp_queue_bins(sp_launcher *launcher) {
                                     .threads = FINISH_THREADS,
                                     .layers = (unsigned)plan->kept_count};
     SP_TRY(sp_launcher_launch_named(launcher, kernel_for(launcher->route->value), fill, arguments));
-    return sp_launcher_launch_named(launcher, SP_KERNEL_bins_finish, finish, arguments);
+    return bins.is_alone ? STREAMPOL_OK
+                         : sp_launcher_launch_named(launcher, SP_KERNEL_bins_finish, finish, arguments);
 }

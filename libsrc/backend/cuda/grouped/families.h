@@ -8,6 +8,7 @@ streampol_status sp_queue_tiles(sp_launcher *launcher);
 streampol_status sp_queue_packed(sp_launcher *launcher);
 streampol_status sp_queue_pieces(sp_launcher *launcher);
 streampol_status sp_queue_bins(sp_launcher *launcher);
+streampol_status sp_queue_extremes(sp_launcher *launcher);
 
 /* In place of any of those, where the output has no items. */
 streampol_status sp_queue_label_check(sp_launcher *launcher);

@@ -78,7 +78,8 @@ static streampol_status queue(sp_launcher *launcher) {
     case SP_FAMILY_PACKED_ROWS:
     case SP_FAMILY_PACKED_COLUMNS: return sp_queue_packed(launcher);
     case SP_FAMILY_PIECES: return sp_queue_pieces(launcher);
-    default: return sp_queue_bins(launcher);
+    case SP_FAMILY_BINS: return sp_queue_bins(launcher);
+    default: return sp_queue_extremes(launcher);
     }
 }
 

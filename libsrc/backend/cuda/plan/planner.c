@@ -19,9 +19,10 @@ static void write_one_route(sp_writer *text, const sp_grouped *grouped, const sp
                                            [SP_FAMILY_PACKED_ROWS] = "packed rows",
                                            [SP_FAMILY_PACKED_COLUMNS] = "packed columns",
                                            [SP_FAMILY_PIECES] = "pieces",
-                                           [SP_FAMILY_BINS] = "integer bins"};
+                                           [SP_FAMILY_BINS] = "integer bins",
+                                           [SP_FAMILY_EXTREMES] = "atomic extremes"};
     sp_write(text, "%s", families[route->family]);
-    if (route->family == SP_FAMILY_BINS)
+    if (route->family > SP_FAMILY_PIECES)
         return;
     if (grouped->grouping == SP_BY_KEYS)
         sp_write(text, " after a sort of the keys");

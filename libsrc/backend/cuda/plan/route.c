@@ -14,6 +14,10 @@
 /* Clearing and reading this much takes no longer than the launches of a sort. */
 enum { SMALL_TABLE_BYTES = 8 << 20 };
 
+static bool outweighs_no_sort(double table_bytes, int64_t rows) {
+    return table_bytes <= SMALL_TABLE_BYTES + (2.0 * (double)rows * sizeof(sp_keyed_row));
+}
+
 /* A custom op's kernel loads as many items at once as the kernels in this type do. */
 static sp_type stand_in_for(const sp_custom *custom) {
     if (custom->loads || custom->item.size > 4)
@@ -35,6 +39,17 @@ static bool has_mixed_kinds(const sp_grouped *grouped) {
     return false;
 }
 
+/* Extremes of narrow rows need no sort, unless the keys are so many that their table would outweigh one. */
+static bool suits_atomics(const sp_grouped *grouped, sp_fold fold, sp_type value) {
+    const int64_t rows = grouped->reduced_count;
+    const bool has_index = fold == SP_FOLD_ArgMin || fold == SP_FOLD_ArgMax;
+    const bool fits = has_index ? sp_types[value].size == 4 && rows < UINT32_MAX
+                                : (fold == SP_FOLD_Min || fold == SP_FOLD_Max) && value < SP_TYPE_C64;
+    const double bytes = 2.0 * sizeof(uint64_t) * (double)grouped->groups * (double)grouped->kept_count;
+    return grouped->grouping == SP_BY_KEYS && fits && rows > 0 &&
+           grouped->kept_count <= SP_BINS_MOST_COLUMNS && outweighs_no_sort(bytes, rows);
+}
+
 /* Its arithmetic, which depends on no other output. */
 static sp_route route_for(const sp_grouped *grouped, const sp_output *output, bool has_mixed_kinds) {
     if (grouped->custom)
@@ -46,13 +61,15 @@ static sp_route route_for(const sp_grouped *grouped, const sp_output *output, bo
         output->finish.out_type < SP_TYPE_F16 && grouped->kept_count > SP_BINS_MOST_COLUMNS;
     const bool exact = grouped->exact || (is_keyed_sum && !needs_no_rounding);
     const sp_type value = exact ? exact_type_for(grouped->item) : sp_kernel_type(output->value);
+    if (suits_atomics(grouped, output->fold, value))
+        return (sp_route){.family = SP_FAMILY_EXTREMES, .value = value};
     return (sp_route){.value = has_mixed_kinds ? sp_widest_of(value) : value, .exact = exact};
 }
 
 static bool may_join(const sp_grouped *grouped, sp_route route, sp_route wanted, int output) {
-    if (route.value != wanted.value || route.exact != wanted.exact)
+    if (route.value != wanted.value || route.exact != wanted.exact || route.family != wanted.family)
         return false;
-    if (route.exact) /* that kernel adds either the items or their magnitudes */
+    if (route.exact || route.family == SP_FAMILY_EXTREMES) /* these kernels run one fold */
         return sp_route_folds(grouped, &route) == 1U << grouped->outputs[output].fold;
     /* One lane must be able to take a whole tile. */
     route.outputs |= 1U << output;
@@ -134,7 +151,7 @@ static bool choose_bins(const sp_grouped *grouped, sp_route *route) {
         value = grouped->item == SP_TYPE_F64 ? SP_TYPE_F64 : SP_TYPE_F32;
     const double table_bins = (double)grouped->groups * (SP_BINS_TALLIES + sp_planes_of(value).count);
     const double bytes = table_bins * (double)grouped->kept_count * sizeof(int64_t);
-    if (table_bins >= UINT32_MAX || bytes > SMALL_TABLE_BYTES + (2.0 * (double)rows * sizeof(sp_keyed_row)))
+    if (table_bins >= UINT32_MAX || !outweighs_no_sort(bytes, rows))
         return false;
     route->family = SP_FAMILY_BINS;
     route->value = value;
@@ -143,7 +160,7 @@ static bool choose_bins(const sp_grouped *grouped, sp_route *route) {
 
 static streampol_status choose_family(const sp_grouped *grouped, sp_route *route) {
     const bool has_keys = grouped->grouping == SP_BY_KEYS;
-    if (has_keys && choose_bins(grouped, route))
+    if (route->family == SP_FAMILY_EXTREMES || (has_keys && choose_bins(grouped, route)))
         return STREAMPOL_OK;
     if (has_keys && (grouped->reduced_count > UINT32_MAX || grouped->groups > UINT32_MAX))
         return SP_FAIL(
