@@ -32,7 +32,8 @@ struct DirectNodes {
         U32 counts = size * 0x01010101U; // a byte for each leaf
         Batch<Item> batch;
         if (warp_end <= args.count) {
-            const auto *first = items + LeafPlace<size>::of(first_leaf, INT64_MAX / 2).first;
+            const auto window = Window<size>::at(first_leaf, args.count);
+            const auto *first = items + window.start + (window.leaf * group);
             batch = Batch<Item>::load(reinterpret_cast<const char *>(first),
                                       SP_TILE_LEAVES * group * sizeof(Item),
                                       reinterpret_cast<uintptr_t>(items) % vector_bytes == 0);
@@ -60,11 +61,12 @@ private:
 
     SP_INLINE static U32 load_last(I64 first_leaf, const sp_whole_args &args, Batch<Item> &batch) {
         Item items[Batch<Item>::size] = {};
+        const auto window = Window<size>::at(first_leaf, args.count);
         U32 counts = 0;
         SP_UNROLL
         for (int k = 0; k < leaves; k++) {
-            const auto place = LeafPlace<size>::of(first_leaf + k, args.count);
-            const Item *first = static_cast<const Item *>(args.in) + place.first;
+            const auto place = window.place(k);
+            const Item *first = static_cast<const Item *>(args.in) + window.start + place.first;
             counts |= place.count << (8 * k);
             SP_UNROLL
             for (int i = 0; i < size; i++)
@@ -90,8 +92,9 @@ struct StridedNodes {
     SP_INLINE static typename Kind::Fold::State state_of(I64 first_leaf, const sp_whole_args &args,
                                                          U64 &count) {
         constexpr int group = size / SP_LEAF_GROUPS;
-        const auto place = LeafPlace<size>::of(first_leaf, args.count);
-        const char *first = static_cast<const char *>(args.in) + (place.first * args.stride);
+        const auto window = Window<size>::at(first_leaf, args.count);
+        const auto place = window.place();
+        const char *first = static_cast<const char *>(args.in) + ((window.start + place.first) * args.stride);
         Leaf<V> leaf;
         load_items(sp_type(args.item),
                    Grouped<group>{first, args.stride, (place.gap - group + 1) * args.stride}, place.count,

@@ -88,8 +88,10 @@ typedef struct sp_tiles_args {
     int32_t parts_in_block, splits; /* the warps of a block, and the blocks, that share a result */
     int32_t part_threads, tile_results;
     uint32_t part_multiplier; /* a warp's part is its number times this, over 256 */
-    /* From a leaf to a later one of the same thread, which it sends for. One of them is 0, or both. */
-    int64_t items_ahead, results_ahead;
+    bool is_one_run, prefetches;
+    /* From a leaf to the one that its thread sends for: some items on, or in a later result. */
+    int32_t items_ahead;
+    int64_t results_ahead, bytes_ahead;
     /* A list, in place of `source`. It ends with an entry that has only `first_leaf`. */
     const sp_source *parts;
     const sp_digit *part_digits;

@@ -13,28 +13,30 @@
 
 namespace SP_TARGET {
 
-// A leaf of any result, and the run of items that it is in.
-struct LeafInRun {
+// A leaf, and the items around it.
+template <int N>
+struct Located {
     StridedLoader run;
-    I64 items, leaf;
+    LeafPlace<N> place;
+    int items; // from the start of `run` on
     sp_type type;
 };
 
-SP_INLINE LeafInRun locate_leaf(const sp_source &source, const sp_digit *all_digits, I64 offset, I64 leaf) {
+template <int N>
+SP_INLINE Located<N> locate(const sp_source &source, const sp_digit *all_digits, const char *start,
+                            I64 leaf) {
     const sp_digit *digits = all_digits + source.first_digit;
-    LeafInRun at = {{static_cast<const char *>(source.in) + offset, source.stride, source.first_index,
-                     source.index_stride},
-                    source.extent,
-                    leaf,
-                    sp_type(source.item)};
+    StridedLoader run = {start, source.stride, source.first_index, source.index_stride};
+    I64 in_run = leaf;
     if (source.num_digits > 1) {
         for_each_digit(digits, source.num_digits, leaf, [&](int d, I64 steps) {
-            at.run.start += steps * digits[d].stride;
-            at.run.first_index += steps * digits[d].index_stride;
-            at.leaf = d == source.leaf_digit ? steps : at.leaf;
+            run.start += steps * digits[d].stride;
+            run.first_index += steps * digits[d].index_stride;
+            in_run = d == source.leaf_digit ? steps : in_run;
         });
     }
-    return at;
+    const auto window = Window<N>::at(in_run, source.extent);
+    return {run.from(window.start), window.place(), window.items, sp_type(source.item)};
 }
 
 // The array of a list that has `leaf`, given one that is not after it.
@@ -47,44 +49,86 @@ SP_INLINE int find_part(const sp_tiles_args &list, I64 leaf, int from) {
     return from;
 }
 
-// Where a thread is among the items of its result.
-struct Cursor {
-    I64 offset; // of the result's first
-    int part;   // of a list
-    bool prefetches;
-};
+// A team's chunk of one result.
+template <class V>
+struct Chunk {
+    static constexpr int size = leaf_items<V>;
 
-template <class Folds>
-SP_INLINE void add_leaf(Folds &folds, Cursor &cursor, I64 leaf, bool exists, Step step, const Team &team,
-                        const sp_tiles_args &tiles) {
-    using V = typename Folds::Value;
-    constexpr int size = leaf_items<V>;
-    const sp_grouped_args &args = folds.args;
-    LeafInRun at;
-    if (tiles.parts) {
-        cursor.part = find_part(tiles, leaf, cursor.part);
-        const sp_source &part = tiles.parts[cursor.part];
-        exists = exists && leaf - part.first_leaf < part.leaves;
-        at = locate_leaf(part, tiles.part_digits, 0, leaf - part.first_leaf);
-    } else {
-        at = locate_leaf(args.source, args.digits, cursor.offset, leaf);
+    const sp_grouped_args &args;
+    const sp_tiles_args &tiles;
+    I64 first_leaf;
+    int leaves;
+    // Of the result's items or, if they are one run, of the chunk's window on it.
+    const char *start;
+    int items;
+    int part; // of a list: the last that was read
+    bool prefetches;
+
+    SP_INLINE Chunk(const sp_grouped_args &args, const sp_tiles_args &tiles, I64 place, I64 first_leaf,
+                    int leaves)
+        : args(args), tiles(tiles), first_leaf(first_leaf), leaves(place < args.kept_count ? leaves : 0),
+          start(static_cast<const char *>(args.source.in) + offset_of_place(args, place)), items(0), part(0),
+          prefetches(tiles.prefetches && place + tiles.results_ahead < args.kept_count) {
+        if (tiles.is_one_run) {
+            const auto window = Window<size>::at(first_leaf, args.source.extent);
+            start += window.start * args.source.stride;
+            items = this->leaves > 0 ? window.items : 0;
+        }
     }
-    auto place = LeafPlace<size>::of(at.leaf, at.items);
-    place.count = exists ? place.count : 0;
-    // Each lane sends for one slot of a later leaf, so that the warp asks once for each sector.
-    if (cursor.prefetches && exists) {
-        constexpr int group = size / SP_LEAF_GROUPS;
-        const int slot = ((lane() % SP_LEAF_GROUPS) * group) + (lane() / SP_LEAF_GROUPS % group);
-        const I64 position = place.position_of(slot) + tiles.items_ahead;
-        if (position < at.items)
-            prefetch(at.run.start + (position * at.run.stride) +
-                     (tiles.results_ahead * args.digits[0].stride));
+
+    // The same code serves both, but one run has far fewer instructions with a copy of its own.
+    SP_INLINE void load(int leaf, Leaf<V> &loaded) {
+        if (tiles.is_one_run)
+            load_located(in_one_run(leaf), loaded);
+        else
+            load_located(in_any_run(leaf), loaded);
     }
-    Leaf<V> loaded;
-    at.run.load(at.type, place, loaded.values);
-    loaded.set_mask(place.count, args.skip_nan);
-    folds.add(loaded, [&](int slot) { return at.run.index_of(place.position_of(slot)); }, step, team);
-}
+
+    // Only the arg ops ask, so it is not worth the registers to remember.
+    SP_INLINE I64 index_of(int leaf, int slot) {
+        const Located<size> at = tiles.is_one_run ? in_one_run(leaf) : in_any_run(leaf);
+        return at.run.index_of(at.place.position_of(slot));
+    }
+
+private:
+    SP_INLINE Located<size> in_one_run(int leaf) const {
+        const sp_source &source = args.source;
+        const I64 first_index = (first_leaf & -SP_TILE_LEAVES) * size * source.index_stride;
+        auto place = LeafPlace<size>::of(int(first_leaf & (SP_TILE_LEAVES - 1)) + leaf, items);
+        place.count = leaf < leaves ? place.count : 0;
+        return {{start, source.stride, first_index, source.index_stride}, place, items, sp_type(source.item)};
+    }
+
+    SP_INLINE Located<size> in_any_run(int leaf) {
+        I64 number = first_leaf + leaf;
+        bool exists = leaf < leaves;
+        Located<size> at;
+        if (tiles.parts) {
+            part = find_part(tiles, number, part);
+            const sp_source &source = tiles.parts[part];
+            number -= source.first_leaf;
+            exists = exists && number < source.leaves;
+            at = locate<size>(source, tiles.part_digits, static_cast<const char *>(source.in), number);
+        } else {
+            at = locate<size>(args.source, args.digits, start, number);
+        }
+        at.place.count = exists ? at.place.count : 0;
+        return at;
+    }
+
+    SP_INLINE void load_located(const Located<size> &at, Leaf<V> &loaded) const {
+        // Each lane sends for one slot of a later leaf, so that the warp asks once for each sector.
+        if (prefetches && at.place.count > 0) {
+            constexpr int group = size / SP_LEAF_GROUPS;
+            const int slot = ((lane() % SP_LEAF_GROUPS) * group) + (lane() / SP_LEAF_GROUPS % group);
+            const int position = at.place.position_of(slot) + tiles.items_ahead;
+            if (position < at.items)
+                prefetch(at.run.start + (U32(position) * at.run.stride) + tiles.bytes_ahead);
+        }
+        at.run.load(at.type, at.place, loaded.values);
+        loaded.set_mask(at.place.count, args.skip_nan);
+    }
+};
 
 template <class Folds>
 SP_INLINE void reduce_tiles(const sp_grouped_args &args, const sp_tiles_args &tiles) {
@@ -104,14 +148,14 @@ SP_INLINE void reduce_tiles(const sp_grouped_args &args, const sp_tiles_args &ti
         for (I64 place = (I64(blockIdx.x) * tiles.tile_results) + in_tile; place - in_tile < args.kept_count;
              place += I64(gridDim.x) * tiles.tile_results) {
             const bool has_result = place < args.kept_count;
-            const bool has_later = tiles.results_ahead != 0 && place + tiles.results_ahead < args.kept_count;
-            Cursor cursor = {offset_of_place(args, place), 0, tiles.items_ahead != 0 || has_later};
+            Chunk<typename Folds::Value> chunk(args, tiles, place, first_leaf, own_leaves);
             Folds folds(args, memory);
 #pragma unroll 1
             for (Step step = {}; step.is_before_end(steps); step = step.next(steps)) {
                 const int leaf = (step.number << team.bits) + team.rank;
-                add_leaf(folds, cursor, first_leaf + leaf, has_result && leaf < own_leaves, step, team,
-                         tiles);
+                Leaf<typename Folds::Value> loaded;
+                chunk.load(leaf, loaded);
+                folds.add(loaded, [&](int slot) { return chunk.index_of(leaf, slot); }, step, team);
             }
             folds.finish(levels_of(steps), [&](auto &&partial, const sp_pass &pass) {
                 merge_block(partial, team, 1 << team.bits, levels_of(steps),

@@ -51,18 +51,17 @@ template <int N>
 struct LeafPlace {
     static constexpr int group = N / SP_LEAF_GROUPS;
 
-    I64 first;
-    int gap, count;
+    int first, gap, count;
 
     // `leaf` may lie past the run, and then has no items.
-    SP_INLINE static LeafPlace of(I64 leaf, I64 items) {
+    SP_INLINE static LeafPlace of(int leaf, int items) {
         constexpr int tile_items = SP_TILE_LEAVES * N;
-        const int in_tile = int(leaf & (SP_TILE_LEAVES - 1));
-        const I64 tile_start = (leaf - in_tile) * N;
+        const int in_tile = leaf & (SP_TILE_LEAVES - 1);
+        const int tile_start = (leaf - in_tile) * N;
         LeafPlace place = {tile_start + (in_tile * group), SP_TILE_LEAVES * group, N};
         if (items - tile_start >= tile_items)
             return place;
-        const int tile = int(max(items - tile_start, I64(0)));
+        const int tile = max(items - tile_start, 0);
         const int leaves = int(U32(tile + N - 1) / N);
         place.gap = leaves * group;
         // Only a leaf that is alone can lack items in its first half.
@@ -73,8 +72,24 @@ struct LeafPlace {
         return place;
     }
 
-    SP_INLINE I64 position_of(int slot) const {
-        return first + ((U32(slot) / group * gap) + (U32(slot) % group));
+    SP_INLINE int position_of(int slot) const {
+        return first + int((U32(slot) / group * gap) + (U32(slot) % group));
+    }
+};
+
+// The part of a long run from the start of a leaf's tile on, so that positions in it fit 32 bits.
+template <int N>
+struct Window {
+    I64 start; // in the run
+    int leaf, items;
+
+    SP_INLINE static Window at(I64 leaf, I64 items) {
+        const int in_tile = int(leaf & (SP_TILE_LEAVES - 1));
+        const I64 start = (leaf - in_tile) * N;
+        return {start, in_tile, int(max(min(items - start, I64(1) << 30), I64(0)))};
+    }
+    SP_INLINE LeafPlace<N> place(int later_leaves = 0) const {
+        return LeafPlace<N>::of(leaf + later_leaves, items);
     }
 };
 
@@ -84,12 +99,15 @@ struct StridedLoader {
     I64 stride;
     I64 first_index, index_stride;
 
-    SP_INLINE I64 index_of(I64 position) const { return first_index + (position * index_stride); }
+    SP_INLINE StridedLoader from(I64 position) const {
+        return {start + (position * stride), stride, first_index + (position * index_stride), index_stride};
+    }
+    SP_INLINE I64 index_of(int position) const { return first_index + (position * index_stride); }
 
     template <class V, int N>
     SP_INLINE void load(sp_type type, LeafPlace<N> place, V (&values)[N]) const {
         constexpr int group = LeafPlace<N>::group;
-        const char *first = start + (place.first * stride);
+        const char *first = start + (U32(place.first) * stride);
         const Grouped<group> next = {first, stride, (place.gap - group + 1) * stride};
         if constexpr (is_custom_item<V>) {
             load_items(type, next, place.count, values);
@@ -139,7 +157,7 @@ struct GatheredLoader {
     I64 stride;
     const Row *order;
 
-    SP_INLINE I64 index_of(I64 position) const { return order[position].row; }
+    SP_INLINE I64 index_of(int position) const { return order[position].row; }
 
     template <class V, int N>
     SP_INLINE void load(sp_type type, LeafPlace<N> place, V (&values)[N]) const {

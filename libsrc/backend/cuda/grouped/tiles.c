@@ -25,7 +25,9 @@ static void plan_prefetch(const sp_launcher *launcher, int64_t steps, int64_t bl
         tiles->items_ahead = distance * route->lanes * step_items;
     } else if (plan->kept.ndim == 1 && blocks * tiles->tile_results < plan->kept_count) {
         tiles->results_ahead = blocks * tiles->tile_results;
+        tiles->bytes_ahead = tiles->results_ahead * plan->kept.dims[0].stride;
     }
+    tiles->prefetches = tiles->items_ahead != 0 || tiles->results_ahead != 0;
 }
 
 streampol_status sp_queue_tiles(sp_launcher *launcher) {
@@ -47,6 +49,7 @@ streampol_status sp_queue_tiles(sp_launcher *launcher) {
     if (plan->grouping == SP_BY_LIST) {
         SP_TRY(sp_queue_list_table(launcher, &tiles));
     } else {
+        tiles.is_one_run = plan->reduced.ndim == 1;
         launcher->args.source.first_digit = (uint32_t)plan->kept.ndim;
         sp_digits_of_leaves(plan->reduced.dims, plan->reduced.ndim, route->leaf_dim,
                             sp_leaf_items(route->value), launcher->args.digits + plan->kept.ndim,
