@@ -11,8 +11,9 @@
  * SP_LINE_<fold>(X) lists the (fold, value) pairs that have a GPU kernel for one dimension with any stride.
  * It gives the bits of the direct kernel, which a general one does not.
  *
- * For axes, segments and lists, a GPU has one kernel of each family for each of SP_VALUE_TYPES. It learns the
- * folds and the item type when it runs, so a new fold needs only its place in SP_FOLDS and SP_TAKES. */
+ * For axes, segments and lists, a GPU has a kernel of each family for each of SP_VALUE_TYPES, which learns
+ * the folds and the item type when it runs. SP_GROUPED_<fold>(X) lists the pairs that also have quicker ones
+ * of their own, for a call with that fold alone. */
 #ifndef SP_KERNELS_MATRIX_H
 #define SP_KERNELS_MATRIX_H
 
@@ -80,6 +81,23 @@
 #define SP_LINE_BitAnd(X)
 #define SP_LINE_BitOr(X)
 #define SP_LINE_BitXor(X)
+
+#define SP_IN_COMMON(X, F) X(F, I32) X(F, I64) SP_IN_FLOATS(X, F)
+
+#define SP_GROUPED_Sum(X)       SP_IN_COMMON(X, Sum) X(Sum, C64)
+#define SP_GROUPED_Prod(X)      X(Prod, F32)
+#define SP_GROUPED_Min(X)       SP_IN_COMMON(X, Min)
+#define SP_GROUPED_Max(X)       SP_IN_COMMON(X, Max)
+#define SP_GROUPED_ArgMin(X)    SP_IN_COMMON(X, ArgMin)
+#define SP_GROUPED_ArgMax(X)    SP_IN_COMMON(X, ArgMax)
+#define SP_GROUPED_Moments(X)   SP_IN_FLOATS(X, Moments)
+#define SP_GROUPED_Norm1(X)     SP_IN_FLOATS(X, Norm1)
+#define SP_GROUPED_Norm2(X)     SP_IN_FLOATS(X, Norm2)
+#define SP_GROUPED_LogSumExp(X) SP_IN_FLOATS(X, LogSumExp)
+#define SP_GROUPED_Nonzero(X)   X(Nonzero, I32) X(Nonzero, F32)
+#define SP_GROUPED_BitAnd(X)
+#define SP_GROUPED_BitOr(X)
+#define SP_GROUPED_BitXor(X)
 
 #define SP_VALUE_TYPES(X) X(I32) X(U32) X(I64) X(U64) X(F32) X(F64) X(C64) X(C128)
 #define SP_EXACT_TYPES(X) X(I64) X(U64) X(F32) X(F64) X(C128)

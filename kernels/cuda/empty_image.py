@@ -1,4 +1,4 @@
-"""Stands in for nvcc when gpu_kernels is false: writes a fat binary that holds no code."""
+"""Stands in for nvcc for an image that the option gpu_kernels leaves out: writes a fat binary that holds no code."""
 
 import struct
 import sys

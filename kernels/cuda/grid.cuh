@@ -76,7 +76,7 @@ SP_INLINE Partial<Fold> merge_whole_block(Partial<Fold> partial, int levels, boo
     __shared__ Words<Partial<Fold>> of_warp[block_warps];
     partial = merge_lanes(partial, 5, levels, with_count);
     if (lane() == 0)
-        of_warp[warp_in_block()] = Words<Partial<Fold>>::of(partial);
+        of_warp[threadIdx.x / warp_threads] = Words<Partial<Fold>>::of(partial);
     __syncthreads();
     if (threadIdx.x >= warp_threads)
         return partial;

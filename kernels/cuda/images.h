@@ -4,17 +4,20 @@
 
 #include "kernels/matrix.h"
 
-/* The whole-array images come first, in the order of sp_fold, and then the exact one. */
+/* Calls SP_IMAGE(name) for each. Those for whole arrays come first, and end with the exact one. */
+#define SP_WHOLE_IMAGE(F) SP_IMAGE(F)
+#define SP_GROUPED_IMAGE(name) SP_IMAGE(grouped_##name)
 /* clang-format off */
-#define SP_IMAGES(X) \
-    SP_FOLDS(X) X(exact) X(states) X(delay) X(upload) X(sort) X(bins) X(extremes) X(labels) \
-    X(grouped_I32) X(grouped_U32) X(grouped_I64) X(grouped_U64) X(grouped_F32) X(grouped_F64) \
-    X(grouped_C64) X(grouped_C128) X(grouped_exact)
+#define SP_IMAGES \
+    SP_FOLDS(SP_WHOLE_IMAGE) SP_IMAGE(exact) \
+    SP_FOLDS(SP_GROUPED_IMAGE) SP_VALUE_TYPES(SP_GROUPED_IMAGE) SP_GROUPED_IMAGE(exact) \
+    SP_IMAGE(states) SP_IMAGE(delay) SP_IMAGE(upload) SP_IMAGE(sort) SP_IMAGE(bins) SP_IMAGE(extremes) \
+    SP_IMAGE(labels)
 /* clang-format on */
 
-#define SP_DECLARE_IMAGE(name) extern const unsigned char sp_image_##name[];
-SP_IMAGES(SP_DECLARE_IMAGE)
-#undef SP_DECLARE_IMAGE
+#define SP_IMAGE(name) extern const unsigned char sp_image_##name[];
+SP_IMAGES
+#undef SP_IMAGE
 
 extern const char sp_image_architectures[];
 

@@ -27,11 +27,13 @@ enum {
      ((value) >= SP_TYPE_C64 && ((fold) == SP_FOLD_Min || (fold) == SP_FOLD_Max)))
 
 /* A bound on the size of the fold's state, in words of 8 bytes. The kernels assert it. */
-#define SP_STATE_WORDS(fold, value)                                                        \
-    ((fold) == SP_FOLD_Moments                         ? ((value) >= SP_TYPE_C64 ? 10 : 5) \
-     : (value) >= SP_TYPE_C64                          ? 4                                 \
-     : (value) == SP_TYPE_F32 && (fold) == SP_FOLD_Sum ? 1                                 \
-                                                       : 2)
+#define SP_STATE_WORDS(fold, value)                                                   \
+    ((fold) == SP_FOLD_Moments ? ((value) >= SP_TYPE_C64 ? 10 : 5)                    \
+     : (value) >= SP_TYPE_C64  ? 4                                                    \
+     : (fold) == SP_FOLD_Min || (fold) == SP_FOLD_Max || (fold) >= SP_FOLD_Nonzero || \
+             ((value) == SP_TYPE_F32 && (fold) == SP_FOLD_Sum)                        \
+         ? 1                                                                          \
+         : 2)
 
 static inline sp_type sp_kernel_type(sp_type value) {
     if (value == SP_TYPE_U32 || value == SP_TYPE_U64 || value == SP_TYPE_I64 || value >= SP_TYPE_F32)

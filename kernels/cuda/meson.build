@@ -49,21 +49,17 @@ nvcc_command = [
 if get_option('werror')
     nvcc_command += '--Werror=all-warnings'
 endif
-if not get_option('gpu_kernels')
-    nvcc_command = [build_python, files('empty_image.py'), '@OUTPUT@', '@DEPFILE@']
-endif
+empty_command = [build_python, files('empty_image.py'), '@OUTPUT@', '@DEPFILE@']
+read_matrix = [build_python, files('read_matrix.py', '../matrix.h')]
 
 # The images of images.h. With many, they build in parallel, and a first call loads little. The slowest to build
 # come first.
 images = [['grouped_exact', 'grouped/kernels.cu', []]]
-foreach value : ['F64', 'C128', 'F32', 'I32', 'I64', 'U64', 'U32', 'C64']
+foreach value : run_command(read_matrix, 'SP_VALUE_TYPES', check: true).stdout().split()
     images += [['grouped_' + value, 'grouped/kernels.cu', '-DSP_VALUE=' + value]]
 endforeach
-foreach fold : [
-    'Sum', 'Prod', 'Min', 'Max', 'ArgMin', 'ArgMax', 'Moments', 'Norm1', 'Norm2', 'LogSumExp',
-    'Nonzero', 'BitAnd', 'BitOr', 'BitXor',
-]
-    images += [[fold, 'whole.cu', '-DSP_FOLD=' + fold]]
+foreach fold : run_command(read_matrix, 'SP_FOLDS', check: true).stdout().split()
+    images += [[fold, 'whole.cu', '-DSP_FOLD=' + fold], ['grouped_' + fold, 'grouped/kernels.cu', '-DSP_FOLD=' + fold]]
 endforeach
 images += [['delay', 'delay.cu', []], ['exact', 'exact/whole.cu', []], ['states', 'exact/states.cu', []]]
 foreach name : ['upload', 'sort', 'bins', 'extremes', 'labels']
@@ -71,12 +67,13 @@ foreach name : ['upload', 'sort', 'bins', 'extremes', 'labels']
 endforeach
 
 fat_binaries = []
+wanted = get_option('gpu_kernels')
 foreach image : images
     fat_binaries += custom_target(
         input: image[1],
         output: image[0] + '.fatbin',
         depfile: image[0] + '.d',
-        command: nvcc_command + [image[2]],
+        command: 'all' in wanted or image[0] in wanted ? nvcc_command + [image[2]] : empty_command,
     )
 endforeach
 

@@ -110,8 +110,9 @@ SP_INLINE void reduce_ordered(const sp_whole_args &args) {
     using Fold = typename Kind::Fold;
     constexpr int step_leaves = warp_threads * Nodes::leaves;
     const I64 leaves = I64(U64(args.count + Nodes::size - 1) / Nodes::size);
+    const int warp = warp_in_block();
     const auto first_leaf = [&](U32 block) {
-        return (((I64(block) * block_warps) + warp_in_block()) * step_leaves) << args.levels;
+        return (((I64(block) * block_warps) + warp) * step_leaves) << args.levels;
     };
     // The first step travels to the L2 cache while the kernel before this one ends. That cache is coherent,
     // so the loads below still see everything that kernel wrote.
@@ -123,10 +124,10 @@ SP_INLINE void reduce_ordered(const sp_whole_args &args) {
     const I64 first = first_leaf(block_number(args.scratch));
     const int steps =
         int(max(min((leaves - first + step_leaves - 1) / step_leaves, I64(1) << args.levels), I64(1)));
-    constexpr int most_levels =
-        Kind::is_ordered ? SP_WHOLE_LEVELS(Kind::code, code_of<typename Kind::Value>) : 0;
-    U64 words[(most_levels + 1) * Words<typename Fold::State>::size];
-    const Stack<Fold, Kind::is_ordered> stack = {words};
+    constexpr int most_levels = SP_WHOLE_LEVELS(Kind::code, code_of<typename Kind::Value>);
+    using Levels = LevelsOf<Kind, SP_BLOCK_THREADS, most_levels>;
+    typename Levels::Memory memory;
+    Levels levels = {memory, {}};
     const Team team = {lane(), 5, 1};
     U64 count = 0;
 #pragma unroll 1
@@ -135,9 +136,9 @@ SP_INLINE void reduce_ordered(const sp_whole_args &args) {
         if (step.number < steps && first < leaves)
             state = Nodes::state_of(first + (I64(step.number) * step_leaves) + (lane() * Nodes::leaves), args,
                                     count);
-        stack.push(state, step, team);
+        push<Kind>(levels, state, step, team);
     }
-    finish_grid<true>(Partial<Fold>{stack.top(levels_of(steps)), count}, args, levels_of(steps));
+    finish_grid<true>(Partial<Fold>{levels.load(levels_of(steps)), count}, args, levels_of(steps));
 }
 
 } // namespace SP_TARGET

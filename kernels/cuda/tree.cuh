@@ -45,60 +45,125 @@ SP_INLINE int levels_of(int steps) {
     return 32 - __clz(steps - 1);
 }
 
-// One thread's states that wait for their siblings, one for each level. Where the order does not matter,
-// there is one running state.
-template <class Fold, bool IsOrdered>
-struct Stack {
-    using State = typename Fold::State;
-    static constexpr int state_words = Words<State>::size;
+// A thread's words for states that wait for their siblings. The first are in shared memory. The others are in
+// local memory, whose writes go on to the L2 cache, so they are for the levels that are seldom reached.
+template <int Threads, int SharedWords, int AllWords>
+struct StackMemory {
+    U64 local[AllWords > SharedWords ? AllWords : 1];
 
-    U64 *words;
-
-    // The whole warp calls it, with the same `step`.
-    SP_INLINE void push(State state, Step step, const Team &team) const {
-        int level = 0;
-        if constexpr (IsOrdered) {
-#pragma unroll 1
-            for (level = step.level; (step.number >> level) & 1; level++)
-                state = join(at(level), state, level, team);
-        } else if (step.number > 0) {
-            state = Fold::merge(at(0), state);
+    template <class State>
+    SP_INLINE State load(int first) const {
+        Words<State> all;
+        if (is_shared(first + all.size)) {
+            SP_UNROLL
+            for (int i = 0; i < all.size; i++)
+                all.words[i] = shared()[(first + i) * Threads];
+        } else {
+            SP_UNROLL
+            for (int i = 0; i < all.size; i++)
+                all.words[i] = local[first + i];
         }
-        const auto given = Words<State>::of(state);
-        SP_UNROLL
-        for (int i = 0; i < state_words; i++)
-            words[(level * state_words) + i] = given.words[i];
+        return all.open();
     }
 
-    // After the last step: the lane's share of a subtree, which its team has yet to merge.
-    SP_INLINE State top(int levels) const { return at(IsOrdered ? levels : 0); }
+    template <class State>
+    SP_INLINE void store(int first, const State &state) {
+        const auto all = Words<State>::of(state);
+        if (is_shared(first + all.size)) {
+            SP_UNROLL
+            for (int i = 0; i < all.size; i++)
+                shared()[(first + i) * Threads] = all.words[i];
+        } else {
+            SP_UNROLL
+            for (int i = 0; i < all.size; i++)
+                local[first + i] = all.words[i];
+        }
+    }
 
 private:
-    SP_INLINE State at(int level) const {
-        Words<State> kept;
-        SP_UNROLL
-        for (int i = 0; i < state_words; i++)
-            kept.words[i] = words[(level * state_words) + i];
-        return kept.open();
+    SP_INLINE static bool is_shared(int end) { return AllWords <= SharedWords || end <= SharedWords; }
+    SP_INLINE static U64 *shared() {
+        __shared__ U64 words[(AllWords < SharedWords ? AllWords : SharedWords) * Threads];
+        return words + threadIdx.x;
     }
+};
 
-    SP_INLINE static State join(State earlier, State later, int level, const Team &team) {
-        if (team.bits == 0)
-            return Fold::merge(earlier, later);
+template <class Fold>
+SP_INLINE auto merge_siblings(typename Fold::State earlier, typename Fold::State later, int level,
+                              const Team &team) {
+    auto left = Words<typename Fold::State>::of(earlier);
+    auto right = Words<typename Fold::State>::of(later);
+    if (team.bits > 0) {
         const int bit = team.bit_at(level);
         const bool is_odd = team.rank & bit;
         const int partner = lane() + ((is_odd ? -bit : bit) * team.pitch);
-        auto left = Words<State>::of(earlier);
-        auto right = Words<State>::of(later);
         SP_UNROLL
-        for (int i = 0; i < state_words; i++) {
+        for (int i = 0; i < left.size; i++) {
             const U64 theirs = __shfl_sync(~0U, is_odd ? left.words[i] : right.words[i], partner);
             left.words[i] = is_odd ? theirs : left.words[i];
             right.words[i] = is_odd ? right.words[i] : theirs;
         }
-        return Fold::merge(left.open(), right.open());
+    }
+    return Fold::merge(left.open(), right.open());
+}
+
+// Takes the state of a step. `levels` keeps a state for each level or, where any order serves, a running one.
+// The whole warp calls it, with the same `step`.
+template <class Kind, class Levels>
+SP_INLINE void push(Levels &&levels, typename Kind::Fold::State state, Step step, const Team &team) {
+    int level = 0;
+    if constexpr (Kind::is_ordered) {
+#pragma unroll 1
+        for (level = step.level; (step.number >> level) & 1; level++)
+            state = merge_siblings<typename Kind::Fold>(levels.load(level), state, level, team);
+    } else if (step.number > 0) {
+        state = Kind::Fold::merge(levels.load(0), state);
+    }
+    levels.store(level, state);
+}
+
+// The levels of one fold, up to `Most`. The lowest is in registers.
+template <class Kind, int Threads, int Most>
+struct LevelsOf {
+    using State = typename Kind::Fold::State;
+    static constexpr int size = Words<State>::size;
+    // With more, the L1 cache would have too little room for the loads in flight.
+    static constexpr int shared_words = 10;
+    using Memory = StackMemory<Threads, shared_words, Kind::is_ordered ? Most * size : 1>;
+
+    Memory &memory;
+    State lowest;
+
+    SP_INLINE State load(int level) const {
+        if (!Kind::is_ordered || level == 0)
+            return lowest;
+        return memory.template load<State>((level - 1) * size);
+    }
+    SP_INLINE void store(int level, const State &state) {
+        if (!Kind::is_ordered || level == 0)
+            lowest = state;
+        else
+            memory.store((level - 1) * size, state);
     }
 };
+
+// Rank 0 gets the merge of a team's states, after its steps have merged `levels`. The team has `lanes`, or
+// all 2^bits if that is 0. The whole warp calls it.
+template <class Fold>
+SP_INLINE void merge_team(typename Fold::State &state, U32 &count, const Team &team, int levels,
+                          int lanes = 0) {
+    int bit = levels > 0 && team.bits > 0 ? team.bit_at(levels) : 1;
+#pragma unroll 1
+    for (int left = team.bits; left > 0; left--, bit = 2 * bit == 1 << team.bits ? 1 : 2 * bit) {
+        const auto ahead = from_lane_ahead(state, bit * team.pitch);
+        const U32 counted = __shfl_down_sync(~0U, count, bit * team.pitch);
+        // Other lanes than those that lead to rank 0 may merge what they like.
+        if (lanes == 0 || team.rank + bit < lanes) {
+            state = Fold::merge(state, ahead);
+            count += counted;
+        }
+    }
+}
 
 } // namespace SP_TARGET
 

@@ -14,8 +14,10 @@ SP_INLINE int lane() {
     return int(threadIdx.x % warp_threads);
 }
 
+// The shuffle tells the compiler that all lanes agree, so that it keeps them together. The whole warp calls
+// it.
 SP_INLINE int warp_in_block() {
-    return int(threadIdx.x / warp_threads);
+    return __shfl_sync(~0U, int(threadIdx.x / warp_threads), 0);
 }
 
 SP_INLINE void prefetch(const void *address) {

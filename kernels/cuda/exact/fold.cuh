@@ -39,7 +39,8 @@ struct Exact {
         a.add(b);
         return a;
     }
-    // As merge_ahead of merge.cuh, for which only the digits that are in use travel.
+    // Those that `take` merge the state of the lane `distance` further on. Only the digits that are in use
+    // travel.
     SP_INLINE static void merge_lane_ahead(State &state, int distance, bool takes) {
         const int own_first = state.first;
         const int own_count = state.end - own_first;

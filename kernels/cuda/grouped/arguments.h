@@ -67,6 +67,7 @@ typedef struct sp_grouped_args {
     int32_t num_kept_digits; /* the first of `digits` */
     int32_t columns, lanes;
     int32_t num_targets, num_passes;
+    int32_t level_words; /* in a thread's stack, from a pass's state at one level to that at the next */
     bool skip_nan;
     bool starts_from_zero; /* an exact kernel stands in for an ordinary sum, which is never -0.0 */
     sp_pass passes[SP_FOLD_COUNT];

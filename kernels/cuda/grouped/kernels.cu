@@ -1,29 +1,33 @@
-// The kernels for axes, segments and lists that work in one type, which the build names in SP_VALUE.
+// The kernels for axes, segments and lists: of the fold that the build names in SP_FOLD, of any folds in the
+// type that it names in SP_VALUE, or else of exact sums.
 #include "kernels/cuda/grouped/packed.cuh"
 #include "kernels/cuda/grouped/pieces.cuh"
 #include "kernels/cuda/grouped/tiles.cuh"
 
 namespace SP_TARGET {
 
-#define SP_KERNEL(name, family, ...)                                                                       \
-    extern "C" __global__ void __launch_bounds__(SP_GROUPED_THREADS, SP_GROUPED_BLOCKS_PER_MULTIPROCESSOR) \
-        name(const __grid_constant__ sp_grouped_args args,                                                 \
-             const __grid_constant__ sp_##family##_args more) {                                            \
-        reduce_##family<__VA_ARGS__>(args, more);                                                          \
+#define SP_KERNEL(family, name, is_for_any, ...)                                                    \
+    extern "C" __global__ void __launch_bounds__(SP_GROUPED_THREADS, SP_GROUPED_BLOCKS(is_for_any)) \
+        sp_##family##_##name(const __grid_constant__ sp_grouped_args args,                          \
+                             const __grid_constant__ sp_##family##_args more) {                     \
+        reduce_##family<__VA_ARGS__>(args, more);                                                   \
     }
+#define SP_KERNELS(...) \
+    SP_KERNEL(tiles, __VA_ARGS__) SP_KERNEL(pieces, __VA_ARGS__) SP_KERNEL(packed, __VA_ARGS__)
+#define SP_EXPAND(macro, argument) macro(argument)
 
-#ifdef SP_VALUE
-#define SP_KERNELS_IN(V)                        \
-    SP_KERNEL(sp_tiles_##V, tiles, Passes<V>)   \
-    SP_KERNEL(sp_pieces_##V, pieces, Passes<V>) \
-    SP_KERNEL(sp_packed_##V, packed, Passes<V>)
-#define SP_EXPAND_KERNELS_IN(V) SP_KERNELS_IN(V)
-SP_EXPAND_KERNELS_IN(SP_VALUE)
+#if defined(SP_FOLD)
+#define SP_OWN_KERNELS(F, V) SP_KERNELS(F##_##V, false, Single<SP_KIND(F, V)>)
+#define SP_KERNELS_OF(F) SP_GROUPED_##F(SP_OWN_KERNELS)
+SP_EXPAND(SP_KERNELS_OF, SP_FOLD)
+#elif defined(SP_VALUE)
+#define SP_KERNELS_IN(V) SP_KERNELS(any_##V, true, Passes<V>)
+SP_EXPAND(SP_KERNELS_IN, SP_VALUE)
 #else
 #define SP_EXACT_KERNELS(V)                                                          \
     static_assert(sizeof(Partial<Exact<V>>) <= SP_EXACT_PARTIAL_BYTES(SP_TYPE_##V)); \
-    SP_KERNEL(sp_tiles_exact_##V, tiles, Running<Exact<V>>)                          \
-    SP_KERNEL(sp_pieces_exact_##V, pieces, Running<Exact<V>>)
+    SP_KERNEL(tiles, exact_##V, false, Running<Exact<V>>)                            \
+    SP_KERNEL(pieces, exact_##V, false, Running<Exact<V>>)
 SP_EXACT_TYPES(SP_EXACT_KERNELS)
 #endif
 

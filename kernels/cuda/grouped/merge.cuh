@@ -1,14 +1,13 @@
-// Brings together the partial results of threads: in a warp, in a block, or anywhere in the grid.
+// Brings together the partial results of threads: in a block, or anywhere in the grid.
 #ifndef SP_KERNELS_CUDA_GROUPED_MERGE_CUH
 #define SP_KERNELS_CUDA_GROUPED_MERGE_CUH
 
-#include "kernels/cuda/exact/fold.cuh"
 #include "kernels/cuda/grouped/arguments.h"
 #include "kernels/cuda/tree.cuh"
 
 namespace SP_TARGET {
 
-inline constexpr int shelf_words = 6;
+inline constexpr int shelf_words = 3;
 
 // One for all the folds of a kernel.
 SP_INLINE auto &shared_shelf() {
@@ -37,48 +36,20 @@ SP_INLINE Partial<Fold> from_thread_ahead(const Partial<Fold> &partial, int dist
     return ours.open();
 }
 
-// Those that `take` merge the partial of the thread `distance` further on. The whole warp calls it, or the
-// whole block unless that thread `is_in_warp`.
-template <class Fold>
-SP_INLINE void merge_ahead(Partial<Fold> &partial, int distance, bool takes, bool is_in_warp) {
-    if constexpr (is_exact<Fold>) {
-        if (is_in_warp) {
-            const U64 count = __shfl_down_sync(~0U, partial.count, distance);
-            partial.count += takes ? count : 0;
-            Fold::merge_lane_ahead(partial.state, distance, takes);
-            return;
-        }
-    }
-    const auto ahead = !is_exact<Fold> && is_in_warp ? from_lane_ahead(partial, distance)
-                                                     : from_thread_ahead(partial, distance);
-    if (takes)
-        partial = partial + ahead;
-}
-
 // The warps of a block that have adjacent chunks of one result.
 struct Parts {
     int rank, count;
     int pitch; // from each to the next, in threads
 };
 
-// Rank 0 of a team of `lanes`, in the first part, gets the merge of all. `levels` are those that the team's
-// steps have merged. The whole warp calls it, or the whole block if there are several parts.
+// The first part gets the merge of all. The whole block calls it.
 template <class Fold>
-SP_INLINE void merge_block(Partial<Fold> &partial, const Team &team, int lanes, int levels, Parts parts) {
-    int bit = team.bits > 0 ? team.bit_at(levels) : 1;
-    int done = 0; // the bits of the rank that are merged
+SP_INLINE void merge_parts(Partial<Fold> &partial, Parts parts, bool has_partial) {
 #pragma unroll 1
-    for (int level = -team.bits; level < 0 || 1 << level < parts.count; level++) {
-        const bool is_in_warp = level < 0;
-        if (level == 0) {
-            bit = 1;
-            done = 0;
-        }
-        done |= bit;
-        const int rank = is_in_warp ? team.rank : parts.rank;
-        const bool takes = (rank & done) == 0 && rank + bit < (is_in_warp ? lanes : parts.count);
-        merge_ahead(partial, bit * (is_in_warp ? team.pitch : parts.pitch), takes, is_in_warp);
-        bit = is_in_warp && 2 * bit == 1 << team.bits ? 1 : 2 * bit;
+    for (int bit = 1; bit < parts.count; bit *= 2) {
+        const auto ahead = from_thread_ahead(partial, bit * parts.pitch);
+        if (has_partial && (parts.rank & ((2 * bit) - 1)) == 0 && parts.rank + bit < parts.count)
+            partial = partial + ahead;
     }
 }
 

@@ -53,9 +53,12 @@ struct Rounds {
         constexpr int group = leaf_items<V> / SP_LEAF_GROUPS;
         Leaf<V, N> leaf;
         SP_UNROLL
-        for (int i = 0; i < N; i++) {
-            const V value = staged[N < leaf_items<V> ? i : packed.group_at[i / group] + (i % group)];
-            leaf.values[i] = i < count ? value : V();
+        for (int i = 0; i < N; i++)
+            leaf.values[i] = staged[N < leaf_items<V> ? i : packed.group_at[i / group] + (i % group)];
+        if (count < N) {
+            SP_UNROLL
+            for (int i = 0; i < N; i++)
+                leaf.values[i] = i < count ? leaf.values[i] : V();
         }
         leaf.set_mask(count, skip_nan);
         return leaf;
@@ -125,9 +128,13 @@ SP_INLINE void fold_rounds(Rounds<V> rounds, const sp_grouped_args &args, const 
 template <class V>
 SP_INLINE void fold_target(const Passes<V> * /*folds*/, int fold, const Rounds<V> &rounds,
                            const sp_grouped_args &args, const sp_packed_args &packed) {
-    with_kind<V>(fold, [&](auto kind) {
-        fold_rounds<decltype(kind), may_shorten_leaves<decltype(kind)>>(rounds, args, packed);
-    });
+    with_kind<V>(fold, [&](auto kind) { fold_rounds<decltype(kind), false>(rounds, args, packed); });
+}
+
+template <class Kind, class V>
+SP_INLINE void fold_target(const Single<Kind> * /*folds*/, int /*fold*/, const Rounds<V> &rounds,
+                           const sp_grouped_args &args, const sp_packed_args &packed) {
+    fold_rounds<Kind, may_shorten_leaves<Kind>>(rounds, args, packed);
 }
 
 template <class Fold, class V>

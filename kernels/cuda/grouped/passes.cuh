@@ -1,7 +1,8 @@
-// What a thread of the kernels for axes and segments does with the leaves that it loads. Both kinds have
+// What a thread of the kernels for axes and segments does with the leaves that it loads. Each kind has
 //   Memory                               what the thread keeps for it
 //   add(leaf, index_of, step, team)      takes the leaf of one step; the whole warp calls it
-//   finish(levels, visit)                calls visit(partial, pass) for each fold, after the last step
+//   finish(team, merged, lanes, visit)   merges as merge_team does, and calls visit(partial, pass) for each
+//   fold
 #ifndef SP_KERNELS_CUDA_GROUPED_PASSES_CUH
 #define SP_KERNELS_CUDA_GROUPED_PASSES_CUH
 
@@ -48,20 +49,53 @@ SP_INLINE void hide_from_hoisting(Leaf<V, N> &leaf) {
     }
 }
 
-// Any of the built-in folds, over one read of the items. Their states live in local memory, and one fold at a
-// time is in the registers. So one kernel serves every op and every tuple of ops.
-template <class V>
-struct Passes {
-    using Value = V;
-    using Memory = U64[SP_STACK_WORDS];
+// What all kinds but a custom op's have.
+struct ReadsMemory {
     static constexpr bool has_shifts = false;
     static constexpr bool may_prefetch = true;
+};
+
+// One built-in fold.
+template <class TheKind>
+struct Single : ReadsMemory {
+    using Kind = TheKind;
+    using Value = typename Kind::Value;
+    using Levels = LevelsOf<Kind, SP_GROUPED_THREADS, SP_MOST_GROUPED_LEVELS>;
+    using Memory = typename Levels::Memory;
 
     const sp_grouped_args &args;
-    U64 *words;
-    U64 count = 0;
+    Levels levels;
+    U32 count = 0;
 
-    SP_INLINE Passes(const sp_grouped_args &args, Memory &memory) : args(args), words(memory) {}
+    SP_INLINE Single(const sp_grouped_args &args, Memory &memory) : args(args), levels{memory, {}} {}
+
+    template <class IndexOf>
+    SP_INLINE void add(const Leaf<Value> &leaf, IndexOf index_of, Step step, const Team &team) {
+        count += leaf.mask.count(leaf_items<Value>);
+        push<Kind>(levels, state_of_leaf<Kind>(leaf, index_of), step, team);
+    }
+
+    template <class Visit>
+    SP_INLINE void finish(const Team &team, int merged, int lanes, Visit visit) {
+        auto state = levels.load(merged);
+        merge_team<typename Kind::Fold>(state, count, team, merged, lanes);
+        visit(Partial<typename Kind::Fold>{state, count}, args.passes[0]);
+    }
+};
+
+// Any of the built-in folds, over one read of the items. One fold at a time is in the registers, so one
+// kernel serves every tuple of ops.
+template <class V>
+struct Passes : ReadsMemory {
+    using Value = V;
+    static constexpr int shared_words = 20;
+    using Memory = StackMemory<SP_GROUPED_THREADS, shared_words, SP_STACK_WORDS>;
+
+    const sp_grouped_args &args;
+    Memory &memory;
+    U32 count = 0;
+
+    SP_INLINE Passes(const sp_grouped_args &args, Memory &memory) : args(args), memory(memory) {}
 
     template <class IndexOf>
     SP_INLINE void add(Leaf<V> &leaf, IndexOf index_of, Step step, const Team &team) {
@@ -73,29 +107,39 @@ struct Passes {
             const sp_pass &pass = args.passes[number];
             with_kind<V>(pass.fold, [&](auto kind) {
                 using Kind = decltype(kind);
-                stack_of<Kind>(pass).push(state_of_leaf<Kind>(leaf, index_of), step, team);
+                push<Kind>(Levels<Kind>{*this, pass}, state_of_leaf<Kind>(leaf, index_of), step, team);
             });
         } while (++number < args.num_passes);
     }
 
     template <class Visit>
-    SP_INLINE void finish(int levels, Visit visit) const {
+    SP_INLINE void finish(const Team &team, int merged, int lanes, Visit visit) const {
         int number = 0;
 #pragma unroll 1
         do {
             const sp_pass &pass = args.passes[number];
             with_kind<V>(pass.fold, [&](auto kind) {
                 using Kind = decltype(kind);
-                visit(Partial<typename Kind::Fold>{stack_of<Kind>(pass).top(levels), count}, pass);
+                auto state = Levels<Kind>{*this, pass}.load(Kind::is_ordered ? merged : 0);
+                U32 all = count;
+                merge_team<typename Kind::Fold>(state, all, team, merged, lanes);
+                visit(Partial<typename Kind::Fold>{state, all}, pass);
             });
         } while (++number < args.num_passes);
     }
 
 private:
     template <class Kind>
-    SP_INLINE Stack<typename Kind::Fold, Kind::is_ordered> stack_of(const sp_pass &pass) const {
-        return {words + pass.first_word};
-    }
+    struct Levels {
+        using State = typename Kind::Fold::State;
+
+        const Passes &all;
+        const sp_pass &pass;
+
+        SP_INLINE int word_of(int level) const { return pass.first_word + (level * all.args.level_words); }
+        SP_INLINE State load(int level) const { return all.memory.template load<State>(word_of(level)); }
+        SP_INLINE void store(int level, const State &state) const { all.memory.store(word_of(level), state); }
+    };
 };
 
 // Whether the offsets count the rows of segments that are laid end to end. See custom/bounds.cuh.
@@ -135,7 +179,20 @@ struct Running {
     }
 
     template <class Visit>
-    SP_INLINE void finish(int /*levels*/, Visit visit) {
+    SP_INLINE void finish(const Team &team, int /*merged*/, int lanes, Visit visit) {
+#pragma unroll 1
+        for (int bit = 1; bit < 1 << team.bits; bit *= 2) {
+            const bool takes = (team.rank & ((2 * bit) - 1)) == 0 && (lanes == 0 || team.rank + bit < lanes);
+            const U64 count = __shfl_down_sync(~0U, partial.count, bit * team.pitch);
+            partial.count += takes ? count : 0;
+            if constexpr (is_exact<Fold>) {
+                Fold::merge_lane_ahead(partial.state, bit * team.pitch, takes);
+            } else {
+                const auto ahead = from_lane_ahead(partial.state, bit * team.pitch);
+                if (takes)
+                    partial.state = Fold::merge(partial.state, ahead);
+            }
+        }
         visit(partial, args.passes[0]);
     }
 };

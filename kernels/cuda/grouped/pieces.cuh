@@ -149,8 +149,6 @@ struct Turn {
 template <int N, bool IsPlain>
 SP_INLINE Turn share_out(Rows whole, int left, const Column<IsPlain> &column) {
     const int length = lane() < left ? int(whole.end - whole.begin) : 0;
-    if (column.columns == 1 && !__any_sync(~0U, length > N))
-        return {{left, lane(), 0, 1}, whole.begin, length, 0, 1};
     const int leaves = int(U32(length + N - 1) / N);
     int wanted = min(max(leaves, 1), column.slots);
     // Four long segments of like lengths share a round, which spares three quarters of its cost.
@@ -197,6 +195,18 @@ SP_INLINE void add_turn(Folds &folds, const char *column, const Turn &turn, int 
     }
 }
 
+// True for the chunk that ends up with the whole segment. The limits matter only where some offset is bad.
+template <class Fold, int N>
+SP_INLINE bool merge_chunks(Partial<Fold> &partial, const Share<N> &share, I64 segment, int chunk, I64 place,
+                            const sp_pass &pass, const sp_grouped_args &args, const sp_pieces_args &pieces) {
+    const I64 begin = offset_within(pieces.offsets, segment, args.source.extent);
+    const I64 last =
+        share.chunks_in(offset_within(pieces.offsets, segment + 1, args.source.extent) - begin) - 1;
+    const I64 first_boundary = share.cost_at(begin, segment) >> share.chunk_bits;
+    return first_boundary >= 0 && first_boundary + last <= pieces.most_boundaries && chunk <= last &&
+           merge_workers(partial, args.merge, pass, {first_boundary, place}, chunk, int(last));
+}
+
 template <int N>
 SP_INLINE Share<N> share_of_worker(int worker, const sp_pieces_args &pieces, I64 all_rows) {
     Share<N> share = {offset_within(pieces.offsets, 0, all_rows), 0, worker, int(pieces.chunk_bits)};
@@ -237,56 +247,54 @@ SP_INLINE void work_through_share(const sp_grouped_args &args, const sp_pieces_a
             return;
         }
 
-        // A round ends before a segment that is cut. If that is its first, it has one chunk of it.
-        const U32 are_cut = __ballot_sync(~0U, share.is_cut(whole));
-        left = min(left, are_cut != 0 ? max(__ffs(int(are_cut)) - 1, 1) : warp_threads);
-        const I64 first_segment = segments.begin;
-        I64 first_boundary = 0;
-        int chunk = 0;
-        int last_chunk = 0;
-        bool stays = false;
-        if (are_cut & 1) {
-            whole = {__shfl_sync(~0U, whole.begin, 0), __shfl_sync(~0U, whole.end, 0)};
-            const Rows own = share.own_chunks(whole, first_segment);
-            const I64 chunks = share.chunks_in(whole.end - whole.begin);
-            first_boundary = share.cost_at(whole.begin, first_segment) >> share.chunk_bits;
-            // This holds only where another offset is bad.
-            if (first_boundary < 0 || first_boundary + chunks - 1 > pieces.most_boundaries ||
-                own.begin >= own.end) {
-                segments.begin++;
-                continue;
+        Turn turn;
+        int chunk = -1;
+        if (column.columns == 1 && !__any_sync(~0U, whole.end - whole.begin > size)) {
+            turn = {{min(left, warp_threads), lane(), 0, 1}, whole.begin, int(whole.end - whole.begin), 0, 1};
+        } else {
+            // A round ends before a segment that is cut. If that is its first, it has one chunk of it.
+            const U32 are_cut = __ballot_sync(~0U, share.is_cut(whole));
+            left = min(left, are_cut != 0 ? max(__ffs(int(are_cut)) - 1, 1) : warp_threads);
+            if (are_cut & 1) {
+                whole = {__shfl_sync(~0U, whole.begin, 0), __shfl_sync(~0U, whole.end, 0)};
+                const Rows own = share.own_chunks(whole, segments.begin);
+                chunk = max(int(own.begin), next_chunk);
+                next_chunk = chunk + 1 < own.end ? chunk + 1 : 0;
+                // Where another offset is bad, the share may have no chunk.
+                whole.begin =
+                    own.begin < own.end ? whole.begin + (I64(chunk) << share.chunk_bits) : whole.end;
+                whole.end = min(whole.end, whole.begin + (I64(1) << share.chunk_bits));
             }
-            chunk = max(int(own.begin), next_chunk);
-            last_chunk = int(chunks - 1);
-            stays = chunk + 1 < own.end;
-            whole.begin += I64(chunk) << share.chunk_bits;
-            whole.end = min(whole.end, whole.begin + (I64(1) << share.chunk_bits));
+            turn = share_out<size>(whole, left, column);
         }
-        const Turn turn = share_out<size>(whole, left, column);
         const Assignment &assigned = turn.assigned;
-        next_chunk = stays ? chunk + 1 : 0;
-        segments.begin += stays ? 0 : assigned.taken;
-
         const bool is_assigned = column.exists && assigned.segment < assigned.taken;
-        const I64 segment = first_segment + assigned.segment;
         const Team team = {assigned.rank, turn.lane_bits, column.columns};
-        const I64 shift = Folds::has_shifts && is_assigned ? pieces.shifts[segment] : 0;
+        const I64 shift =
+            Folds::has_shifts && is_assigned ? pieces.shifts[segments.begin + assigned.segment] : 0;
         Folds folds(args, memory);
         add_turn<IsPlain>(folds, column.first + (shift * args.source.stride), turn,
                           is_assigned ? turn.rows : 0, team, pieces.order);
-        folds.finish(levels_of(turn.steps), [&](auto &&partial, const sp_pass &pass) {
-            merge_block(partial, team, is_assigned ? assigned.lanes : 0, levels_of(turn.steps), {0, 1, 0});
-            if (is_assigned && team.rank == 0 &&
-                merge_workers(partial, args.merge, pass, {first_boundary, column.place}, chunk, last_chunk))
-                write_results<IsPlain>(partial, args, pass, segment, column.place, turn.rows == 0);
-        });
+        folds.finish(team, levels_of(turn.steps), is_assigned ? assigned.lanes : -1,
+                     [&](auto &&partial, const sp_pass &pass) {
+                         const I64 segment = segments.begin + assigned.segment;
+                         if (is_assigned && team.rank == 0 &&
+                             (chunk < 0 ||
+                              merge_chunks(partial, share, segment, chunk, column.place, pass, args, pieces)))
+                             write_results<IsPlain>(partial, args, pass, segment, column.place,
+                                                    turn.rows == 0);
+                     });
+        segments.begin += next_chunk > 0 ? 0 : assigned.taken;
     }
 }
 
-// For float32, the rounds are most of the cost, so they have a second copy for the common case.
+// For the cheapest folds, the rounds are most of the cost, so they have a second copy for the common case.
 template <class Folds>
 SP_INLINE void reduce_pieces(const sp_grouped_args &args, const sp_pieces_args &pieces) {
-    constexpr bool has_plain_copy = is_same<Folds, Passes<F32>>;
+    using V = typename Folds::Value;
+    constexpr bool has_plain_copy =
+        is_float<V> && (is_same<Folds, Single<SP_KIND(Sum, V)>> || is_same<Folds, Single<SP_KIND(Min, V)>> ||
+                        is_same<Folds, Single<SP_KIND(Max, V)>>);
     typename Folds::Memory memory;
     if (has_plain_copy && args.kept_count == 1 && !pieces.order)
         work_through_share<Folds, has_plain_copy>(args, pieces, memory);

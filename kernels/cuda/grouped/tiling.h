@@ -9,11 +9,15 @@
 enum {
     SP_WARP_THREADS = 32,
     SP_GROUPED_THREADS = 256,
-    SP_GROUPED_BLOCKS_PER_MULTIPROCESSOR = 3,
+    /* A warp that took more steps at a time would leave the GPU unevenly loaded at the end. */
+    SP_MOST_GROUPED_LEVELS = 8,
     SP_GROUPED_WARPS = SP_GROUPED_THREADS / SP_WARP_THREADS,
     /* With more lanes to a row, direct loads touch few enough cache lines. */
     SP_MOST_PACKED_LANES = 8
 };
+
+/* On each multiprocessor. A kernel for any folds needs more registers. */
+#define SP_GROUPED_BLOCKS(is_for_any) ((is_for_any) ? 3 : 4)
 
 /* Of `items` in runs of `run`. */
 static inline int64_t sp_leaves_of(int64_t items, int64_t run, int leaf_items) {

@@ -2,7 +2,8 @@
 // sees values and a mask.
 //
 // A loader has
-//   load(type, place, values)    fills the slots of a leaf; those past `place.count` get zero
+//   load(type, place, values)    fills the slots of a leaf; those past `place.count` get zero. The whole warp
+//                                calls it, for items of one type and stride
 //   index_of(position)           the index of the item at a position of the run
 #ifndef SP_KERNELS_CUDA_LOAD_LEAF_CUH
 #define SP_KERNELS_CUDA_LOAD_LEAF_CUH
@@ -133,17 +134,24 @@ private:
         constexpr int group = N / SP_LEAF_GROUPS;
         constexpr int bytes = group * sizeof(Item);
         const int pitch = gap * int(sizeof(Item));
-        const bool has_vectors = reinterpret_cast<uintptr_t>(first) % bytes == 0 && count % group == 0;
-        if (!__all_sync(__activemask(), has_vectors || count == 0)) {
+        const bool is_aligned = reinterpret_cast<uintptr_t>(first) % bytes == 0;
+        const auto vector_at = [&](int v) {
+            return __ldg(reinterpret_cast<const Vector<bytes> *>(first + (v * pitch)));
+        };
+        Vector<bytes> vectors[SP_LEAF_GROUPS];
+        if (__all_sync(~0U, is_aligned && count == N)) {
+            SP_UNROLL
+            for (int v = 0; v < SP_LEAF_GROUPS; v++)
+                vectors[v] = vector_at(v);
+        } else if (__all_sync(~0U, count == 0 || (is_aligned && count % group == 0))) {
+            SP_UNROLL
+            for (int v = 0; v < SP_LEAF_GROUPS; v++)
+                vectors[v] = v * group < count ? vector_at(v) : Vector<bytes>();
+        } else {
             load_as<Item>([&](int i) { return first + (i / group * pitch) + (i % group * sizeof(Item)); },
                           count, values);
             return;
         }
-        Vector<bytes> vectors[SP_LEAF_GROUPS] = {};
-        SP_UNROLL
-        for (int v = 0; v < SP_LEAF_GROUPS; v++)
-            if (v * group < count)
-                vectors[v] = __ldg(reinterpret_cast<const Vector<bytes> *>(first + (v * pitch)));
         SP_UNROLL
         for (int i = 0; i < N; i++)
             values[i] = convert<V>(item_in<Item>(vectors[i / group], i % group));

@@ -8,20 +8,26 @@
 #include "kernels/cuda/images.h"
 #include "kernels/cuda/leaves.h"
 
-#define IMAGE_ID(name) IMAGE_##name,
-enum { SP_IMAGES(IMAGE_ID) NUM_IMAGES };
-#define IMAGE_BYTES(name) sp_image_##name,
-static const unsigned char *const images[NUM_IMAGES] = {SP_IMAGES(IMAGE_BYTES)};
+#define SP_IMAGE(name) IMAGE_##name,
+enum { SP_IMAGES NUM_IMAGES };
+#undef SP_IMAGE
+#define SP_IMAGE(name) sp_image_##name,
+static const unsigned char *const images[NUM_IMAGES] = {SP_IMAGES};
+#undef SP_IMAGE
 
 /* Each list below calls KERNEL(name without "sp_", image) for every kernel, with its own KERNEL. */
 #define DIRECT(F, ITEM, VALUE) KERNEL(direct_##F##_##ITEM##_##VALUE, F)
 #define GENERAL(F, ITEM, VALUE) KERNEL(general_##F##_##VALUE, F)
 #define LINE(F, VALUE) KERNEL(line_##F##_##VALUE, F)
 #define WHOLE(F) SP_DIRECT_##F(DIRECT) SP_LINE_##F(LINE) SP_WIDEST_##F(GENERAL)
-#define GROUPED(V) \
-    KERNEL(tiles_##V, grouped_##V) KERNEL(pieces_##V, grouped_##V) KERNEL(packed_##V, grouped_##V)
+#define FAMILIES(name, image) \
+    KERNEL(tiles_##name, image) KERNEL(pieces_##name, image) KERNEL(packed_##name, image)
+#define OWN(F, V) FAMILIES(F##_##V, grouped_##F)
+#define GROUPED(F) SP_GROUPED_##F(OWN)
+#define ANY(V) FAMILIES(any_##V, grouped_##V)
 #define EXACT(V) KERNEL(tiles_exact_##V, grouped_exact) KERNEL(pieces_exact_##V, grouped_exact)
-#define ALL_KERNELS SP_NAMED_KERNELS(KERNEL) SP_FOLDS(WHOLE) SP_VALUE_TYPES(GROUPED) SP_EXACT_TYPES(EXACT)
+#define ALL_KERNELS \
+    SP_NAMED_KERNELS(KERNEL) SP_FOLDS(WHOLE) SP_FOLDS(GROUPED) SP_VALUE_TYPES(ANY) SP_EXACT_TYPES(EXACT)
 
 /* The named kernels come first, so their ids are their sp_kernel_names, and 0 is no fold's kernel. */
 #define KERNEL(name, image) ID_##name,
@@ -48,15 +54,14 @@ static const uint16_t general_kernels[SP_FOLD_COUNT][SP_TYPE_COUNT] = {SP_FOLDS(
 #define LINE_ROWS(F) SP_LINE_##F(LINE_ROW)
 static const uint16_t line_kernels[SP_FOLD_COUNT][SP_TYPE_COUNT] = {SP_FOLDS(LINE_ROWS)};
 
-#define ROUTE_ROW(V)                                             \
-    [SP_TYPE_##V] = {[SP_FAMILY_TILES] = ID_tiles_##V,           \
-                     [SP_FAMILY_PACKED_ROWS] = ID_packed_##V,    \
-                     [SP_FAMILY_PACKED_COLUMNS] = ID_packed_##V, \
-                     [SP_FAMILY_PIECES] = ID_pieces_##V},
-#define EXACT_ROW(V) \
-    [SP_TYPE_##V] = {[SP_FAMILY_TILES] = ID_tiles_exact_##V, [SP_FAMILY_PIECES] = ID_pieces_exact_##V},
-static const uint16_t route_kernels[2][SP_TYPE_COUNT][SP_FAMILY_PIECES + 1] = {{SP_VALUE_TYPES(ROUTE_ROW)},
-                                                                               {SP_EXACT_TYPES(EXACT_ROW)}};
+/* The kernel for tiles. Those for pieces and for packed results follow it. */
+enum { ANY_FOLDS = SP_FOLD_COUNT, EXACT_SUMS };
+#define OWN_ROW(F, V) [SP_FOLD_##F][SP_TYPE_##V] = ID_tiles_##F##_##V,
+#define OWN_ROWS(F) SP_GROUPED_##F(OWN_ROW)
+#define ANY_ROW(V) [ANY_FOLDS][SP_TYPE_##V] = ID_tiles_any_##V,
+#define EXACT_ROW(V) [EXACT_SUMS][SP_TYPE_##V] = ID_tiles_exact_##V,
+static const uint16_t route_kernels[EXACT_SUMS + 1][SP_TYPE_COUNT] = {
+    SP_FOLDS(OWN_ROWS) SP_VALUE_TYPES(ANY_ROW) SP_EXACT_TYPES(EXACT_ROW)};
 
 /* What one GPU has loaded. A kernel is constant once it is ready, so a warm call takes no lock. */
 typedef struct loaded {
@@ -146,7 +151,13 @@ streampol_status sp_kernel_for_route(const sp_gpu *gpu, const sp_grouped *plan, 
         *kernel = plan->custom->kernels->fold;
         return STREAMPOL_OK;
     }
-    return get_kernel(gpu, route_kernels[route->exact][route->value][route->family], kernel);
+    static const int places[] = {[SP_FAMILY_TILES] = 0,
+                                 [SP_FAMILY_PIECES] = 1,
+                                 [SP_FAMILY_PACKED_ROWS] = 2,
+                                 [SP_FAMILY_PACKED_COLUMNS] = 2};
+    const int folds = route->is_for_any ? ANY_FOLDS : (int)plan->outputs[__builtin_ctz(route->outputs)].fold;
+    return get_kernel(
+        gpu, route_kernels[route->exact ? EXACT_SUMS : folds][route->value] + places[route->family], kernel);
 }
 
 streampol_status sp_kernel_named(const sp_gpu *gpu, sp_kernel_name name, sp_kernel *kernel) {

@@ -38,7 +38,10 @@ static int64_t blocks_of_subtrees(const sp_reduction *reduction, int64_t steps, 
     int64_t most = sp_most_ordered_blocks(reduction->fold, value);
     if (getenv("X_BLOCKS"))
         most = sp_smaller(most, atoi(getenv("X_BLOCKS"))); // TEMP
-    for (; steps > (*levels < SHORT_BLOCK_LEVELS ? sp_smaller(resident, most) : most); ++*levels)
+    for (; steps > (*levels < (getenv("X_LEVELS") ? atoi(getenv("X_LEVELS")) : /* TEMP */ SHORT_BLOCK_LEVELS)
+                        ? sp_smaller(resident, most)
+                        : most);
+         ++*levels)
         steps = (steps + 1) / 2;
     return steps;
 }

@@ -11,18 +11,31 @@
 
 static_assert(sizeof(sp_grouped_args) + sizeof(sp_packed_args) <= 4096, "the arguments must fit a launch");
 
-static void add_pass(sp_launcher *launcher, sp_fold fold, int *stack_words) {
+static void add_pass(sp_launcher *launcher, sp_fold fold) {
     sp_grouped_args *args = &launcher->args;
     const sp_route *route = launcher->route;
     args->passes[args->num_passes] = (sp_pass){.fold = (uint8_t)fold,
                                                .first_target = (uint8_t)args->num_targets,
-                                               .first_word = (uint8_t)*stack_words,
                                                .first_node_word = (uint16_t)(launcher->partial_bytes / 8),
                                                .number = (uint16_t)args->num_passes};
     args->num_passes++;
     launcher->partial_bytes += sp_route_pass_bytes(launcher->plan, route, fold);
-    const int levels = SP_IS_ORDERED(fold, route->value) ? sp_route_most_levels(launcher->plan, route) : 0;
-    *stack_words += (levels + 1) * SP_STATE_WORDS(fold, route->value);
+}
+
+/* The running states come first, and then the levels from the lowest, since the first words are the quickest.
+ */
+static void lay_out_stack(sp_type value, sp_grouped_args *args) {
+    int words = 0;
+    for (int are_ordered = 0; are_ordered <= 1; are_ordered++) {
+        const int first = words;
+        for (sp_pass *pass = args->passes; pass < args->passes + args->num_passes; pass++) {
+            if (SP_IS_ORDERED(pass->fold, value) != are_ordered)
+                continue;
+            pass->first_word = (uint8_t)words;
+            words += SP_STATE_WORDS(pass->fold, value);
+        }
+        args->level_words = words - first;
+    }
 }
 
 /* Takes as many of the outputs that are `left` as a launch has room for, which is all but for the oddest
@@ -31,10 +44,9 @@ static void set_targets(sp_launcher *launcher, uint32_t *left) {
     const sp_grouped *plan = launcher->plan;
     sp_grouped_args *args = &launcher->args;
     const int ndim = plan->kept.ndim;
-    int stack_words = 0;
     while (*left != 0 && (args->num_targets + 1) * ndim <= SP_MOST_OUTPUT_STRIDES) {
         const sp_fold fold = plan->outputs[__builtin_ctz(*left)].fold;
-        add_pass(launcher, fold, &stack_words);
+        add_pass(launcher, fold);
         for (int i = 0; i < plan->num_outputs && (args->num_targets + 1) * ndim <= SP_MOST_OUTPUT_STRIDES;
              i++) {
             const sp_output *output = &plan->outputs[i];
@@ -94,6 +106,7 @@ static streampol_status queue_launches(const sp_launcher *start, sp_fault *fault
             launcher.route = route;
             set_input(plan, route, &launcher.args);
             set_targets(&launcher, &left);
+            lay_out_stack(route->value, &launcher.args);
             launcher.args.fault.fault = fault;
             SP_TRY(sp_launcher_end(&launcher, queue(&launcher)));
             *scratch_bytes = launcher.lent_bytes > *scratch_bytes ? launcher.lent_bytes : *scratch_bytes;

@@ -3,9 +3,6 @@
 #include "kernels/counts.h"
 #include "kernels/cuda/grouped/arguments.h"
 
-/* A warp that took more steps at a time would leave the GPU unevenly loaded at the end. */
-enum { MOST_USEFUL_LEVELS = 8 };
-
 uint32_t sp_route_folds(const sp_grouped *grouped, const sp_route *route) {
     uint32_t folds = 0;
     for (uint32_t left = route->outputs; left != 0; left &= left - 1)
@@ -23,7 +20,8 @@ int sp_route_most_levels(const sp_grouped *grouped, const sp_route *route) {
         else
             room -= SP_STATE_WORDS(fold, route->value);
     }
-    return (int)sp_smaller(for_each_level > 0 ? (room / for_each_level) - 1 : INT32_MAX, MOST_USEFUL_LEVELS);
+    return (int)sp_smaller(for_each_level > 0 ? (room / for_each_level) - 1 : INT32_MAX,
+                           SP_MOST_GROUPED_LEVELS);
 }
 
 size_t sp_route_pass_bytes(const sp_grouped *grouped, const sp_route *route, sp_fold fold) {

@@ -91,6 +91,13 @@ static void share_out_outputs(sp_grouped *grouped) {
     }
 }
 
+#define IS_PAIR(F, VALUE) || (folds == 1U << SP_FOLD_##F && value == SP_TYPE_##VALUE)
+#define HAS_OWN(F) SP_GROUPED_##F(IS_PAIR)
+
+static bool has_own_kernels(uint32_t folds, sp_type value) {
+    return false SP_FOLDS(HAS_OWN);
+}
+
 static bool has_packed_kernel(const sp_custom *custom, const sp_route *route) {
     if (custom) /* that kernel reads past the end of a result's items, and may write a result twice */
         return !custom->loads && !custom->stores && route->value != SP_TYPE_C128;
@@ -168,6 +175,8 @@ static streampol_status choose_family(const sp_grouped *grouped, sp_route *route
             "a GPU sorts the keys for this call, and the sort takes fewer than 2^32 rows and keys, not "
             "%" PRId64 " rows and %" PRId64 " keys",
             grouped->reduced_count, grouped->groups);
+    route->is_for_any =
+        !grouped->custom && !route->exact && !has_own_kernels(sp_route_folds(grouped, route), route->value);
     if (grouped->grouping != SP_BY_AXES && grouped->grouping != SP_BY_LIST)
         choose_pieces(grouped, route);
     else if (getenv("X_LANES") /* TEMP */ || !choose_packed(grouped, route))

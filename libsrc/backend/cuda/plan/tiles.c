@@ -11,8 +11,7 @@
 #include "kernels/custom.h"
 
 enum {
-    /* The blocks that a large GPU holds at once. */
-    TYPICAL_BLOCKS = 132 * SP_GROUPED_BLOCKS_PER_MULTIPROCESSOR,
+    TYPICAL_MULTIPROCESSORS = 132,
     /* Along a run this long, leaves are full and a warp's loads are adjacent. */
     LONG_RUN = 512,
     LINE_BYTES = 128,
@@ -38,6 +37,10 @@ typedef struct search {
 
 static double larger(double a, double b) {
     return a > b ? a : b;
+}
+
+static double resident_blocks(const sp_route *route) {
+    return TYPICAL_MULTIPROCESSORS * SP_GROUPED_BLOCKS(route->is_for_any);
 }
 
 static bool items_are_adjacent(const search *self) {
@@ -122,10 +125,10 @@ static double time_in_chunks(const search *self, double total, int levels, int64
     const double merges =
         self->weight * ((barrier_steps * sp_ceil_log2(parts)) + (splits > 1 ? ticket_steps : 0));
     const double block = (own_steps * latency_steps) + finish_steps + merges;
-    const double waves = (double)tiles * (double)splits / TYPICAL_BLOCKS;
+    const double waves = (double)tiles * (double)splits / resident_blocks(route);
     const double waiting = larger(waves, 1) * block;
-    /* The last wave is half empty, as a rule. An only one ends evenly. */
-    const double tail = waves > 1 ? 0.5 * block : 0;
+    /* The GPU drains while the last blocks run. Even those of an only wave do not end together. */
+    const double tail = waves > 1 ? 0.4 * larger(block, total / waves) : 0.06 * total;
     const double join = splits > 1 ? split_steps + (0.3 * sp_ceil_log2(splits)) : 0;
     return larger(total, waiting) + (0.15 * waiting) + tail + join;
 }
@@ -193,7 +196,7 @@ void sp_tiles_choose(const sp_grouped *grouped, sp_route *route) {
         lane_bits = atoi(getenv("X_LANES")); // TEMP
     route->lanes = 1 << lane_bits;
     route->columns = SP_WARP_THREADS >> lane_bits;
-    choose_chunks(&self, time / (TYPICAL_BLOCKS * SP_GROUPED_WARPS), route);
+    choose_chunks(&self, time / (resident_blocks(route) * SP_GROUPED_WARPS), route);
     if (getenv("X_LEVELS"))
         route->levels = atoi(getenv("X_LEVELS")); // TEMP
     if (getenv("X_PARTS"))
