@@ -3,7 +3,8 @@
 // They go along a few rows at once. Memory is then read as that many rising streams, and a vector's
 // running state is loaded and stored once for them all. The last vector of a row overlaps the one before
 // it, which needs no mask and gives the shared columns the same states twice.
-#include "kernels/host/column_sums.h"
+//
+// A short run goes through the same lanes as a column does, and so gets the same bits.
 #include "kernels/host/lanes.h"
 #include "kernels/host/scan.h"
 
@@ -43,34 +44,6 @@ static void sweep(const sp_host_tile &tile, Step step, Done done) {
     }
 }
 
-// Replaces the suspect totals. See large_sums.h.
-template <class Lanes>
-SP_LOOP static void mend_columns(const sp_host_tile &tile, typename Lanes::State *totals) {
-    sweep<Lanes, true>(
-        tile, [](Lanes &running, Vec<F64> items, int row) { running.add(items, row); },
-        [&](Lanes running, Lanes & /*kept*/, size_t column) {
-            for (size_t lane = 0; lane < lanes<F64> && column + lane < tile.width; lane++)
-                if (is_suspect(totals[column + lane]))
-                    totals[column + lane] = running.state(lane, tile);
-        });
-}
-
-namespace {
-// The lanes that mend the totals of `Lanes`, if those may overflow. Only sum_columns adds in float32.
-template <class Lanes>
-struct Mending {
-    using Type = void;
-};
-template <class Item, class V>
-struct Mending<FloatSumLanes<Item, V, false>> {
-    using Type = Choose<may_overflow<Item, V>, LargeSumLanes<Item, V>, void>;
-};
-template <>
-struct Mending<SkippingLanes<FloatSumLanes<F64, F64, false>>> {
-    using Type = SkippingLanes<LargeSumLanes<F64, F64>>;
-};
-} // namespace
-
 template <class Lanes>
 SP_LOOP static void sweep_columns(const sp_host_tile *given, sp_host_states to) {
     using Lane = typename Lanes::Lane;
@@ -96,19 +69,27 @@ SP_LOOP static void sweep_columns(const sp_host_tile *given, sp_host_states to) 
         });
 }
 
+// Every lane takes the same items. That costs no more than one would.
 template <class Lanes>
-static void fold_columns(const sp_host_tile *tile, sp_host_states to) {
-    const auto fold = [&] {
-        if constexpr (is_same<Lanes, FloatSumLanes<typename Lanes::Item, F32, false>>)
-            sum_columns<typename Lanes::Item>(tile, to);
-        else
-            sweep_columns<Lanes>(tile, to);
-    };
-    using Large = typename Mending<Lanes>::Type;
-    if constexpr (is_same<Large, void>)
-        fold();
-    else if (overflows(fold))
-        mend_columns<Large>(*tile, static_cast<typename Lanes::State *>(to.states));
+SP_LOOP static void sweep_runs(const sp_host_runs *given, sp_host_states to) {
+    using Lane = typename Lanes::Lane;
+    const sp_host_runs runs = *given;
+    for (size_t run = 0; run < runs.number; run++) {
+        const auto *items = static_cast<const typename Lanes::Item *>(runs.items) + (runs.starts[run] - runs.first_index);
+        const int count = int(runs.ends[run] - runs.starts[run]);
+        Lanes running = Lanes();
+        if constexpr (Lanes::looks) {
+            for (int i = 0; i < count; i++)
+                running.look(splat(convert<Lane>(items[i])));
+            running.aim();
+        }
+        for (int i = 0; i < count; i++)
+            running.add(splat(convert<Lane>(items[i])), i);
+        static_cast<typename Lanes::State *>(to.states)[run] = running.state(0, sp_host_tile());
+        to.counts[run] = U64(count);
+        if constexpr (skips<Lanes>)
+            to.counts[run] = U32(running.counts[0]);
+    }
 }
 
 // The lanes of a fold. Types that differ only in sign share them where they can.
@@ -117,12 +98,11 @@ template <class Item>
 using Unsigned = Choose<is_integer<Item>, BitsOf<Item>, Item>;
 
 template <class Item, class V>
-using SumLanes = Choose<is_float<V>, FloatSumLanes<Item, V, false>,
-                        Choose<sizeof(V) == 8, WideSumLanes<V, false>, NarrowSumLanes<Item, V>>>;
+using SumLanes = Choose<sizeof(V) == 8, WideSumLanes<V, false>, NarrowSumLanes<Item, V>>;
 template <class Item, class V>
-using Norm1Lanes = Choose<is_float<V>, FloatSumLanes<Item, V, true>, WideSumLanes<V, is_signed<V>>>;
+using Norm1Lanes = WideSumLanes<V, is_signed<V>>;
 template <class Item, class V>
-using ProdLanes = Choose<is_float<V>, FloatProdLanes<Item, V>, IntegerProdLanes>;
+using ProdLanes = IntegerProdLanes;
 template <class Item, class V>
 using MinLanes = ExtremeLanes<Item, V, false>;
 template <class Item, class V>
@@ -140,40 +120,41 @@ using BitOrLanes = BitLanes<Unsigned<Item>, BitsOf<V>, STREAMPOL_OP_BIT_OR>;
 template <class Item, class V>
 using BitXorLanes = BitLanes<Unsigned<Item>, BitsOf<V>, STREAMPOL_OP_BIT_XOR>;
 
-static constexpr int key_of(sp_fold fold, sp_type item, sp_type value) {
-    return (((fold * SP_TYPE_COUNT) + item) * SP_TYPE_COUNT) + value;
-}
-
 // The cheap folds read every type in place. Beside the others' arithmetic, widening an integer is little.
 // clang-format off
 #define SP_ON_FLOATS(X, F)   X(F, F32, F32) X(F, F64, F64)
 #define SP_ON_COMMON(X, F)   SP_ON_FLOATS(X, F) SP_ON_WIDEST_INTEGERS(X, F) X(F, F16, F32) X(F, BF16, F32)
-#define SP_FLOAT_FOLDS(CHEAP, COSTLY, X) \
-    CHEAP(X, Sum) CHEAP(X, Min) CHEAP(X, Max) CHEAP(X, ArgMin) CHEAP(X, ArgMax) \
-    COSTLY(X, Prod) COSTLY(X, Moments) COSTLY(X, Norm1) COSTLY(X, Norm2) COSTLY(X, LogSumExp)
-#define SP_CASE(F, Item, V, Lanes) \
-    case key_of(SP_FOLD_##F, SP_TYPE_##Item, SP_TYPE_##V): return fold_columns<Lanes<Item, V>>;
-#define SP_PLAIN(F, Item, V)    SP_CASE(F, Item, V, F##Lanes)
-#define SP_COUNTING(F, Item, V) SP_CASE(F, Item, V, CountingLanes)
-#define SP_SKIPPING(F, Item, V) \
-    case key_of(SP_FOLD_##F, SP_TYPE_##Item, SP_TYPE_##V): return fold_columns<SkippingLanes<F##Lanes<Item, V>>>;
+#define SP_EXTREMES(ON, X)   ON(X, Min) ON(X, Max) ON(X, ArgMin) ON(X, ArgMax)
+#define SP_STATISTICS(ON, X) ON(X, Moments) ON(X, Norm2) ON(X, LogSumExp)
+#define SP_COLUMNS(F, Item, V, ...) case SP_KEY_OF(F, Item, V): return {nullptr, sweep_columns<__VA_ARGS__>};
+#define SP_BOTH(F, Item, V, ...) \
+    case SP_KEY_OF(F, Item, V): return {sweep_runs<__VA_ARGS__>, sweep_columns<__VA_ARGS__>};
+#define SP_PLAIN(F, Item, V)         SP_COLUMNS(F, Item, V, F##Lanes<Item, V>)
+#define SP_COUNTING(F, Item, V)      SP_COLUMNS(F, Item, V, CountingLanes<Item, V>)
+#define SP_SKIPPING(F, Item, V)      SP_COLUMNS(F, Item, V, SkippingLanes<F##Lanes<Item, V>>)
+#define SP_BOTH_PLAIN(F, Item, V)    SP_BOTH(F, Item, V, F##Lanes<Item, V>)
+#define SP_BOTH_SKIPPING(F, Item, V) SP_BOTH(F, Item, V, SkippingLanes<F##Lanes<Item, V>>)
 
-sp_host_column_kernel *find_column_kernel(sp_fold fold, sp_type item, sp_type value, bool skip_nan) {
+sp_host_batch_kernels find_lane_kernels(sp_fold fold, sp_type item, sp_type value, bool skip_nan) {
     if (skip_nan) {
         switch (key_of(fold, item, value)) {
-        SP_FLOAT_FOLDS(SP_ON_FLOATS, SP_ON_FLOATS, SP_SKIPPING)
+        SP_EXTREMES(SP_ON_FLOATS, SP_SKIPPING)
+        SP_STATISTICS(SP_ON_FLOATS, SP_BOTH_SKIPPING)
         SP_SKIPPING(Nonzero, F64, F64)
-        default: return nullptr;
+        default: return {};
         }
     }
     switch (key_of(fold, item, value)) {
-    SP_FLOAT_FOLDS(SP_ON_REALS, SP_ON_COMMON, SP_PLAIN)
-    SP_PLAIN(Sum, F32, F64)
+    SP_EXTREMES(SP_ON_REALS, SP_PLAIN)
+    SP_STATISTICS(SP_ON_COMMON, SP_BOTH_PLAIN)
+    SP_ON_INTEGERS(SP_PLAIN, Sum)
+    SP_ON_WIDEST_INTEGERS(SP_PLAIN, Prod)
+    SP_ON_WIDEST_INTEGERS(SP_PLAIN, Norm1)
     SP_ON_REALS(SP_COUNTING, Nonzero)
     SP_ON_INTEGERS(SP_PLAIN, BitAnd)
     SP_ON_INTEGERS(SP_PLAIN, BitOr)
     SP_ON_INTEGERS(SP_PLAIN, BitXor)
-    default: return nullptr;
+    default: return {};
     }
 }
 // clang-format on

@@ -20,6 +20,42 @@ extern "C" {
  * a second pass is still in the L2 cache. */
 enum { SP_HOST_RUN_BYTES = 256 * 1024 };
 
+/* Where a result's items may be cut into pieces, without a change to its bits. The pieces' states merge as a
+ * binary tree, whose left subtrees have a power of two of them. */
+typedef enum sp_cut {
+    SP_CUT_ANYWHERE, /* the fold rounds nothing */
+    SP_CUT_TREE,     /* into subtrees of docs/bits.md: SP_HOST_TREE_ITEMS times any power of two */
+    SP_CUT_BLOCKS    /* into blocks of one size, which depends on the types alone */
+} sp_cut;
+
+enum {
+    SP_HOST_TREE_ITEMS = 512,
+    /* The longest block. It is long enough to pay for a kernel's start, and a few dozen stay in the cache. */
+    SP_HOST_BLOCK_ITEMS = 4096,
+    /* A block up to this long never goes to the kernel for runs, but to the batch kernels. */
+    SP_HOST_SHORT_BLOCK_ITEMS = 32,
+};
+
+static inline sp_cut sp_cut_of(sp_fold fold, sp_type value) {
+    switch (fold) {
+    case SP_FOLD_Sum: return value < SP_TYPE_F16 ? SP_CUT_ANYWHERE : SP_CUT_TREE;
+    case SP_FOLD_Prod:
+    case SP_FOLD_Norm1:
+        if (value >= SP_TYPE_C64)
+            return SP_CUT_BLOCKS;
+        return value < SP_TYPE_F16 ? SP_CUT_ANYWHERE : SP_CUT_TREE;
+    case SP_FOLD_Min:
+    case SP_FOLD_Max:
+    case SP_FOLD_ArgMin:
+    case SP_FOLD_ArgMax:
+    case SP_FOLD_Nonzero:
+    case SP_FOLD_BitAnd:
+    case SP_FOLD_BitOr:
+    case SP_FOLD_BitXor: return SP_CUT_ANYWHERE;
+    default: return SP_CUT_BLOCKS;
+    }
+}
+
 /* Any fold's state, with the number of items in it. */
 typedef struct sp_host_partial {
     alignas(16) unsigned char state[80];
@@ -31,7 +67,7 @@ typedef struct sp_host_run {
     const void *items;
     size_t count; /* at least 1 */
     streampol_op op;
-    bool skip_nan; /* for min, max and the arg ops; other kernels are given runs with the NaNs dropped */
+    bool skip_nan; /* for trees, min, max and the arg ops; the others' runs have their NaNs dropped */
 } sp_host_run;
 
 /* An arg fold's index is a position in the run. */
@@ -52,16 +88,30 @@ enum {
     /* Of a tile with shorter rows, a kernel still reads this many bytes a row and writes as many states. */
     SP_HOST_WIDEST_VECTOR = 64,
     SP_HOST_LANE_BYTES = 80,
+    /* A tree's kernel takes taller tiles. It keeps up to SP_HOST_TREE_TERMS terms, or four rows of them, and
+     * a row of nodes for each level. Either has three words at most. */
+    SP_HOST_TREE_ROWS = 4096,
+    SP_HOST_TREE_TERMS = 2048,
+    SP_HOST_TREE_LANE_BYTES = (4 + 10) * 24,
+    SP_HOST_TREE_SPARE_BYTES = SP_HOST_TREE_TERMS * 24,
 };
 
 /* Rows of adjacent items. Each column makes one state. */
 typedef struct sp_host_tile {
-    const char *const *rows; /* followed by SP_HOST_ROWS_AT_ONCE addresses to prefetch */
-    int32_t height;          /* at least 1 */
+    /* Followed by SP_HOST_ROWS_AT_ONCE addresses to prefetch. A tree's kernel needs none of those, and also
+     * takes NULL, for rows that are `pitch` bytes apart. */
+    const char *const *rows;
+    const char *first;
+    int64_t pitch;
+    int32_t height; /* at least 1 */
     size_t width;
     int64_t first_index, index_step; /* of the rows */
-    void *lanes; /* aligned scratch: SP_HOST_LANE_BYTES for each column and for a vector more */
+    void *lanes; /* aligned scratch: the LANE_BYTES for each part of each column, and for a vector more */
 } sp_host_tile;
+
+static inline const char *sp_tile_row(const sp_host_tile *tile, int64_t row) {
+    return tile->rows ? tile->rows[row] : tile->first + (row * tile->pitch);
+}
 
 /* One that skips NaNs sets the counts. The others leave them alone. */
 typedef void sp_host_column_kernel(const sp_host_tile *tile, sp_host_states to);
@@ -77,6 +127,12 @@ typedef struct sp_host_runs {
 
 typedef void sp_host_runs_kernel(const sp_host_runs *runs, sp_host_states to);
 
+/* For many results at once. Where a fold rounds, the two give the same bits. */
+typedef struct sp_host_batch_kernels {
+    sp_host_runs_kernel *runs;
+    sp_host_column_kernel *columns;
+} sp_host_batch_kernels;
+
 /* Adjacent rows, each of which joins the `width` states of its key. */
 typedef struct sp_host_keyed_rows {
     const void *items;
@@ -86,20 +142,21 @@ typedef struct sp_host_keyed_rows {
     bool may_overflow; /* Otherwise float64 sums are not guarded. The caller then watches for an overflow. */
 } sp_host_keyed_rows;
 
-/* Skips NaNs if the table has counts. */
+/* Adds one item at a time, to the states of a running fold. Skips NaNs if the table has counts. */
 typedef void sp_host_scatter_kernel(const sp_host_keyed_rows *rows, sp_host_states table);
 
 typedef struct sp_host_target {
-    /* NULL if the triple is not in SP_DIRECT. */
+    /* These find NULL where the items must be widened first, or where the scalar kernels have to serve. */
     sp_host_kernel *(*find_kernel)(sp_fold fold, sp_type item, sp_type value);
-    /* Every fold has one for each of its widest real types. */
-    sp_host_column_kernel *(*find_column_kernel)(sp_fold fold, sp_type item, sp_type value, bool skip_nan);
-    /* NULL for most. These skip no NaN, and beat a call of the kernel above for a run of any length. */
-    sp_host_runs_kernel *(*find_runs_kernel)(sp_fold fold, sp_type value);
+    sp_host_batch_kernels (*find_batch_kernels)(sp_fold fold, sp_type item, sp_type value, bool skip_nan);
+    /* For wide rows. It skips no NaN, and gives the bits of the scalar kernel. */
+    sp_host_scatter_kernel *(*find_scatter_kernel)(sp_fold fold, sp_type value);
     /* Copies `rows` rows of `row.extent` items, `row_stride` bytes apart, to adjacent places. */
     void (*gather)(void *to, const void *from, size_t item_size, const sp_dim *row, size_t rows,
                    int64_t row_stride);
-    /* `value` is one of the widest types. */
+    /* Copies each column to adjacent places. The copies start `to_pitch` bytes apart. */
+    void (*transpose)(void *to, int64_t to_pitch, const sp_host_tile *tile, size_t item_size);
+    /* `value` is one of the widest types, or float32. */
     void (*widen)(void *to, sp_type value, const void *from, sp_type item, size_t count);
     /* Returns how many items are left. `to` may be `from`. */
     size_t (*drop_nans)(void *to, const void *from, sp_type item, size_t count);
@@ -130,16 +187,19 @@ typedef struct sp_host_fold {
 } sp_host_fold;
 
 const sp_host_fold *sp_host_find_fold(sp_fold fold, sp_type value);
+/* The same for scatter kernels. Their float64 sums carry the rounding errors, since they make no tree. */
+const sp_host_fold *sp_host_find_running_fold(sp_fold fold, sp_type value);
 
-/* The kernels for work that has no shape for vectors. They are compiled once. */
+/* The kernels that every fold has, made of its scalar definition. They are compiled once. */
 typedef struct sp_host_scalar_kernels {
-    sp_host_runs_kernel *runs;
+    /* NULL for a tree. The column kernel skips NaNs if there are counts. */
+    sp_host_kernel *run;
+    sp_host_batch_kernels batch;
     /* NULL for a fold that is slow, or less exact than a tree, when it takes one item at a time. */
     sp_host_scatter_kernel *scatter;
-    sp_host_column_kernel *columns; /* for complex items; skips NaNs if there are counts */
 } sp_host_scalar_kernels;
 
-/* Items are of the type `value`, which is float32 or one of the widest. */
+/* Items are of the type `value`. All are NULL unless that is one of the widest, or often single precision. */
 const sp_host_scalar_kernels *sp_host_find_scalar_kernels(sp_fold fold, sp_type value);
 
 static inline int64_t sp_size_of(sp_type type) {

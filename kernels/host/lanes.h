@@ -9,12 +9,10 @@
 #ifndef SP_KERNELS_HOST_LANES_H
 #define SP_KERNELS_HOST_LANES_H
 
-#include "kernels/folds/folds.h"
 #include "kernels/host/best.h"
 #include "kernels/host/exponentials.h"
+#include "kernels/host/folds.h"
 #include "kernels/host/kernels.h"
-#include "kernels/host/large_sums.h"
-#include "kernels/host/products.h"
 
 namespace SP_TARGET {
 
@@ -49,30 +47,6 @@ struct Sums<Float, true> {
     Vec<Float> rounded() const { return magnitudes(error) < highest<Float>() ? sum + error : sum; }
 };
 
-template <class Item, class V, bool OfMagnitudes>
-struct FloatSumLanes : LaneTypes<Item, F64, Total<V>> {
-    Sums<F64, is_same<V, F64>> sums;
-
-    void add(Vec<F64> items, int /*row*/) { sums.add(OfMagnitudes ? magnitudes(items) : items); }
-    Total<V> state(size_t lane, const sp_host_tile & /*tile*/) const {
-        if constexpr (is_same<V, F64>)
-            return {sums.sum[lane], sums.error[lane]};
-        else
-            return {sums.sum[lane]};
-    }
-};
-
-// See large_sums.h.
-template <class Item, class V>
-struct LargeSumLanes : LaneTypes<Item, F64, Total<V>> {
-    FloatSumLanes<Item, V, false> terms;
-
-    void add(Vec<F64> items, int row) { terms.add(as_safe_terms<V>(items), row); }
-    Total<V> state(size_t lane, const sp_host_tile &tile) const {
-        return from_safe_terms(terms.state(lane, tile));
-    }
-};
-
 template <class Item, class V>
 struct NarrowSumLanes : LaneTypes<Item, Choose<sizeof(V) == 4, I64, I32>, Total<V>> {
     using Lanes = Vec<typename NarrowSumLanes::Lane>;
@@ -104,19 +78,6 @@ struct IntegerProdLanes : LaneTypes<U64, U64, U64> {
 
     void add(Vec<U64> items, int /*row*/) { products *= items; }
     U64 state(size_t lane, const sp_host_tile & /*tile*/) const { return products[lane]; }
-};
-
-template <class Item, class V>
-struct FloatProdLanes : LaneTypes<Item, F64, typename FloatProd<V>::State> {
-    Products<false> products = {splat(1.0), {}};
-
-    void add(Vec<F64> items, int /*row*/) {
-        const auto factors = is_same<V, F64> ? Products<false>::split(items) : Products<false>{items, {}};
-        products = (products * factors).normalized();
-    }
-    typename FloatProd<V>::State state(size_t lane, const sp_host_tile & /*tile*/) const {
-        return {products.mantissas[lane], products.exponents[lane]};
-    }
 };
 
 // The better of each pair, by Order's rules.
@@ -249,7 +210,7 @@ struct MomentsLanes : LaneTypes<Item, Choose<is_integer<Item>, Item, F64>, Sprea
 };
 
 template <class Item, class V>
-struct LogSumExpLanes : LaneTypes<Item, V, typename LogSumExp<V>::State, true> {
+struct LogSumExpLanes : LaneTypes<Item, V, typename HostFold<LogSumExp<V>>::State, true> {
     using Float = Choose<is_integer<V>, F64, V>;
     Vec<V> peaks = splat(lowest<V>());
     Sums<Float, true> sums; // of the terms below the peak
@@ -266,7 +227,7 @@ struct LogSumExpLanes : LaneTypes<Item, V, typename LogSumExp<V>::State, true> {
         sums.add(is_below ? decays(items, peaks) : Vec<Float>{});
         ties += is_below ? Vec<Float>{} : ones;
     }
-    typename LogSumExp<V>::State state(size_t lane, const sp_host_tile & /*tile*/) const {
+    typename LogSumExpLanes::State state(size_t lane, const sp_host_tile & /*tile*/) const {
         return {peaks[lane], sum_of_others<Float>(F64(sums.sum[lane]) + F64(sums.error[lane]), ties[lane])};
     }
 };

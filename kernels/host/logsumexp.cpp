@@ -27,7 +27,7 @@ SP_LOOP static F64 sum_decays(const Item *items, size_t count, V peak) {
 }
 
 template <class V, class Item>
-static Scanned<LogSumExp<V>> scan(LogSumExp<V> /*fold*/, const Run<Item> &run) {
+static Scanned<HostFold<LogSumExp<V>>> scan(LogSumExp<V> /*fold*/, const Run<Item> &run) {
     const V peak = find_best<true>(run.items, run.count, false, false).value;
     if constexpr (is_float<V>) {
         if (is_nan(peak))

@@ -1,4 +1,5 @@
-// Prod: a running product in each 64-bit lane. Floats keep their exponents apart, as the fold does.
+// Prod of integers and of complex items: a running product in each lane, or in each pair of lanes. Complex
+// ones keep their exponents apart, as the fold does.
 #include "kernels/host/best.h"
 #include "kernels/host/products.h"
 #include "kernels/host/scan.h"
@@ -24,29 +25,19 @@ static Scanned<IntegerProd<V>> scan(IntegerProd<V> /*fold*/, const Run<Item> &ru
     return {product, product == 0};
 }
 
-template <class Item>
-static Item one() {
-    if constexpr (is_same<Item, F16>)
-        return {0x3c00};
-    else if constexpr (is_same<Item, BF16>)
-        return {0x3f80};
-    else
-        return convert<Item>(1.0);
-}
-
 template <class V, class Item>
 SP_LOOP static Scanned<FloatProd<V>> scan(FloatProd<V> /*fold*/, const Run<Item> &run) {
     using Fold = FloatProd<V>;
-    using Lanes = Products<is_complex<V>>;
+    using Lanes = Products<true>;
     using Wide = typename Fold::Wide;
     // Four float32 factors stay inside float64's range, and so do a group's split mantissas.
     constexpr int unsplit = is_same<PartOf<V>, F32> ? 4 : 1;
 
     Wide ones[lanes<Wide>];
     for (Wide &lane : ones)
-        lane = one<Wide>();
+        lane = {1, 0};
     Lanes products = {load_bits<F64>(ones), {}};
-    for_each_group<group_items<Wide>>(run.items, run.count, one<Item>(), [&](const Item *group) {
+    for_each_group<group_items<Wide>>(run.items, run.count, Item{1, 0}, [&](const Item *group) {
         const auto vectors = load_group<F64>(reinterpret_cast<const PartOf<Item> *>(group));
         const auto factor = [&](int f) {
             const auto vector = [&](int v) { return vectors[(f * unsplit) + v]; };
@@ -59,7 +50,7 @@ SP_LOOP static Scanned<FloatProd<V>> scan(FloatProd<V> /*fold*/, const Run<Item>
     Wide mantissas[lanes<Wide>];
     memcpy(mantissas, &products.mantissas, sizeof mantissas);
     const auto lane = [&](int i) {
-        return typename Fold::State{mantissas[i], products.exponents[is_complex<V> ? 2 * i : i]};
+        return typename Fold::State{mantissas[i], products.exponents[2 * i]};
     };
     return {tree<lanes<Wide>>(lane, Fold::merge)};
 }

@@ -1,16 +1,18 @@
-// The kernels for work that has no shape for vectors: ragged short runs, scattered rows and complex columns.
-#include "kernels/folds/folds.h"
+// The kernels that need nothing but a fold's scalar definition. They serve a fold that has no vector kernels,
+// and work that has no shape for vectors: ragged short runs, scattered rows and complex columns.
+#include "kernels/host/folds.h"
 #include "kernels/host/kernels.h"
 #include "kernels/matrix.h"
 
 namespace SP_TARGET {
 namespace {
 
-// Whether a fold needs batches and a tree. The others' states are exact or wider than their items, and
-// their merge is cheap.
-template <class Fold, class V = typename Fold::Value>
-constexpr bool needs_tree =
-    is_same<Fold, Moments<V>> || is_same<Fold, Norm2<V>> || is_same<Fold, LogSumExp<V>>;
+// Whether a fold may take one item at a time: its state is exact or wider than its items, and its merge is
+// cheap. The others need batches and a tree.
+template <class Fold, template <class> class... Folds>
+constexpr bool is_one_of = (is_same<Fold, Folds<typename Fold::Value>> || ...);
+template <class Fold>
+constexpr bool can_run = is_one_of<Fold, Sum, Prod, Min, Max, ArgMin, ArgMax, Norm1, Nonzero, BitAnd, BitOr, BitXor>;
 
 // See sp_host_keyed_rows.
 template <class V>
@@ -71,7 +73,7 @@ struct Scalar {
     static Partial<Fold> of_run(const V *items, size_t count, I64 first_index, I64 index_step,
                                 bool skip_nan) {
         Partial<Fold> partial = Partial<Fold>::none();
-        if constexpr (!needs_tree<Fold>) {
+        if constexpr (can_run<Fold>) {
             for (size_t i = 0; i < count; i++)
                 partial.add_item(items[i], first_index + (I64(i) * index_step), skip_nan);
         } else if (!is_integer<V> && skip_nan) {
@@ -80,6 +82,13 @@ struct Scalar {
             partial = {tree_of(items, count), count};
         }
         return partial;
+    }
+
+    static void run(const sp_host_run *given, sp_host_partial *to) {
+        const Partial<Fold> partial = of_run(static_cast<const V *>(given->items), given->count, 0, 1, given->skip_nan);
+        memcpy(to->state, &partial.state, sizeof partial.state);
+        to->count = partial.count;
+        to->is_settled = false;
     }
 
     static void runs(const sp_host_runs *given, sp_host_states to) {
@@ -146,11 +155,11 @@ struct Scalar {
     }
 
     static constexpr sp_host_scalar_kernels kernels() {
-        sp_host_scalar_kernels found = {runs, nullptr, nullptr};
-        if constexpr (!needs_tree<Fold>)
+        sp_host_scalar_kernels found = {};
+        if constexpr (!is_tree<Fold>)
+            found = {run, {runs, columns}, nullptr};
+        if constexpr (can_run<Fold>)
             found.scatter = scatter;
-        if constexpr (is_complex<V>)
-            found.columns = columns;
         return found;
     }
 };
@@ -171,11 +180,14 @@ constexpr KernelTable make_kernel_table() {
     SP_ADD_FLOAT32(Max)
     SP_ADD_FLOAT32(ArgMin)
     SP_ADD_FLOAT32(ArgMax)
-    SP_ADD_FLOAT32(Moments)
     SP_ADD_FLOAT32(Norm1)
-    SP_ADD_FLOAT32(Norm2)
-    SP_ADD_FLOAT32(LogSumExp)
     SP_ADD_FLOAT32(Nonzero)
+#define SP_ADD_COMPLEX64(F) SP_ADD(F, C64, C64)
+    SP_ADD_COMPLEX64(Sum)
+    SP_ADD_COMPLEX64(Prod)
+    SP_ADD_COMPLEX64(Moments)
+    SP_ADD_COMPLEX64(Norm1)
+    SP_ADD_COMPLEX64(Norm2)
     return table;
 }
 

@@ -132,6 +132,11 @@ void widen(void *to, sp_type value, const void *from, sp_type item, size_t count
     switch (value) {
     case SP_TYPE_I64: widen_to(I64()); break;
     case SP_TYPE_U64: widen_to(U64()); break;
+    case SP_TYPE_F32:
+        with_one_of<F16, BF16>(item, [&](auto half) {
+            widen_items(static_cast<F32 *>(to), static_cast<const decltype(half) *>(from), count);
+        });
+        break;
     case SP_TYPE_F64: widen_to(F64()); break;
     default: widen_to(C128());
     }

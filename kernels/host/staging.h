@@ -7,6 +7,7 @@
 namespace SP_TARGET {
 
 void gather(void *to, const void *from, size_t item_size, const sp_dim *row, size_t rows, int64_t row_stride);
+void transpose(void *to, int64_t to_pitch, const sp_host_tile *tile, size_t item_size);
 void widen(void *to, sp_type value, const void *from, sp_type item, size_t count);
 size_t drop_nans(void *to, const void *from, sp_type item, size_t count);
 

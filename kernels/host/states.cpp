@@ -1,10 +1,13 @@
 // The folds' identity, merge and finish, for C.
-#include "kernels/folds/folds.h"
+#include "kernels/host/folds.h"
 #include "kernels/host/kernels.h"
 #include "kernels/matrix.h"
 
 namespace SP_TARGET {
 namespace {
+
+template <class Fold, class V = typename Fold::Value>
+constexpr bool is_sum = is_same<Fold, Sum<V>> || is_same<Fold, PairwiseSum<V>>;
 
 template <class Fold>
 struct Erased {
@@ -37,6 +40,16 @@ struct Erased {
     }
 
     __attribute__((noinline)) static void finish_one(const State &state, U64 count, const sp_finish &how) {
+        if constexpr (is_sum<Fold>) {
+            // The sign of a zero sum depends on which empty slots a kernel adds, and only -0.0 would show it.
+            if (how.has_init) {
+                sp_finish own = how;
+                own.init_real += 0.0;
+                own.init_imag += 0.0;
+                Fold::finish(state, count, own);
+                return;
+            }
+        }
         Fold::finish(state, count, how);
     }
 
@@ -69,7 +82,9 @@ struct Erased {
             for (; is_dense && done + 4 <= results.number; done += 4) {
                 Wide sums;
                 memcpy(&sums, states + done, sizeof sums);
-                const Narrow rounded = __builtin_convertvector(sums, Narrow) + 0.0F;
+                Narrow rounded = __builtin_convertvector(sums, Narrow) + 0.0F;
+                // NOLINTNEXTLINE(misc-redundant-expression)
+                rounded = rounded == rounded ? rounded : settled(F32(NAN)) - Narrow{};
                 memcpy(static_cast<F32 *>(how.out) + done, &rounded, sizeof rounded);
             }
         }
@@ -85,7 +100,7 @@ struct Erased {
     static void finish_each(const sp_host_results *results, const sp_finish *how, I64 out_stride) {
         const State *states = static_cast<const State *>(results->states);
         if constexpr (is_float<typename Fold::Value> &&
-                      (is_same<Fold, Sum<typename Fold::Value>> || is_same<State, typename Fold::Value>)) {
+                      (is_sum<Fold> || is_same<State, typename Fold::Value>)) {
             if (how->out_type == code_of<typename Fold::Value> && !how->has_init) {
                 finish_plainly(*results, *how, out_stride);
                 return;
@@ -113,17 +128,30 @@ struct FoldTable {
 constexpr FoldTable make_fold_table() {
     FoldTable table = {};
 // NOLINTNEXTLINE(bugprone-macro-parentheses): the arguments are types
-#define SP_ADD(F, Item, V) table.of[SP_FOLD_##F][SP_TYPE_##V] = Erased<F<V>>::functions();
+#define SP_ADD(F, Item, V) table.of[SP_FOLD_##F][SP_TYPE_##V] = Erased<HostFold<F<V>>>::functions();
 #define SP_ADD_ALL(F) SP_DIRECT_##F(SP_ADD)
     SP_FOLDS(SP_ADD_ALL)
     return table;
 }
 
 constexpr FoldTable fold_table = make_fold_table();
+constexpr sp_host_fold running_sum = Erased<Sum<F64>>::functions();
+constexpr sp_host_fold running_complex_sum = Erased<Sum<C128>>::functions();
+constexpr sp_host_fold running_norm1 = Erased<Norm1<F64>>::functions();
 
 } // namespace
 } // namespace SP_TARGET
 
 const sp_host_fold *sp_host_find_fold(sp_fold fold, sp_type value) {
     return &SP_TARGET::fold_table.of[fold][value];
+}
+
+const sp_host_fold *sp_host_find_running_fold(sp_fold fold, sp_type value) {
+    if (fold == SP_FOLD_Sum && value == SP_TYPE_F64)
+        return &SP_TARGET::running_sum;
+    if (fold == SP_FOLD_Sum && value == SP_TYPE_C128)
+        return &SP_TARGET::running_complex_sum;
+    if (fold == SP_FOLD_Norm1 && value == SP_TYPE_F64)
+        return &SP_TARGET::running_norm1;
+    return sp_host_find_fold(fold, value);
 }

@@ -1,5 +1,5 @@
-// Sum and Norm1. Integers add up without being widened, at a few instructions for a whole vector.
-#include "kernels/host/large_sums.h"
+// Sum and Norm1 of integers, which add up without being widened, at a few instructions for a whole vector.
+// Norm1 of complex items.
 #include "kernels/host/range.h"
 #include "kernels/host/scan.h"
 #include "kernels/host/totals.h"
@@ -57,16 +57,6 @@ SP_LOOP static I128 sum_integer_magnitudes(const Item *items, size_t count) {
     return sum_unsigned(items, count, Item(), [](const Item *at) { return magnitudes(load<V>(at)); });
 }
 
-template <class Float, class Item>
-SP_LOOP static Complex<Total<Float>> sum_floats(const Item *items, size_t count) {
-    return sum_terms<Float>(items, count, [](const Item *at) { return load<Float>(at); }).parts();
-}
-
-template <class Float, class Item>
-SP_LOOP static Total<Float> sum_float_magnitudes(const Item *items, size_t count) {
-    return sum_terms<Float>(items, count, [](const Item *at) { return magnitudes(load<Float>(at)); }).total();
-}
-
 template <class Float>
 SP_LOOP static F64 sum_scaled_moduli(const Complex<Float> *items, size_t count, Float scale) {
     const auto moduli = [&](const Complex<Float> *at) {
@@ -100,42 +90,15 @@ static F64 sum_moduli(const Run<Complex<Float>> &run) {
     return sum;
 }
 
-// A sound part stays as it is, because shrinking would lose its tiny items.
-template <class Item, class Float>
-static auto mended(const Run<Item> &run, Complex<Total<Float>> parts) {
-    if constexpr (is_complex<Item>) {
-        const auto large = sum_large_parts<Float>(run.parts(), run.part_count());
-        return Complex<Total<Float>>{is_suspect(parts.real) ? large.real : parts.real,
-                                     is_suspect(parts.imag) ? large.imag : parts.imag};
-    } else {
-        return sum_large_items<Float>(run.items, run.count);
-    }
-}
-
 template <class V, class Item>
 static Scanned<Sum<V>> scan(Sum<V> /*fold*/, const Run<Item> &run) {
-    if constexpr (is_integer<V>) {
-        return {{sum_integers<V>(run.items, run.count)}};
-    } else {
-        using Float = PartOf<V>;
-        const auto parts = sum_floats<Float>(run.parts(), run.part_count());
-        if constexpr (may_overflow<PartOf<Item>, Float>) {
-            if (SP_RARELY(is_suspect(parts.real) || is_suspect(parts.imag)))
-                return {mended(run, parts)};
-        }
-        if constexpr (is_complex<V>)
-            return {parts};
-        else
-            return {parts.real + parts.imag};
-    }
+    return {{sum_integers<V>(run.items, run.count)}};
 }
 
 template <class V, class Item>
 static Scanned<Norm1<V>> scan(Norm1<V> /*fold*/, const Run<Item> &run) {
     if constexpr (is_complex<V>)
         return {Total<PartOf<V>>::of(sum_moduli(run))};
-    else if constexpr (is_float<V>)
-        return {sum_float_magnitudes<V>(run.items, run.count)};
     else if constexpr (is_signed<V>)
         return {{sum_integer_magnitudes<V>(run.items, run.count)}};
     else

@@ -15,9 +15,7 @@ struct LaneTotals {
 
     void add(Vec<Float> terms) {
         if constexpr (is_same<Float, F32>) {
-            Vec<F32, lanes<F64>> halves[2];
-            memcpy(halves, &terms, sizeof halves);
-            sum += widen_floats(halves[0]) + widen_floats(halves[1]);
+            sum += widen_half(terms, 0) + widen_half(terms, 1);
         } else {
             add_compensated(terms);
         }

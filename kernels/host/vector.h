@@ -124,16 +124,22 @@ constexpr size_t flipped(size_t i) {
     return i ^ Bits;
 }
 
+// The lanes of the lower or the upper halves of the two vectors, in turn.
+template <class Lane, size_t Upper>
+constexpr size_t zipped(size_t i) {
+    return (i / 2) + (i % 2 * lanes<Lane>) + (Upper * lanes<Lane> / 2);
+}
+
 template <size_t... I>
 inline auto lane_numbers(std::index_sequence<I...> /*lanes*/) {
     return Vec<Choose<sizeof...(I) == lanes<F32>, F32, F64>>{I...};
 }
 
-// Zeroes all but the first `count` lanes of a vector of floats.
+// Replaces all but the first `count` lanes of a vector of floats.
 template <class Vector>
-inline Vector keep_first(Vector vector, size_t count) {
+inline Vector keep_first(Vector vector, size_t count, Vector others = Vector{}) {
     using Float = LaneOf<Vector>;
-    return lane_numbers(std::make_index_sequence<lanes<Float>>()) < Float(count) ? vector : Vector{};
+    return lane_numbers(std::make_index_sequence<lanes<Float>>()) < Float(int(count)) ? vector : others;
 }
 
 // Joins the lanes as a tree. `join` takes two vectors.
@@ -335,6 +341,19 @@ inline Vec<F64> widen_floats(Vec<F32, lanes<F64>> floats) {
     return SP_X86(cvtps_pd)(floats);
 #else
     return __builtin_convertvector(floats, Vec<F64>);
+#endif
+}
+
+// The lower or the upper half of the lanes.
+inline Vec<F64> widen_half(Vec<F32> floats, size_t half) {
+#if SP_VECTOR_BYTES == 64
+    return widen_floats(half == 0 ? _mm512_castps512_ps256(floats) : _mm512_extractf32x8_ps(floats, 1));
+#elif SP_VECTOR_BYTES == 32
+    return widen_floats(half == 0 ? _mm256_castps256_ps128(floats) : _mm256_extractf128_ps(floats, 1));
+#else
+    Vec<F32, lanes<F64>> halves[2];
+    memcpy(halves, &floats, sizeof halves);
+    return widen_floats(halves[half]);
 #endif
 }
 

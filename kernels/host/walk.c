@@ -1,18 +1,22 @@
 #include "kernels/host/walk.h"
 
+#include <assert.h>
 #include <string.h>
 
+#include "kernels/host/choice.h"
 #include "kernels/host/cursor.h"
 #include "kernels/matrix.h"
 
 enum {
     /* Items that cannot be read in place are staged here. It stays in the L1 cache, and is most of the
      * stack that a reduction needs. */
-    STAGE_BYTES = 8192,
+    STAGE_BYTES = 16384,
     /* Copying a shorter row costs less than a kernel call of its own. */
     SHORTEST_ROW_IN_PLACE_BYTES = 2048,
     /* For a shorter span, the calls cost more than walking against the order of memory. */
     SHORTEST_SPAN = 32,
+    /* Of a leaf's tree. Few of its runs are shorter than SHORTEST_ROW_IN_PLACE_BYTES. */
+    MOST_LEVELS = 12,
 };
 
 static void choose_kernel(sp_walk *walk, sp_fold fold, sp_type value) {
@@ -22,10 +26,23 @@ static void choose_kernel(sp_walk *walk, sp_fold fold, sp_type value) {
         walk->loaded = value = sp_widest_of(value);
         walk->kernel = walk->target->find_kernel(fold, value, value);
     }
+    if (!walk->kernel)
+        walk->kernel = sp_host_find_scalar_kernels(fold, value)->run;
     walk->fold = sp_host_find_fold(fold, value);
+    walk->fold_code = fold;
+    walk->value = value;
+    walk->cut = sp_cut_of(fold, value);
 
-    bool kernel_skips_nans = walk->fold->index_offset || fold == SP_FOLD_Min || fold == SP_FOLD_Max;
+    const bool kernel_skips_nans =
+        walk->cut == SP_CUT_TREE || walk->fold->index_offset || fold == SP_FOLD_Min || fold == SP_FOLD_Max;
     walk->drops_nans = walk->skip_nan && !kernel_skips_nans;
+
+    /* Widening goes from the stage's upper half to its lower half. */
+    const int64_t bytes = walk->loaded != walk->item ? STAGE_BYTES / 2 : STAGE_BYTES;
+    walk->room = bytes >> __builtin_ctzll((uint64_t)sp_size_of(walk->loaded));
+    if (walk->cut == SP_CUT_BLOCKS)
+        walk->room = sp_smaller(walk->room, SP_HOST_BLOCK_ITEMS);
+    static_assert(STAGE_BYTES / 2 / 16 >= SP_HOST_TREE_ITEMS, "a staged run must be a subtree");
 }
 
 /* A span is the innermost dimensions, put in the order of their indices. */
@@ -54,35 +71,49 @@ void sp_walk_prepare(sp_walk *walk, sp_fold fold, sp_type value) {
         walk->count *= walk->layout.dims[d].extent;
 }
 
-/* The next run, of at most `*taken` items, which becomes the number taken. The run's own count is 0 if
- * they were all dropped. */
-static sp_host_run next_run(const sp_walk *walk, const char *in, sp_cursor *at, int64_t *taken,
-                            unsigned char *stage) {
+/* The next items, at most `*taken` of them, which becomes their number: in place, or in `to`. */
+static const void *next_items(const sp_walk *walk, const char *in, sp_cursor *at, int64_t *taken, void *to) {
     const sp_dim *row = &walk->layout.dims[0];
     const int64_t limit = *taken;
     const int64_t item_size = sp_size_of(walk->item);
-    const bool widens = walk->loaded != walk->item;
-    /* Widening goes from the stage's upper half to its lower half. */
-    const int64_t room =
-        (widens ? STAGE_BYTES / 2 : STAGE_BYTES) >> __builtin_ctzll((uint64_t)sp_size_of(walk->loaded));
-
-    const void *items;
-    int64_t count = sp_smaller(limit, row->extent - at->steps[0]);
+    const int64_t count = sp_smaller(limit, row->extent - at->steps[0]);
     if (row->stride == item_size &&
         (count == limit || row->extent * item_size >= SHORTEST_ROW_IN_PLACE_BYTES)) {
-        if (widens || walk->drops_nans)
-            count = sp_smaller(count, room);
-        items = in + at->offset;
-        sp_cursor_advance(at, &walk->layout, 0, count);
-    } else {
-        unsigned char *gathered = widens ? stage + (STAGE_BYTES / 2) : stage;
-        count = sp_smaller(limit, room);
-        sp_cursor_gather(at, &walk->layout, walk->target, in, (size_t)item_size, count, gathered);
-        items = gathered;
+        const bool is_cut = walk->loaded != walk->item || walk->drops_nans || walk->cut == SP_CUT_BLOCKS;
+        const char *items = in + at->offset;
+        *taken = is_cut ? sp_smaller(count, walk->room) : count;
+        sp_cursor_advance(at, &walk->layout, 0, *taken);
+        return items;
     }
-    *taken = count;
+    *taken = sp_smaller(limit, walk->room);
+    sp_cursor_gather(at, &walk->layout, walk->target, in, (size_t)item_size, *taken, to);
+    return to;
+}
 
-    sp_host_run run = {items, (size_t)count, walk->op, walk->skip_nan};
+static void fold_short_block(const sp_walk *walk, const void *items, int64_t count, unsigned char *stage,
+                             sp_host_partial *partial) {
+    const sp_choice choice = sp_choose_batch(walk->target, walk->fold_code, walk->item, walk->value, walk->skip_nan);
+    if (choice.loaded != walk->item) {
+        void *widened = stage + (STAGE_BYTES / 4); /* clear of both places where the items may be */
+        sp_convert(walk->target, widened, choice.loaded, items, walk->item, (size_t)count);
+        items = widened;
+    }
+    const int64_t start = 0;
+    choice.kernels.runs(&(sp_host_runs){items, 0, &start, &count, 1, walk->skip_nan},
+                        (sp_host_states){partial->state, &partial->count});
+    partial->is_settled = false;
+}
+
+/* Folds the next run, of at most `*taken` items, which becomes the number taken. */
+static void fold_run(const sp_walk *walk, const char *in, sp_cursor *at, int64_t *taken, unsigned char *stage,
+                     sp_host_partial *partial) {
+    const bool widens = walk->loaded != walk->item;
+    const void *items = next_items(walk, in, at, taken, widens ? stage + (STAGE_BYTES / 2) : stage);
+    if (walk->cut == SP_CUT_BLOCKS && *taken <= SP_HOST_SHORT_BLOCK_ITEMS) {
+        fold_short_block(walk, items, *taken, stage, partial);
+        return;
+    }
+    sp_host_run run = {items, (size_t)*taken, walk->op, walk->skip_nan};
     if (widens) {
         sp_convert(walk->target, stage, walk->loaded, run.items, walk->item, run.count);
         run.items = stage;
@@ -91,7 +122,10 @@ static sp_host_run next_run(const sp_walk *walk, const char *in, sp_cursor *at, 
         run.count = walk->target->drop_nans(stage, run.items, walk->loaded, run.count);
         run.items = stage;
     }
-    return run;
+    if (run.count > 0)
+        walk->kernel(&run, partial);
+    else
+        walk->fold->clear(partial);
 }
 
 /* Turns a position in the run that began at `start` into an index of the input. */
@@ -107,23 +141,18 @@ static void place_index(const sp_walk *walk, int64_t start, sp_host_partial *par
         partial->is_settled = false;
 }
 
-void sp_walk_fold(const sp_walk *walk, const void *in, int64_t first, int64_t end, sp_host_partial *partial) {
-    alignas(64) unsigned char stage[STAGE_BYTES];
-    sp_cursor at;
-    sp_cursor_seek(&at, &walk->layout, first);
+/* Each run joins the ones before it, and may settle the result. */
+static void fold_in_turn(const sp_walk *walk, const void *in, sp_cursor *at, int64_t first, int64_t end,
+                         unsigned char *stage, sp_host_partial *partial) {
     int64_t span_end = first < walk->span ? 0 : first - (first % walk->span);
-
-    walk->fold->clear(partial);
+    partial->is_settled = false;
     for (int64_t start = first, taken; start < end && !partial->is_settled; start += taken) {
         if (start >= span_end)
             span_end += walk->span;
         taken = sp_smaller(end, span_end) - start;
-        const sp_host_run run = next_run(walk, in, &at, &taken, stage);
-        if (run.count == 0)
-            continue;
         sp_host_partial later;
         sp_host_partial *of_run = start == first ? partial : &later;
-        walk->kernel(&run, of_run);
+        fold_run(walk, in, at, &taken, stage, of_run);
         if (walk->fold->index_offset)
             place_index(walk, start, of_run);
         if (of_run != partial)
@@ -131,11 +160,41 @@ void sp_walk_fold(const sp_walk *walk, const void *in, int64_t first, int64_t en
     }
 }
 
+/* Subtrees wait for a neighbour of their size, like the digits of a binary counter. */
+static void fold_as_tree(const sp_walk *walk, const void *in, sp_cursor *at, int64_t count, unsigned char *stage,
+                         sp_host_partial *partial) {
+    sp_host_partial later[MOST_LEVELS];
+    int depth = 0;
+    for (int64_t run = 0, taken; count > 0; run++, depth++) {
+        taken = count;
+        fold_run(walk, in, at, &taken, stage, depth > 0 ? &later[depth - 1] : partial);
+        count -= taken;
+        for (int64_t carries = run; depth > 0 && (carries % 2 == 1 || count == 0); carries /= 2, depth--)
+            walk->fold->merge(depth > 1 ? &later[depth - 2] : partial, &later[depth - 1]);
+    }
+}
+
+void sp_walk_fold(const sp_walk *walk, const void *in, int64_t first, int64_t end, sp_host_partial *partial) {
+    alignas(64) unsigned char stage[STAGE_BYTES];
+    sp_cursor at;
+    sp_cursor_seek(&at, &walk->layout, first);
+    if (first >= end)
+        walk->fold->clear(partial);
+    else if (walk->cut == SP_CUT_ANYWHERE)
+        fold_in_turn(walk, in, &at, first, end, stage, partial);
+    else
+        fold_as_tree(walk, in, &at, end - first, stage, partial);
+}
+
 static void drop_broadcast_dims(sp_walk *walk, const sp_reduction *reduction) {
     sp_layout *layout = &walk->layout;
     layout->ndim = 0;
     walk->repeats = 1;
-    if (!reduction->contiguous && reduction->count > 0) {
+    walk->has_equal_leaves = reduction->layout.ndim == 1 && reduction->layout.dims[0].stride == 0 &&
+                             sp_cut_of(reduction->fold, reduction->value) != SP_CUT_ANYWHERE;
+    if (walk->has_equal_leaves) {
+        layout->dims[layout->ndim++] = reduction->layout.dims[0];
+    } else if (!reduction->contiguous && reduction->count > 0) {
         for (int32_t d = 0; d < reduction->layout.ndim; d++) {
             if (reduction->layout.dims[d].stride != 0)
                 layout->dims[layout->ndim++] = reduction->layout.dims[d];

@@ -3,7 +3,10 @@
  *
  * Three things keep the vectors full whatever the shape. Narrow rows are laid side by side, as copies of
  * the strip whose states merge at the end. Short runs are transposed into the stage, and become columns.
- * Rows by key are taken in sorted order, and become segments. */
+ * Rows by key are taken in sorted order, and become segments.
+ *
+ * Copies change the order of a fold that rounds, so along one axis it gets none. A tree's kernel fills its
+ * vectors without them, and long columns of the other folds go to transposed.c. */
 #include "kernels/host/grouped/by_columns.h"
 
 #include <string.h>
@@ -12,7 +15,7 @@
 #include "kernels/host/grouped/results.h"
 #include "kernels/host/grouped/routes.h"
 #include "kernels/host/grouped/segments.h"
-#include "kernels/matrix.h"
+#include "kernels/host/grouped/transposed.h"
 
 enum {
     /* Enough of each row for the hardware to prefetch. The lanes stay in the L1 cache. */
@@ -22,6 +25,8 @@ enum {
     SHALLOW_STAGE_ITEMS = 4096,
     NARROWEST_STAGED_STRIP = 256,
     DEEP_STAGE_ITEMS = 16384,
+    /* A tree's tiles cannot be shallow. */
+    NARROWEST_STAGED_TREE_STRIP = 64,
     /* Copies make a row about this long, so long as each copy gets enough rows to pay for its states. */
     COPIED_ROW_BYTES = 4096,
     ROWS_FOR_A_COPY = 16,
@@ -42,29 +47,10 @@ int64_t sp_inner_columns(const sp_grouped *plan) {
 }
 
 static void find_kernel(const sp_job *job, sp_pass *pass) {
-    const sp_grouped *plan = job->plan;
-    pass->parts = 1;
-    pass->column_type = plan->item;
-    sp_type value = pass->value;
-    if (value < SP_TYPE_C64) {
-        pass->columns = job->target->find_column_kernel(pass->fold, plan->item, value, plan->skip_nan);
-    } else if ((pass->fold == SP_FOLD_Sum || pass->fold == SP_FOLD_Moments) && !plan->skip_nan) {
-        /* Their complex states are pairs of real ones. */
-        pass->parts = 2;
-        pass->columns =
-            job->target->find_column_kernel(pass->fold, plan->item == SP_TYPE_C64 ? SP_TYPE_F32 : SP_TYPE_F64,
-                                            value == SP_TYPE_C64 ? SP_TYPE_F32 : SP_TYPE_F64, false);
-    } else {
-        pass->columns = NULL;
-    }
-    if (!pass->columns) {
-        pass->column_type = value = sp_widest_of(value);
-        const sp_type part = pass->parts == 2 ? SP_TYPE_F64 : value;
-        pass->columns = part == SP_TYPE_C128
-                            ? pass->scalar.columns
-                            : job->target->find_column_kernel(pass->fold, part, part, plan->skip_nan);
-    }
-    pass->banked = sp_host_find_fold(pass->fold, value);
+    const sp_choice choice = sp_choose_batch(job->target, pass->fold, job->plan->item, pass->value, job->plan->skip_nan);
+    pass->loaded = choice.loaded;
+    pass->columns = choice.kernels.columns;
+    pass->banked = choice.fold;
 }
 
 /* A kernel takes the first of equal items, so arg ops need the rows in the order of their indices. */
@@ -84,39 +70,72 @@ static void lay_out(sp_job *job) {
     job->across.dims[0].stride /= job->inner;
 }
 
+static bool allows_copies(const sp_job *job) {
+    /* Of complex items that tie, min and max give the first, and their zeros may differ in sign. */
+    return job->cut == SP_CUT_ANYWHERE && (job->plan->item < SP_TYPE_C64 || job->plan->reduced.ndim > 1);
+}
+
+static void cut_rows(sp_job *job, bool stages) {
+    const int64_t columns = job->strip_width * job->inner;
+    job->most_copies = 1;
+    while (allows_copies(job) && job->most_copies * columns * job->item_size * 2 <= COPIED_ROW_BYTES &&
+           job->most_copies * 2 * ROWS_FOR_A_COPY <= job->rows)
+        job->most_copies *= 2;
+    job->bank_states = job->most_copies * columns;
+
+    int64_t least = SP_HOST_ROWS_AT_ONCE;
+    job->leaf_rows = SP_HOST_TILE_ROWS;
+    if (job->cut == SP_CUT_TREE) {
+        least = SP_HOST_TREE_ITEMS;
+        job->leaf_rows = SP_HOST_TREE_ROWS;
+    } else if (job->cut == SP_CUT_BLOCKS) {
+        least = job->leaf_rows = SP_HOST_SHORT_BLOCK_ITEMS;
+    }
+    const int64_t tile_items = stages ? DEEP_STAGE_ITEMS : SP_HOST_RUN_BYTES / job->item_size;
+    while (job->leaf_rows > least && job->leaf_rows * job->bank_states > tile_items)
+        job->leaf_rows /= 2;
+    job->listed_rows = sp_smaller(job->leaf_rows, job->rows) + SP_HOST_ROWS_AT_ONCE;
+    /* A tree reads any adjacent columns in place. */
+    if (stages || job->cut != SP_CUT_TREE || job->rows <= SP_HOST_SHORT_BLOCK_ITEMS)
+        job->stage_items = sp_smaller(job->leaf_rows * job->most_copies, job->rows) * columns;
+}
+
+static size_t lane_bytes_of(const sp_job *job, const sp_pass *pass) {
+    const size_t parts = (size_t)job->bank_states * (pass->loaded >= SP_TYPE_C64 ? 2 : 1) + SP_HOST_WIDEST_VECTOR;
+    return pass->cut == SP_CUT_TREE ? (parts * SP_HOST_TREE_LANE_BYTES) + SP_HOST_TREE_SPARE_BYTES : parts * SP_HOST_LANE_BYTES;
+}
+
 static void prepare(sp_job *job) {
     const sp_grouped *plan = job->plan;
     lay_out(job);
     bool widens = false;
+    job->has_only_trees = true;
     for (sp_pass *pass = job->passes; pass < job->passes + job->num_passes; pass++) {
         find_kernel(job, pass);
-        widens = widens || pass->column_type != plan->item;
+        widens = widens || pass->loaded != plan->item;
+        job->has_only_trees = job->has_only_trees && pass->cut == SP_CUT_TREE;
     }
+    job->transposes = job->cut == SP_CUT_BLOCKS && job->rows > SP_HOST_SHORT_BLOCK_ITEMS;
 
     const sp_dim line = job->across.dims[0];
     const int64_t usual_rows = sp_larger(job->rows / sp_larger(job->groups, 1), 1);
-    const bool spans =
-        plan->kept.ndim > 1 && job->inner == 1 && line.extent * usual_rows < SMALLEST_UNIT_ITEMS;
+    const bool spans = plan->kept.ndim > 1 && job->inner == 1 && !job->transposes &&
+                       line.extent * usual_rows < SMALLEST_UNIT_ITEMS;
     const bool stages = widens || spans || line.stride != job->item_size;
     int64_t widest = sp_smaller(STRIP_BYTES / job->item_size, WIDEST_STRIP);
-    if (stages)
-        widest =
-            sp_smaller(widest, sp_larger(SHALLOW_STAGE_ITEMS / usual_rows / 64 * 64, NARROWEST_STAGED_STRIP));
+    if (stages) {
+        const int64_t narrowest = job->cut == SP_CUT_TREE && job->rows > SP_HOST_TILE_ROWS ? NARROWEST_STAGED_TREE_STRIP : NARROWEST_STAGED_STRIP;
+        widest = sp_smaller(widest, sp_larger(SHALLOW_STAGE_ITEMS / usual_rows / 64 * 64, narrowest));
+    }
     sp_job_cut(job, spans ? plan->kept_count : plan->kept.dims[0].extent, sp_larger(widest / job->inner, 1));
 
-    const int64_t columns = job->strip_width * job->inner;
-    job->most_copies = 1;
-    while (job->most_copies * columns * job->item_size * 2 <= COPIED_ROW_BYTES &&
-           job->most_copies * 2 * ROWS_FOR_A_COPY <= job->rows)
-        job->most_copies *= 2;
-    job->bank_states = job->most_copies * columns;
-    const int64_t tile_items = stages ? DEEP_STAGE_ITEMS : SP_HOST_RUN_BYTES / job->item_size;
-    job->leaf_rows = SP_HOST_TILE_ROWS;
-    while (job->leaf_rows > SP_HOST_ROWS_AT_ONCE && job->leaf_rows * job->bank_states > tile_items)
-        job->leaf_rows /= 2;
-    job->stage_items = sp_smaller(job->leaf_rows * job->most_copies, job->rows) * columns;
-    job->lane_bytes = ((2 * (size_t)job->bank_states) + SP_HOST_WIDEST_VECTOR) * SP_HOST_LANE_BYTES;
-    if (plan->grouping == SP_BY_OFFSETS && job->strip_width < NARROWEST_SEGMENT_STRIP)
+    cut_rows(job, stages);
+    for (const sp_pass *pass = job->passes; pass < job->passes + job->num_passes; pass++)
+        job->lane_bytes = (size_t)sp_larger((int64_t)job->lane_bytes, (int64_t)lane_bytes_of(job, pass));
+    if (job->transposes)
+        sp_transposed_prepare(job);
+    /* An arg op would take a place among sorted rows for an index. */
+    if ((plan->grouping == SP_BY_OFFSETS || (plan->grouping == SP_BY_KEYS && job->transposes)) && job->strip_width < NARROWEST_SEGMENT_STRIP)
         sp_segments_prepare(job);
 }
 
@@ -134,7 +153,7 @@ static bool has_adjacent_columns(const sp_job *job) {
 }
 
 static bool has_adjacent_rows(const sp_job *job, int64_t columns) {
-    return has_adjacent_columns(job) && !job->order && job->down.ndim == 1 &&
+    return has_adjacent_columns(job) && !job->sorted && job->down.ndim == 1 &&
            job->down.dims[0].stride == columns * job->item_size;
 }
 
@@ -163,9 +182,9 @@ static void gather_rows(const sp_worker *worker, const sp_unit *unit, int64_t fi
     sp_cursor_seek(&at, &job->down, first_row);
     for (int64_t row = first_row, taken; row < end_row; row += taken) {
         char *to = worker->gathered + ((row - first_row) * columns * job->item_size);
-        const char *from = in + (job->order ? job->order[row] * step->stride : at.offset);
+        const char *from = in + (job->sorted ? job->sorted[row] * step->stride : at.offset);
         taken =
-            job->order || !is_in_one_line(job) ? 1 : sp_smaller(end_row - row, step->extent - at.steps[0]);
+            job->sorted || !is_in_one_line(job) ? 1 : sp_smaller(end_row - row, step->extent - at.steps[0]);
         if (has_adjacent_rows(job, columns)) {
             memcpy(to, from + start.offset, (size_t)(taken * columns * job->item_size));
         } else if (is_in_one_line(job)) {
@@ -179,66 +198,65 @@ static void gather_rows(const sp_worker *worker, const sp_unit *unit, int64_t fi
     }
 }
 
-enum { TABLE_ROWS = SP_HOST_TILE_ROWS + SP_HOST_ROWS_AT_ONCE };
-
-static void list_evenly(const char **rows, const char *first, int64_t pitch, int32_t height,
-                        int32_t readable) {
-    for (int32_t r = 0; r < height + SP_HOST_ROWS_AT_ONCE; r++)
-        rows[r] = first + (sp_smaller(r, readable - 1) * pitch);
-}
-
-/* Lists the tile's rows where they are, and those that follow it. False if they must be staged. */
-static bool list_in_place(const sp_job *job, const sp_unit *unit, int64_t first_row, const sp_host_tile *tile,
-                          const char **rows) {
-    const int64_t columns = unit->width * job->inner;
-    if (!has_adjacent_columns(job) || !fills_a_vector(job, (int64_t)tile->width) ||
-        (unit->copies > 1 && !has_adjacent_rows(job, columns)))
+/* Finds the tile's rows where they are, and those that follow it. False if they must be staged. */
+static bool find_in_place(const sp_worker *worker, const sp_unit *unit, sp_host_tile *tile) {
+    const sp_job *job = worker->job;
+    if (!has_adjacent_columns(job) || (!job->has_only_trees && !fills_a_vector(job, (int64_t)tile->width)) ||
+        (unit->copies > 1 && !has_adjacent_rows(job, unit->width * job->inner)))
         return false;
     const char *in =
         (const char *)job->plan->in + sp_offset_at(&job->across, unit->first_result * job->inner);
+    const int64_t first_row = tile->first_index;
     const int64_t stride = job->down.dims[0].stride;
     const int32_t listed = tile->height + SP_HOST_ROWS_AT_ONCE;
-    if (job->order) {
+    if (!job->sorted && job->down.ndim == 1) {
+        tile->first = in + (first_row * stride);
+        tile->pitch = unit->copies * stride;
+        return true;
+    }
+    tile->rows = worker->rows;
+    if (job->sorted) {
         const int64_t last = ((const int64_t *)job->offsets.first)[job->groups] - 1;
         for (int32_t r = 0; r < listed; r++)
-            rows[r] = in + (job->order[sp_smaller(first_row + r, last)] * stride);
-    } else if (job->down.ndim == 1) {
-        const int64_t left = (job->rows - first_row) >> __builtin_ctzll((uint64_t)unit->copies);
-        list_evenly(rows, in + (first_row * stride), unit->copies * stride, tile->height,
-                    (int32_t)sp_larger(sp_smaller(left, listed), 1));
+            worker->rows[r] = in + (job->sorted[sp_smaller(first_row + r, last)] * stride);
     } else {
         sp_cursor at;
         sp_cursor_seek(&at, &job->down, first_row);
         for (int32_t r = 0; r < listed; r++, sp_cursor_advance(&at, &job->down, 0, 1))
-            rows[r] = in + at.offset;
+            worker->rows[r] = in + at.offset;
     }
     return true;
 }
 
-static void fold_pass(const sp_worker *worker, const sp_pass *pass, sp_host_tile tile, sp_host_states to) {
-    const sp_job *job = worker->job;
-    const char *rows[TABLE_ROWS];
-    if (pass->column_type != job->plan->item) {
-        const int64_t pitch = (int64_t)tile.width * sp_size_of(pass->column_type);
-        for (int32_t r = 0; r < tile.height; r++)
-            // NOLINTNEXTLINE(clang-analyzer-core.CallAndMessage): list_rows has set that many
-            sp_convert(job->target, worker->widened + (r * pitch), pass->column_type, tile.rows[r],
-                       job->plan->item, tile.width);
-        list_evenly(rows, worker->widened, pitch, tile.height, tile.height);
-        tile.rows = rows;
-    }
-    tile.width *= (size_t)pass->parts;
-    pass->columns(&tile, to);
-}
-
-/* Lists the tile's rows, which are `copies` of the input's each, or one with fewer. */
-static void list_rows(const sp_worker *worker, const sp_unit *unit, int64_t end_row, const sp_host_tile *tile,
-                      const char **rows) {
-    if (list_in_place(worker->job, unit, tile->first_index, tile, rows))
+/* A row of the tile is `copies` of the input's, or else its one row has fewer. */
+static void find_rows(const sp_worker *worker, const sp_unit *unit, int64_t end_row, sp_host_tile *tile) {
+    if (find_in_place(worker, unit, tile))
         return;
     gather_rows(worker, unit, tile->first_index, end_row);
-    list_evenly(rows, worker->gathered, (int64_t)tile->width * worker->job->item_size, tile->height,
-                tile->height);
+    tile->first = worker->gathered;
+    tile->pitch = (int64_t)tile->width * worker->job->item_size;
+}
+
+static void fold_pass(const sp_worker *worker, const sp_pass *pass, sp_host_tile tile, sp_host_states to) {
+    const sp_job *job = worker->job;
+    if (pass->loaded != job->plan->item) {
+        const int64_t pitch = (int64_t)tile.width * sp_size_of(pass->loaded);
+        const bool are_adjacent = !tile.rows && tile.pitch == (int64_t)tile.width * job->item_size;
+        const int32_t at_once = are_adjacent ? tile.height : 1;
+        for (int32_t r = 0; r < tile.height; r += at_once)
+            sp_convert(job->target, worker->widened + (r * pitch), pass->loaded, sp_tile_row(&tile, r),
+                       job->plan->item, tile.width * (size_t)at_once);
+        tile.rows = NULL;
+        tile.first = worker->widened;
+        tile.pitch = pitch;
+    }
+    const char *rows[SP_HOST_TILE_ROWS + SP_HOST_ROWS_AT_ONCE];
+    if (!tile.rows && pass->cut != SP_CUT_TREE) {
+        for (int32_t r = 0; r < tile.height + SP_HOST_ROWS_AT_ONCE; r++)
+            rows[r] = sp_tile_row(&tile, r);
+        tile.rows = rows;
+    }
+    pass->columns(&tile, to);
 }
 
 static void merge_into(const sp_pass *pass, sp_host_states ours, int64_t at, sp_host_states theirs,
@@ -254,28 +272,28 @@ static void merge_into(const sp_pass *pass, sp_host_states ours, int64_t at, sp_
 static void fold_leaf(const sp_worker *worker, const sp_unit *unit, int64_t first_row, int64_t end_row,
                       char *bank) {
     const sp_job *job = worker->job;
-    const char *rows[TABLE_ROWS];
+    if (job->transposes && end_row - first_row > SP_HOST_SHORT_BLOCK_ITEMS) {
+        sp_transposed_fold(worker, unit, first_row, end_row, bank);
+        return;
+    }
     const int64_t rest = (end_row - first_row) & (unit->copies - 1);
-    const int32_t height = (int32_t)((end_row - first_row) >> __builtin_ctzll((uint64_t)unit->copies));
-    sp_host_tile tile = {rows, height, (size_t)unit->states, first_row, unit->copies, worker->lanes};
-    if (height > 0)
-        list_rows(worker, unit, end_row - rest, &tile, rows);
-    for (const sp_pass *pass = job->passes; pass < job->passes + job->num_passes; pass++) {
-        const sp_host_states to = sp_bank_part(pass, bank);
-        if (height > 0) {
-            fold_pass(worker, pass, tile, to);
-        } else {
-            pass->banked->clear_each(to.states, tile.width);
-            if (pass->has_counts)
-                memset(to.counts, 0, tile.width * sizeof *to.counts);
-        }
+    sp_host_tile tile = {.height = (int32_t)((end_row - first_row) >> __builtin_ctzll((uint64_t)unit->copies)),
+                         .width = (size_t)unit->states,
+                         .first_index = first_row,
+                         .index_step = unit->copies,
+                         .lanes = worker->lanes};
+    if (tile.height > 0) {
+        find_rows(worker, unit, end_row - rest, &tile);
+        for (const sp_pass *pass = job->passes; pass < job->passes + job->num_passes; pass++)
+            fold_pass(worker, pass, tile, sp_bank_part(pass, bank));
+    } else {
+        sp_bank_clear(job, unit, bank);
     }
     if (rest == 0)
         return;
 
-    tile =
-        (sp_host_tile){rows, 1, (size_t)(rest * unit->width * job->inner), end_row - rest, 0, worker->lanes};
-    list_rows(worker, unit, end_row, &tile, rows);
+    tile = (sp_host_tile){.height = 1, .width = (size_t)(rest * unit->width * job->inner), .first_index = end_row - rest, .lanes = worker->lanes};
+    find_rows(worker, unit, end_row, &tile);
     for (const sp_pass *pass = job->passes; pass < job->passes + job->num_passes; pass++) {
         const sp_host_states spare = sp_bank_part(pass, bank + job->bank_bytes);
         fold_pass(worker, pass, tile, spare);
@@ -291,7 +309,7 @@ static void place_indices(const sp_job *job, const sp_unit *unit, const sp_pass 
             for (int64_t step = 0; step < job->inner; step++, field += pass->banked->state_size) {
                 int64_t *index = (int64_t *)field;
                 if (*index >= 0)
-                    *index = job->order ? job->order[*index + copy]
+                    *index = job->sorted ? job->sorted[*index + copy]
                                         : sp_index_at(&job->down, *index + copy) + (step * inner_step);
             }
         }
@@ -303,7 +321,7 @@ static void finish(const sp_job *job, const sp_unit *unit, char *bank) {
     const uint64_t count = (uint64_t)((unit->end_row - unit->first_row) * job->inner);
     for (const sp_pass *pass = job->passes; pass < job->passes + job->num_passes; pass++) {
         const sp_host_states all = sp_bank_part(pass, bank);
-        if (pass->banked->index_offset && (job->order || unit->states > unit->width))
+        if (pass->banked->index_offset && (job->sorted || unit->states > unit->width))
             place_indices(job, unit, pass, all.states);
         for (int64_t half = unit->states / 2; half >= columns; half /= 2)
             merge_into(pass, all, 0, all, half, half);

@@ -8,17 +8,6 @@
 #include "kernels/host/grouped/segments.h"
 #include "kernels/matrix.h"
 
-static void start_walk(const sp_job *job, const sp_pass *pass, sp_type item, const sp_dim *dims, int32_t ndim,
-                       sp_type value, sp_walk *walk) {
-    walk->target = job->target;
-    walk->item = item;
-    walk->op = pass->op;
-    walk->skip_nan = job->plan->skip_nan && item >= SP_TYPE_F16;
-    walk->layout.ndim = ndim;
-    memcpy(walk->layout.dims, dims, (size_t)ndim * sizeof *dims);
-    sp_walk_prepare(walk, pass->fold, value);
-}
-
 static void cut_into_results(sp_job *job) {
     sp_job_cut(job, job->plan->kept_count, 1);
     job->bank_states = 1;
@@ -26,15 +15,6 @@ static void cut_into_results(sp_job *job) {
     job->leaf_rows = SP_HOST_RUN_BYTES / job->item_size;
     for (int32_t p = 0; p < job->num_passes; p++)
         job->passes[p].has_counts = true;
-}
-
-static void keep(const sp_pass *pass, const sp_host_partial *partial, sp_host_states to, size_t place) {
-    /* A whole word at a time, with no call. A smaller state's neighbour is written after it. */
-    const size_t size = pass->banked->state_size;
-    for (size_t at = 0; at < size; at += sizeof(uint64_t))
-        memcpy((char *)to.states + (place * size) + at, partial->state + at, sizeof(uint64_t));
-    // NOLINTNEXTLINE(clang-analyzer-core.NullDereference): this route always counts
-    to.counts[place] = partial->count;
 }
 
 static void finish(const sp_job *job, const sp_unit *unit, char *bank) {
@@ -51,7 +31,7 @@ static void prepare(sp_job *job) {
     const sp_grouped *plan = job->plan;
     cut_into_results(job);
     for (sp_pass *pass = job->passes; pass < job->passes + job->num_passes; pass++) {
-        start_walk(job, pass, plan->item, plan->reduced.dims, plan->reduced.ndim, pass->value, &pass->walk);
+        sp_pass_start_walk(job, pass, plan->item, plan->reduced.dims, plan->reduced.ndim, &pass->walk);
         pass->banked = pass->walk.fold;
     }
     if (plan->grouping == SP_BY_OFFSETS)
@@ -65,7 +45,7 @@ static void fold_leaf(const sp_worker *worker, const sp_unit *unit, int64_t firs
     for (const sp_pass *pass = job->passes; pass < job->passes + job->num_passes; pass++) {
         sp_host_partial partial;
         sp_walk_fold(&pass->walk, in, first_row, end_row, &partial);
-        keep(pass, &partial, sp_bank_part(pass, bank), 0);
+        sp_pass_keep(pass, &partial, sp_bank_part(pass, bank), 0);
     }
 }
 
@@ -90,14 +70,14 @@ static void fold_batch(const sp_worker *worker, int64_t first, size_t number) {
 
     const bool are_runs = plan->reduced.ndim == 1 && plan->reduced.dims[0].stride == job->item_size;
     for (const sp_pass *pass = job->passes; pass < job->passes + job->num_passes; pass++) {
-        if (are_runs && pass->has_vector_runs && pass->scalar_type == plan->item) {
-            pass->scalar.runs(&(sp_host_runs){plan->in, 0, starts, ends, number, false}, worker->batch);
+        if (are_runs && pass->cut == SP_CUT_TREE && pass->short_runs.loaded == plan->item) {
+            pass->short_runs.kernels.runs(&(sp_host_runs){plan->in, 0, starts, ends, number, plan->skip_nan}, worker->batch);
         } else {
             for (size_t i = 0; i < number; i++) {
                 sp_host_partial partial;
                 sp_walk_fold(&pass->walk, (const char *)plan->in + (starts[i] << shift), 0, job->rows,
                              &partial);
-                keep(pass, &partial, worker->batch, i);
+                sp_pass_keep(pass, &partial, worker->batch, i);
             }
         }
         const sp_host_results results = {worker->batch.states, worker->batch.counts, 1, 1, number};
@@ -147,7 +127,7 @@ static const sp_part *part_holding(const sp_grouped *plan, int64_t index) {
 __attribute__((noinline)) static void fold_part(const sp_job *job, const sp_pass *pass, const sp_part *part,
                                                 const int64_t leaf[2], sp_host_partial *partial) {
     sp_walk walk;
-    start_walk(job, pass, part->item, job->plan->part_dims + part->first_dim, part->ndim, pass->value, &walk);
+    sp_pass_start_walk(job, pass, part->item, job->plan->part_dims + part->first_dim, part->ndim, &walk);
     sp_walk_fold(&walk, part->in, sp_larger(leaf[0] - part->first_index, 0),
                  sp_smaller(leaf[1] - part->first_index, part->count), partial);
     if (pass->banked->index_offset) {
@@ -180,7 +160,7 @@ static void fold_list_leaf(const sp_worker *worker, const sp_unit *unit, int64_t
     for (const sp_pass *pass = job->passes; pass < job->passes + job->num_passes; pass++) {
         sp_host_partial partial;
         fold_parts(job, pass, first, last, (const int64_t[]){first_row, end_row}, &partial);
-        keep(pass, &partial, sp_bank_part(pass, bank), 0);
+        sp_pass_keep(pass, &partial, sp_bank_part(pass, bank), 0);
     }
 }
 

@@ -1,10 +1,8 @@
 /* Narrow rows by key. A bank is a table with a state for each key and column, and the rows are read once,
- * in their own order.
+ * in their own order. Each item is added straight to its state.
  *
- * A cheap fold adds each item straight to its state. The others need runs of items, so for them a leaf is
- * sorted by key first. */
-#include <string.h>
-
+ * Where a fold rounds, all the rows are one leaf. A cut between them would make a key's result depend on
+ * where the other keys' rows are. */
 #include "kernels/host/cursor.h"
 #include "kernels/host/float_mode.h"
 #include "kernels/host/grouped/labels.h"
@@ -24,17 +22,10 @@ static void prepare(sp_job *job) {
     job->groups = 1;
     job->bank_states = plan->groups * job->strip_width;
     job->sizes = sp_needs_sizes(plan) ? plan->groups : 0;
-    job->leaf_rows = sp_larger(SHORTEST_LEAF, LEAF_ROWS_FOR_A_KEY * plan->groups);
-    const int64_t rows = sp_smaller(job->leaf_rows, job->rows);
-    job->stage_items = sp_smaller(SP_LABELS_AT_ONCE, rows) * job->strip_width;
-    for (sp_pass *pass = job->passes; pass < job->passes + job->num_passes; pass++) {
-        pass->banked = pass->scalar_fold;
-        if (!pass->scalar.scatter) {
-            pass->has_counts = true;
-            job->sort_bytes = (size_t)(plan->groups + 2 + rows) * sizeof(int64_t);
-            job->stage_items = sp_larger(job->stage_items, rows);
-        }
-    }
+    job->leaf_rows = sp_larger(SHORTEST_LEAF, job->cut == SP_CUT_ANYWHERE ? LEAF_ROWS_FOR_A_KEY * plan->groups : job->rows);
+    job->stage_items = sp_smaller(SP_LABELS_AT_ONCE, job->rows) * job->strip_width;
+    for (sp_pass *pass = job->passes; pass < job->passes + job->num_passes; pass++)
+        sp_pass_find_scatter(job, pass);
 }
 
 static void shape(const sp_job *job, sp_unit *unit) {
@@ -56,7 +47,7 @@ static const void *adjacent_rows(const sp_worker *worker, const sp_unit *unit, c
     return worker->gathered;
 }
 
-/* These tables have a key's columns side by side. False if a key is bad. */
+/* A table has a key's columns side by side. False if a key is bad. */
 static bool scatter_rows(const sp_worker *worker, const sp_unit *unit, const char *in, int64_t first_row,
                          int64_t end_row, char *bank, bool may_overflow) {
     const sp_job *job = worker->job;
@@ -68,73 +59,20 @@ static bool scatter_rows(const sp_worker *worker, const sp_unit *unit, const cha
         const int64_t *keys = sp_labels_read(job->target, &plan->labels, row, height, &buffer);
         if (!sp_keys_fit(keys, height, plan->groups))
             return false;
-        if (job->sizes > 0 && job->sort_bytes == 0)
+        if (job->sizes > 0)
             for (int64_t i = 0; i < height; i++)
                 if (keys[i] >= 0)
                     sizes[keys[i]]++;
         const void *items = adjacent_rows(worker, unit, in + (row * plan->reduced.dims[0].stride), height);
         for (const sp_pass *pass = job->passes; pass < job->passes + job->num_passes; pass++) {
-            if (!pass->scalar.scatter)
-                continue;
             const sp_host_keyed_rows rows = {
-                sp_worker_convert(worker, items, pass->scalar_type, height * unit->width),
+                sp_worker_convert(worker, items, pass->loaded, height * unit->width),
                 keys,
                 (size_t)height,
                 (size_t)unit->width,
                 row,
                 may_overflow};
-            pass->scalar.scatter(&rows, sp_bank_part(pass, bank));
-        }
-    }
-    return true;
-}
-
-static inline void pick_sized(char *to, const char *in, int64_t stride, const int64_t *rows, int64_t count,
-                              size_t size) {
-    for (int64_t i = 0; i < count; i++)
-        memcpy(to + ((size_t)i * size), in + (rows[i] * stride), size);
-}
-
-static void pick(char *to, const char *in, int64_t stride, const int64_t *rows, int64_t count, int64_t size) {
-    switch (size) {
-    case 1: pick_sized(to, in, stride, rows, count, 1); break;
-    case 2: pick_sized(to, in, stride, rows, count, 2); break;
-    case 4: pick_sized(to, in, stride, rows, count, 4); break;
-    case 8: pick_sized(to, in, stride, rows, count, 8); break;
-    default: pick_sized(to, in, stride, rows, count, 16);
-    }
-}
-
-/* These tables have a column's keys side by side. False if a key is bad. */
-static bool sort_and_fold(const sp_worker *worker, const sp_unit *unit, const char *in, int64_t first_row,
-                          int64_t end_row, char *bank) {
-    const sp_job *job = worker->job;
-    const sp_grouped *plan = job->plan;
-    int64_t *bounds = worker->sort;
-    int64_t *order = bounds + plan->groups + 2;
-    if (!sp_sort_rows(job->target, plan, first_row, end_row, bounds, order))
-        return false;
-    for (int64_t key = 0; key < job->sizes; key++)
-        ((uint64_t *)bank)[key] = (uint64_t)(bounds[key + 1] - bounds[key]);
-
-    const int64_t count = bounds[plan->groups];
-    for (int64_t column = 0; column < unit->width; column++) {
-        pick(worker->gathered, in + (column * plan->kept.dims[0].stride), plan->reduced.dims[0].stride, order,
-             count, job->item_size);
-        for (const sp_pass *pass = job->passes; pass < job->passes + job->num_passes; pass++) {
-            if (pass->scalar.scatter)
-                continue;
-            const sp_host_runs runs = {sp_worker_convert(worker, worker->gathered, pass->scalar_type, count),
-                                       0,
-                                       bounds,
-                                       bounds + 1,
-                                       (size_t)plan->groups,
-                                       plan->skip_nan};
-            const sp_host_states table = sp_bank_part(pass, bank);
-            const size_t first = (size_t)(column * plan->groups);
-            pass->scalar.runs(&runs,
-                              (sp_host_states){(char *)table.states + (first * pass->banked->state_size),
-                                               table.counts ? table.counts + first : NULL});
+            pass->scatter(&rows, sp_bank_part(pass, bank));
         }
     }
     return true;
@@ -143,18 +81,9 @@ static bool sort_and_fold(const sp_worker *worker, const sp_unit *unit, const ch
 static void fill_tables(const sp_worker *worker, const sp_unit *unit, int64_t first_row, int64_t end_row,
                         char *bank, bool may_overflow) {
     sp_job *job = worker->job;
-    bool scatters = false;
-    memset(bank, 0, (size_t)job->sizes * sizeof(uint64_t));
-    for (const sp_pass *pass = job->passes; pass < job->passes + job->num_passes; pass++) {
-        const sp_host_states table = sp_bank_part(pass, bank);
-        pass->banked->clear_each(table.states, (size_t)unit->states);
-        if (pass->has_counts)
-            memset(table.counts, 0, (size_t)unit->states * sizeof *table.counts);
-        scatters = scatters || pass->scalar.scatter;
-    }
+    sp_bank_clear(job, unit, bank);
     const char *in = (const char *)job->plan->in + sp_offset_at(&job->plan->kept, unit->first_result);
-    if ((scatters && !scatter_rows(worker, unit, in, first_row, end_row, bank, may_overflow)) ||
-        (job->sort_bytes > 0 && !sort_and_fold(worker, unit, in, first_row, end_row, bank)))
+    if (!scatter_rows(worker, unit, in, first_row, end_row, bank, may_overflow))
         atomic_store(&job->has_bad_key, true);
 }
 
@@ -172,10 +101,9 @@ static void finish_keys(const sp_job *job, const sp_unit *unit, const sp_pass *p
     static const uint64_t unused_count = 1;
     const uint64_t *sizes = job->sizes > 0 ? (const uint64_t *)bank + first_key : NULL;
     const sp_host_states table = sp_bank_part(pass, bank);
-    const size_t key_step = pass->scalar.scatter ? (size_t)unit->width : 1;
-    const size_t column_step = pass->scalar.scatter ? 1 : (size_t)job->plan->groups;
+    const size_t key_step = (size_t)unit->width;
     for (int64_t column = 0; column < unit->width; column++) {
-        const size_t cell = ((size_t)first_key * key_step) + ((size_t)column * column_step);
+        const size_t cell = ((size_t)first_key * key_step) + (size_t)column;
         // NOLINTNEXTLINE(clang-analyzer-core.NullPointerArithm): a bank is never NULL
         sp_host_results results = {(char *)table.states + (cell * pass->banked->state_size),
                                    sizes ? sizes : &unused_count, key_step, sizes ? 1 : 0, number};

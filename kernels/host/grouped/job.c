@@ -22,19 +22,15 @@ static void start_pass(const sp_job *job, const sp_output *output, sp_pass *pass
     pass->op = (streampol_op)output->finish.op;
     pass->outputs = 0;
     pass->has_counts = plan->skip_nan;
-
-    const bool stays_single = plan->item == SP_TYPE_F32 && pass->value == SP_TYPE_F32;
-    pass->scalar_type = stays_single ? SP_TYPE_F32 : sp_widest_of(pass->value);
-    pass->scalar_fold = sp_host_find_fold(pass->fold, pass->scalar_type);
-    pass->scalar = *sp_host_find_scalar_kernels(pass->fold, pass->scalar_type);
-    sp_host_runs_kernel *vector_runs = job->target->find_runs_kernel(pass->fold, pass->scalar_type);
-    pass->has_vector_runs = vector_runs && !plan->skip_nan;
-    if (pass->has_vector_runs)
-        pass->scalar.runs = vector_runs;
+    pass->cut = sp_cut_of(pass->fold, pass->value);
+    pass->short_runs = pass->cut == SP_CUT_ANYWHERE
+                           ? sp_choose_scalar(pass->fold, pass->value)
+                           : sp_choose_batch(job->target, pass->fold, plan->item, pass->value, plan->skip_nan);
 }
 
-static void find_passes(sp_job *job) {
-    for (int32_t i = 0; i < job->plan->num_outputs; i++) {
+static void find_passes(sp_job *job, uint32_t outputs) {
+    for (; outputs != 0; outputs &= outputs - 1) {
+        const int i = __builtin_ctz(outputs);
         const sp_output *output = &job->plan->outputs[i];
         int32_t p = 0;
         while (p < job->num_passes && !serves(&job->passes[p], output))
@@ -42,6 +38,8 @@ static void find_passes(sp_job *job) {
         if (p == job->num_passes)
             start_pass(job, output, &job->passes[job->num_passes++]);
         job->passes[p].outputs |= 1U << i;
+        if (job->plan->reduced.ndim == 1 && job->passes[p].cut > job->cut)
+            job->cut = job->passes[p].cut;
     }
 }
 
@@ -60,7 +58,7 @@ size_t sp_job_bytes(const sp_grouped *plan) {
     return sizeof(sp_job) + ((size_t)plan->num_outputs * (sizeof(sp_pass) + sizeof(sp_layout)));
 }
 
-void sp_job_init(sp_job *job, const sp_grouped *plan, const sp_host_target *target,
+void sp_job_init(sp_job *job, const sp_grouped *plan, uint32_t outputs, const sp_host_target *target,
                  const sp_host_route *route) {
     *job = (sp_job){.plan = plan,
                     .target = target,
@@ -74,7 +72,7 @@ void sp_job_init(sp_job *job, const sp_grouped *plan, const sp_host_target *targ
         job->offsets = plan->labels;
     job->places = (sp_layout *)(job->passes + plan->num_outputs);
     sp_results_locate(job);
-    find_passes(job);
+    find_passes(job, outputs);
     route->prepare(job);
     lay_out_bank(job);
 }
@@ -89,7 +87,29 @@ void sp_job_cut(sp_job *job, int64_t line, int64_t widest_strip) {
     job->strips = job->plan->kept_count / line * job->strips_in_line;
 }
 
-enum { GATHERED, WIDENED, BATCH_STATES, BATCH_COUNTS, LANES, SORT, BANKS, AREAS };
+void sp_pass_start_walk(const sp_job *job, const sp_pass *pass, sp_type item, const sp_dim *dims, int32_t ndim,
+                        sp_walk *walk) {
+    walk->target = job->target;
+    walk->item = item;
+    walk->op = pass->op;
+    walk->skip_nan = job->plan->skip_nan && item >= SP_TYPE_F16;
+    walk->layout.ndim = ndim;
+    memcpy(walk->layout.dims, dims, (size_t)ndim * sizeof *dims);
+    sp_walk_prepare(walk, pass->fold, pass->value);
+}
+
+void sp_pass_find_scatter(const sp_job *job, sp_pass *pass) {
+    enum { NARROWEST_FOR_VECTORS = 4 };
+    pass->loaded = sp_scalar_type(pass->fold, pass->value);
+    pass->banked = sp_host_find_running_fold(pass->fold, pass->loaded);
+    pass->scatter = NULL;
+    if (!pass->has_counts && job->strip_width >= NARROWEST_FOR_VECTORS)
+        pass->scatter = job->target->find_scatter_kernel(pass->fold, pass->loaded);
+    if (!pass->scatter)
+        pass->scatter = sp_host_find_scalar_kernels(pass->fold, pass->loaded)->scatter;
+}
+
+enum { GATHERED, WIDENED, BATCH_STATES, BATCH_COUNTS, LANES, ROWS, BANKS, AREAS };
 
 /* Where each area of a worker's memory starts, and then where the last one ends. */
 static void lay_out_worker(const sp_job *job, size_t starts[AREAS + 1]) {
@@ -104,7 +124,7 @@ static void lay_out_worker(const sp_job *job, size_t starts[AREAS + 1]) {
         [BATCH_STATES] = batch * SP_HOST_STATE_BYTES,
         [BATCH_COUNTS] = batch * sizeof(uint64_t),
         [LANES] = job->lane_bytes,
-        [SORT] = job->sort_bytes,
+        [ROWS] = (size_t)job->listed_rows * sizeof(char *),
         [BANKS] = levels * job->bank_bytes,
     };
     starts[0] = 0;
@@ -127,8 +147,29 @@ void sp_worker_init(sp_worker *worker, sp_job *job, char *memory) {
     worker->batch =
         (sp_host_states){memory + starts[BATCH_STATES], (uint64_t *)(memory + starts[BATCH_COUNTS])};
     worker->lanes = memory + starts[LANES];
-    worker->sort = (int64_t *)(memory + starts[SORT]);
+    worker->rows = (const char **)(memory + starts[ROWS]);
     worker->banks = memory + starts[BANKS];
+}
+
+static inline void pick(char *to, const char *in, int64_t stride, const int64_t *rows, int64_t count, size_t size) {
+    for (int64_t i = 0; i < count; i++)
+        memcpy(to + ((size_t)i * size), in + (rows[i] * stride), size);
+}
+
+void sp_gather_column(const sp_job *job, char *to, const char *in, int64_t first_row, int64_t count) {
+    const int64_t stride = job->plan->reduced.dims[0].stride;
+    if (!job->sorted) {
+        job->target->gather(to, in + (first_row * stride), (size_t)job->item_size, &(sp_dim){count, stride, 0}, 1, 0);
+        return;
+    }
+    const int64_t *rows = job->sorted + first_row;
+    switch (job->item_size) {
+    case 1: pick(to, in, stride, rows, count, 1); break;
+    case 2: pick(to, in, stride, rows, count, 2); break;
+    case 4: pick(to, in, stride, rows, count, 4); break;
+    case 8: pick(to, in, stride, rows, count, 8); break;
+    default: pick(to, in, stride, rows, count, 16);
+    }
 }
 
 const void *sp_worker_convert(const sp_worker *worker, const void *items, sp_type type, int64_t count) {
@@ -163,6 +204,16 @@ sp_unit sp_unit_at(const sp_job *job, int64_t number) {
 static void add_counts(uint64_t *counts, const uint64_t *later, int64_t number) {
     for (int64_t i = 0; i < number; i++)
         counts[i] += later[i];
+}
+
+void sp_bank_clear(const sp_job *job, const sp_unit *unit, char *bank) {
+    memset(bank, 0, (size_t)job->sizes * sizeof(uint64_t));
+    for (const sp_pass *pass = job->passes; pass < job->passes + job->num_passes; pass++) {
+        const sp_host_states part = sp_bank_part(pass, bank);
+        pass->banked->clear_each(part.states, (size_t)unit->states);
+        if (pass->has_counts)
+            memset(part.counts, 0, (size_t)unit->states * sizeof *part.counts);
+    }
 }
 
 void sp_bank_merge(const sp_job *job, const sp_unit *unit, char *bank, char *later) {

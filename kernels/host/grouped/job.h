@@ -3,14 +3,17 @@
  * The kept positions are cut into strips. A unit is one group's rows in one strip, and a leaf is as many
  * of a unit's rows as stay in the cache while every op reads them. A leaf's states fill a bank, and a
  * unit's banks merge as one binary tree. None of these cuts depends on the threads, so nor do the bits.
+ * Where a result must not depend on its batch either, the leaves are cut as sp_cut allows.
  *
- * A route is one way to fill banks. routes.c chooses it, and each route's file explains. */
+ * A route is one way to fill banks. routes.c chooses it and the outputs that share a job, and each route's file explains. */
 #ifndef SP_KERNELS_HOST_GROUPED_JOB_H
 #define SP_KERNELS_HOST_GROUPED_JOB_H
 
 #include <stdatomic.h>
+#include <string.h>
 
 #include "kernels/grouped.h"
+#include "kernels/host/choice.h"
 #include "kernels/host/walk.h"
 
 /* Short runs are folded and finished this many at a time. */
@@ -20,6 +23,7 @@ enum { SP_BATCH = 256 };
 typedef struct sp_pass {
     sp_fold fold;
     sp_type value;
+    sp_cut cut;
     streampol_op op;  /* of its first output */
     uint32_t outputs; /* a bit for each */
 
@@ -28,17 +32,12 @@ typedef struct sp_pass {
     bool has_counts;
     size_t states_at, counts_at;
 
-    /* For short runs and scattered rows, which are converted to `scalar_type` first. */
-    sp_type scalar_type;
-    const sp_host_fold *scalar_fold;
-    sp_host_scalar_kernels scalar;
-    bool has_vector_runs; /* `scalar.runs` is the target's */
-
-    /* For columns. With two `parts`, the kernel takes a complex item as two real ones. */
+    /* What fills it with columns, or with rows by key. The items are converted to `loaded` first. */
+    sp_type loaded;
     sp_host_column_kernel *columns;
-    sp_type column_type;
-    int32_t parts;
+    sp_host_scatter_kernel *scatter;
 
+    sp_choice short_runs;
     sp_walk walk; /* for long runs */
 } sp_pass;
 
@@ -47,13 +46,14 @@ typedef struct sp_job {
     const sp_host_target *target;
     const struct sp_host_route *route;
     int64_t item_size;
+    sp_cut cut; /* the strictest of the passes'; several reduced axes may be cut anywhere */
 
     /* The kept positions form lines, and each line is cut into strips of `strip_width` or fewer. */
     int64_t line, strip_width, strips_in_line, strips;
     int64_t groups; /* that have units of their own */
     int64_t rows;
     sp_labels offsets;   /* of the groups' rows; `first` is NULL if each has them all */
-    int64_t *order;      /* NULL, or the rows sorted by key, which `offsets` then divide */
+    int64_t *sorted;      /* NULL, or the rows sorted by key, which `offsets` then divide */
     int64_t short_rows;  /* segments up to this long are folded in batches */
     int64_t leaf_rows;   /* a unit may take a multiple */
     int64_t bank_states; /* the most that a unit has */
@@ -64,10 +64,11 @@ typedef struct sp_job {
     int64_t inner;          /* adjacent columns that make one result */
     int64_t most_copies;
     size_t lane_bytes;
+    int64_t listed_rows; /* the most whose addresses a worker holds */
+    bool has_only_trees, transposes;
 
     /* By tables. */
     int64_t sizes;     /* a bank starts with this many counts of each key's rows */
-    size_t sort_bytes; /* of a worker's */
     atomic_bool has_bad_key;
 
     size_t bank_bytes;
@@ -90,7 +91,7 @@ typedef struct sp_worker {
     char *gathered, *widened; /* `stage_items` each */
     sp_host_states batch;
     void *lanes;
-    int64_t *sort;
+    const char **rows;
     char *banks; /* one for each level of a tree, and a spare one if rows have copies */
 } sp_worker;
 
@@ -110,11 +111,16 @@ typedef struct sp_host_route {
 
 /* The job's memory, which sp_job_init needs. */
 size_t sp_job_bytes(const sp_grouped *plan);
-/* Borrows the plan. */
-void sp_job_init(sp_job *job, const sp_grouped *plan, const sp_host_target *target,
+/* Borrows the plan. `outputs` has a bit for each one that the job writes. */
+void sp_job_init(sp_job *job, const sp_grouped *plan, uint32_t outputs, const sp_host_target *target,
                  const sp_host_route *route);
 /* For `prepare`: cuts each line into equal strips. */
 void sp_job_cut(sp_job *job, int64_t line, int64_t widest_strip);
+
+/* For `prepare` too. The second needs the strips to be cut, and sets `banked`. */
+void sp_pass_start_walk(const sp_job *job, const sp_pass *pass, sp_type item, const sp_dim *dims, int32_t ndim,
+                        sp_walk *walk);
+void sp_pass_find_scatter(const sp_job *job, sp_pass *pass);
 
 /* A multiple of 64, to which the memory must be aligned. */
 size_t sp_worker_bytes(const sp_job *job);
@@ -129,12 +135,26 @@ static inline sp_host_states sp_bank_part(const sp_pass *pass, char *bank) {
                             pass->has_counts ? (uint64_t *)(bank + pass->counts_at) : NULL};
 }
 
+/* Places must be filled in rising order. */
+static inline void sp_pass_keep(const sp_pass *pass, const sp_host_partial *partial, sp_host_states to, size_t place) {
+    /* A whole word at a time, with no call. A smaller state's neighbour is written after it. */
+    const size_t size = pass->banked->state_size;
+    for (size_t at = 0; at < size; at += sizeof(uint64_t))
+        memcpy((char *)to.states + (place * size) + at, partial->state + at, sizeof(uint64_t));
+    if (to.counts)
+        to.counts[place] = partial->count;
+}
+
+void sp_bank_clear(const sp_job *job, const sp_unit *unit, char *bank);
 void sp_bank_merge(const sp_job *job, const sp_unit *unit, char *bank, char *later);
 /* Leaves the states of these leaves in the worker's first bank. */
 void sp_fold_leaves(const sp_worker *worker, const sp_unit *unit, int64_t first, int64_t leaves);
 void sp_run_unit(const sp_worker *worker, const sp_unit *unit);
 /* A route's `run`, where it has no quicker one. */
 void sp_run_units(const sp_worker *worker, int64_t first, int64_t end);
+
+/* Copies some rows of the column that starts at `in`, in their sorted order if the job has one. */
+void sp_gather_column(const sp_job *job, char *to, const char *in, int64_t first_row, int64_t count);
 
 /* The items as `type`: in place, or in the worker's `widened`. */
 const void *sp_worker_convert(const sp_worker *worker, const void *items, sp_type type, int64_t count);

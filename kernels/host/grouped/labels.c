@@ -82,12 +82,12 @@ int64_t sp_find_bad_label(const sp_host_target *target, const sp_grouped *plan) 
     return -1;
 }
 
-bool sp_sort_rows(const sp_host_target *target, const sp_grouped *plan, int64_t first, int64_t end,
-                  int64_t *bounds, int64_t *order) {
+bool sp_sort_rows(const sp_host_target *target, const sp_grouped *plan, int64_t *bounds, int64_t *order) {
+    const int64_t end = plan->reduced_count;
     sp_label_buffer buffer;
     /* A key's count goes two places on. Its start is then one place on, and grows into its end there. */
     memset(bounds, 0, ((size_t)plan->groups + 2) * sizeof *bounds);
-    for (int64_t row = first; row < end; row += SP_LABELS_AT_ONCE) {
+    for (int64_t row = 0; row < end; row += SP_LABELS_AT_ONCE) {
         const int64_t count = sp_smaller(SP_LABELS_AT_ONCE, end - row);
         const int64_t *keys = sp_labels_read(target, &plan->labels, row, count, &buffer);
         if (!sp_keys_fit(keys, count, plan->groups))
@@ -98,7 +98,7 @@ bool sp_sort_rows(const sp_host_target *target, const sp_grouped *plan, int64_t 
     }
     for (int64_t key = 1; key < plan->groups; key++)
         bounds[key + 1] += bounds[key];
-    for (int64_t row = first; row < end; row += SP_LABELS_AT_ONCE) {
+    for (int64_t row = 0; row < end; row += SP_LABELS_AT_ONCE) {
         const int64_t count = sp_smaller(SP_LABELS_AT_ONCE, end - row);
         const int64_t *keys = sp_labels_read(target, &plan->labels, row, count, &buffer);
         for (int64_t i = 0; i < count; i++)

@@ -22,9 +22,8 @@ bool sp_keys_fit(const int64_t *keys, int64_t count, int64_t groups);
 /* The position of the plan's first bad offset or key, or -1. */
 int64_t sp_find_bad_label(const sp_host_target *target, const sp_grouped *plan);
 
-/* Puts the rows from `first` to `end` in `order`, by key and then by row, and their `groups` + 1 boundaries
+/* Puts the rows in `order`, by key and then by row, and their `groups` + 1 boundaries
  * in `bounds`, which has room for one more. False if a key is bad. */
-bool sp_sort_rows(const sp_host_target *target, const sp_grouped *plan, int64_t first, int64_t end,
-                  int64_t *bounds, int64_t *order);
+bool sp_sort_rows(const sp_host_target *target, const sp_grouped *plan, int64_t *bounds, int64_t *order);
 
 #endif

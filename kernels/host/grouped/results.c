@@ -76,9 +76,9 @@ void sp_results_write_groups(const sp_job *job, const sp_pass *pass, const sp_ho
 void sp_results_write_empty(const sp_job *job, int64_t group, int64_t first_position, int64_t number) {
     for (const sp_pass *pass = job->passes; pass < job->passes + job->num_passes; pass++) {
         sp_host_partial none;
-        pass->scalar_fold->clear(&none);
+        pass->banked->clear(&none);
         const sp_host_results results = {none.state, &none.count, 0, 0, (size_t)number};
-        write_positions(job, pass, pass->scalar_fold, results, group, first_position, true);
+        write_positions(job, pass, pass->banked, results, group, first_position, true);
     }
 }
 

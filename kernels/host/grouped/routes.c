@@ -18,26 +18,55 @@ static uint64_t depth(const sp_layout *layout) {
     return layout->dims[0].stride == 0 ? UINT64_MAX : (uint64_t)llabs(layout->dims[0].stride);
 }
 
+static bool has_columns(const sp_grouped *plan) {
+    return plan->kept_count > 1 && depth(&plan->kept) <= depth(&plan->reduced);
+}
+
+static sp_cut cut_of(const sp_output *output) {
+    return sp_cut_of(output->fold, output->value);
+}
+
 static bool has_only_sums_of_runs(const sp_grouped *plan) {
-    bool only = !plan->skip_nan && (plan->item == SP_TYPE_F32 || plan->item == SP_TYPE_F64) &&
-                plan->reduced.ndim == 1 && plan->reduced.dims[0].stride == sp_size_of(plan->item);
-    for (int32_t i = 0; i < plan->num_outputs; i++)
-        only = only && plan->outputs[i].fold == SP_FOLD_Sum && plan->outputs[i].value == plan->item;
+    bool only = (plan->item == SP_TYPE_F32 || plan->item == SP_TYPE_F64) && plan->reduced.ndim == 1 &&
+                plan->reduced.dims[0].stride == sp_size_of(plan->item);
+    for (const sp_output *output = plan->outputs; output < plan->outputs + plan->num_outputs; output++)
+        only = only && cut_of(output) == SP_CUT_TREE && output->fold != SP_FOLD_Prod && output->value == plan->item;
     return only;
 }
 
-const sp_host_route *sp_host_choose_route(const sp_grouped *plan) {
+static const sp_host_route *route_by_keys(const sp_grouped *plan, const sp_output *output) {
+    if (!sp_host_find_scalar_kernels(output->fold, sp_scalar_type(output->fold, output->value))->scatter)
+        return &sp_by_sorted_columns;
+    if (!has_columns(plan) || plan->kept.dims[0].extent * sp_size_of(plan->item) < SHORTEST_SORTED_ROW_BYTES)
+        return &sp_by_tables;
+    return cut_of(output) == SP_CUT_ANYWHERE ? &sp_by_sorted_columns : &sp_by_sorted_rows;
+}
+
+static const sp_host_route *route_of(const sp_grouped *plan, const sp_output *output) {
     if (plan->grouping == SP_BY_LIST)
         return &sp_by_list;
-    const bool has_columns = plan->kept_count > 1 && depth(&plan->kept) <= depth(&plan->reduced);
-    if (plan->grouping == SP_BY_KEYS) {
-        const bool is_wide = plan->kept.dims[0].extent * sp_size_of(plan->item) >= SHORTEST_SORTED_ROW_BYTES;
-        return has_columns && is_wide ? &sp_by_sorted_columns : &sp_by_tables;
-    }
-    if (has_columns)
+    if (plan->grouping == SP_BY_KEYS)
+        return route_by_keys(plan, output);
+    if (has_columns(plan))
         return &sp_by_columns;
     if (plan->grouping == SP_BY_OFFSETS || plan->kept_count == 1)
         return &sp_by_runs;
     const int64_t longest = has_only_sums_of_runs(plan) ? LONGEST_TRANSPOSED_SUM : LONGEST_TRANSPOSED_RUN;
     return plan->reduced_count <= longest || sp_inner_columns(plan) > 1 ? &sp_by_columns : &sp_by_runs;
+}
+
+/* Long columns have tiles of another height for each cut. A tree can also take the runs of blocks. */
+static bool share_tiles(const sp_grouped *plan, const sp_output *a, const sp_output *b) {
+    return plan->reduced.ndim > 1 || plan->reduced_count <= SP_HOST_SHORT_BLOCK_ITEMS ||
+           (cut_of(a) == SP_CUT_ANYWHERE) == (cut_of(b) == SP_CUT_ANYWHERE);
+}
+
+const sp_host_route *sp_host_choose_route(const sp_grouped *plan, uint32_t *outputs) {
+    const sp_output *first = &plan->outputs[__builtin_ctz(*outputs)];
+    const sp_host_route *route = route_of(plan, first);
+    const bool has_tiles = route == &sp_by_columns || route == &sp_by_sorted_columns;
+    for (const sp_output *other = first + 1; other < plan->outputs + plan->num_outputs; other++)
+        if (route_of(plan, other) != route || (has_tiles && !share_tiles(plan, first, other)))
+            *outputs &= ~(1U << (other - plan->outputs));
+    return route;
 }

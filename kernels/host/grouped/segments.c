@@ -15,9 +15,10 @@ enum {
 
 void sp_segments_prepare(sp_job *job) {
     job->short_rows = job->strip_width > 1 ? LONGEST_GATHERED_RUN : BATCH_ROWS;
-    for (int32_t p = 0; p < job->num_passes; p++)
-        if (!job->passes[p].has_vector_runs)
-            job->short_rows = LONGEST_SCALAR_RUN;
+    for (const sp_pass *pass = job->passes; pass < job->passes + job->num_passes; pass++) {
+        if (pass->cut != SP_CUT_TREE)
+            job->short_rows = sp_smaller(job->short_rows, pass->cut == SP_CUT_BLOCKS ? SP_HOST_SHORT_BLOCK_ITEMS : LONGEST_SCALAR_RUN);
+    }
     job->stage_items = sp_larger(job->stage_items, sp_smaller(BATCH_ROWS, job->rows));
 }
 
@@ -25,30 +26,29 @@ static void fold_column(const sp_worker *worker, int64_t position, int64_t first
                         size_t number) {
     const sp_job *job = worker->job;
     const sp_grouped *plan = job->plan;
-    const sp_dim rows = {bounds[number] - bounds[0], plan->reduced.dims[0].stride, 0};
+    const int64_t rows = bounds[number] - bounds[0];
     const char *items = worker->gathered;
-    if (rows.extent > 0) {
-        const char *from =
-            (const char *)plan->in + sp_offset_at(&plan->kept, position) + (bounds[0] * rows.stride);
-        if (rows.stride == job->item_size)
-            items = from;
+    if (rows > 0) {
+        const char *in = (const char *)plan->in + sp_offset_at(&plan->kept, position);
+        if (!job->sorted && plan->reduced.dims[0].stride == job->item_size)
+            items = in + (bounds[0] * job->item_size);
         else
-            job->target->gather(worker->gathered, from, (size_t)job->item_size, &rows, 1, 0);
+            sp_gather_column(job, worker->gathered, in, bounds[0], rows);
     }
     uint64_t sizes[SP_BATCH];
     for (size_t i = 0; plan->skip_nan && i < number; i++)
         sizes[i] = (uint64_t)(bounds[i + 1] - bounds[i]);
 
     for (const sp_pass *pass = job->passes; pass < job->passes + job->num_passes; pass++) {
-        const sp_host_runs runs = {sp_worker_convert(worker, items, pass->scalar_type, rows.extent),
+        const sp_host_runs runs = {sp_worker_convert(worker, items, pass->short_runs.loaded, rows),
                                    bounds[0],
                                    bounds,
                                    bounds + 1,
                                    number,
                                    plan->skip_nan};
-        pass->scalar.runs(&runs, worker->batch);
+        pass->short_runs.kernels.runs(&runs, worker->batch);
         const sp_host_results results = {worker->batch.states, worker->batch.counts, 1, 1, number};
-        sp_results_write_groups(job, pass, pass->scalar_fold, results,
+        sp_results_write_groups(job, pass, pass->short_runs.fold, results,
                                 plan->skip_nan ? sizes : results.counts, first_group, position);
     }
 }

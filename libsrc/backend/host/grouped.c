@@ -171,30 +171,37 @@ static streampol_status run_job(sp_job *job, int allowed_threads) {
     return STREAMPOL_OK;
 }
 
-static streampol_status sort_and_run(sp_job *job, int threads) {
-    int64_t *bounds;
-    SP_TRY(sp_host_sort_keys(job->target, job->plan, &bounds));
-    job->order = sp_host_sorted_rows(job->plan, bounds);
-    job->offsets = (sp_labels){bounds, sizeof *bounds, SP_TYPE_I64};
-    const streampol_status status = run_job(job, threads);
-    free(bounds);
-    return status;
-}
-
-/* Keys are checked as they are read. */
-static streampol_status check_and_run(sp_job *job, int threads) {
+/* Keys are checked as they are read. `*bounds` is NULL until a job has sorted them. */
+static streampol_status check_and_run(sp_job *job, int threads, int64_t **bounds) {
     const sp_grouped *plan = job->plan;
-    if (plan->grouping == SP_BY_OFFSETS)
-        SP_TRY(sp_host_check_labels(job->target, plan));
     if (plan->reduced_count == 0) {
         for (int64_t group = 0; group < plan->groups; group++)
             sp_results_write_empty(job, group, 0, plan->kept_count);
         return STREAMPOL_OK;
     }
-    if (job->route == &sp_by_sorted_columns)
-        return sort_and_run(job, threads);
+    if (job->route == &sp_by_sorted_columns || job->route == &sp_by_sorted_rows) {
+        if (!*bounds)
+            SP_TRY(sp_host_sort_keys(job->target, plan, bounds));
+        job->sorted = sp_host_sorted_rows(plan, *bounds);
+        job->offsets = (sp_labels){*bounds, sizeof **bounds, SP_TYPE_I64};
+    }
     SP_TRY(run_job(job, threads));
     return atomic_load(&job->has_bad_key) ? sp_host_check_labels(job->target, plan) : STREAMPOL_OK;
+}
+
+static streampol_status run_jobs(const sp_host_settings *settings, const sp_grouped *plan, sp_job *job) {
+    if (plan->grouping == SP_BY_OFFSETS)
+        SP_TRY(sp_host_check_labels(settings->target, plan));
+    streampol_status status = STREAMPOL_OK;
+    int64_t *bounds = NULL;
+    for (uint32_t left = sp_all_outputs(plan), outputs; left != 0 && status == STREAMPOL_OK; left &= ~outputs) {
+        outputs = left;
+        const sp_host_route *route = sp_host_choose_route(plan, &outputs);
+        sp_job_init(job, plan, outputs, settings->target, route);
+        status = check_and_run(job, settings->threads, &bounds);
+    }
+    free(bounds);
+    return status;
 }
 
 streampol_status sp_host_reduce_grouped(const sp_host_settings *settings, const sp_grouped *plan) {
@@ -208,8 +215,7 @@ streampol_status sp_host_reduce_grouped(const sp_host_settings *settings, const 
     if (!job)
         return SP_FAIL_MEMORY("a reduction");
     const sp_float_mode mode = sp_float_mode_reset();
-    sp_job_init(job, plan, settings->target, sp_host_choose_route(plan));
-    const streampol_status status = check_and_run(job, settings->threads);
+    const streampol_status status = run_jobs(settings, plan, job);
     sp_float_mode_restore(&mode);
     free(job);
     return status;

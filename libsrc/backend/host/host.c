@@ -268,10 +268,11 @@ static bool has_whole_kernel(const sp_reduction *whole) {
 }
 
 static void write_route(sp_writer *text, const sp_grouped *grouped) {
+    uint32_t outputs = sp_all_outputs(grouped);
     if (grouped->custom)
         sp_write(text, "the op's host functions");
     else
-        sp_write(text, "%s", grouped->exact ? "exact sums in strips" : sp_host_choose_route(grouped)->name);
+        sp_write(text, "%s", grouped->exact ? "exact sums in strips" : sp_host_choose_route(grouped, &outputs)->name);
 }
 
 const sp_planner sp_host_planner = {.has_whole_kernel = has_whole_kernel, .write_route = write_route};

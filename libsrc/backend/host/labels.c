@@ -43,7 +43,7 @@ streampol_status sp_host_sort_keys(const sp_host_target *target, const sp_groupe
     int64_t *made = calloc((size_t)(plan->groups + 2 + plan->reduced_count), sizeof *made);
     if (!made)
         return SP_FAIL_MEMORY("sorting the keys");
-    if (!sp_sort_rows(target, plan, 0, plan->reduced_count, made, sp_host_sorted_rows(plan, made))) {
+    if (!sp_sort_rows(target, plan, made, sp_host_sorted_rows(plan, made))) {
         free(made);
         SP_TRY(sp_host_check_labels(target, plan));
         return SP_FAIL(STREAMPOL_ERROR_VALUE, "the keys changed during the call");

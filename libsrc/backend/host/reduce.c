@@ -27,7 +27,9 @@ static void fold_subtree(const sp_walk *walk, int64_t first, int64_t leaves, sp_
     }
     const int64_t left = left_share(leaves);
     fold_subtree(walk, first, left, partial);
-    if (!partial->is_settled) {
+    if (walk->has_equal_leaves && leaves == 2 * left && first + leaves < walk->leaves) {
+        walk->fold->merge(partial, partial);
+    } else if (!partial->is_settled) {
         sp_host_partial right;
         fold_subtree(walk, first + left, leaves - left, &right);
         walk->fold->merge(partial, &right);
@@ -95,7 +97,7 @@ void sp_host_reduce(const sp_host_settings *settings, const sp_reduction *reduct
     sp_walk walk;
     sp_walk_init(&walk, settings->target, reduction);
 
-    const int64_t useful = walk.leaves / LEAVES_FOR_A_THREAD;
+    const int64_t useful = walk.has_equal_leaves ? 1 : walk.leaves / LEAVES_FOR_A_THREAD;
     const int threads = useful < settings->threads ? (int)useful : settings->threads;
     sp_host_partial partial;
     if (threads > 1)

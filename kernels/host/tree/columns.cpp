@@ -1,0 +1,195 @@
+// The tree down the columns of rows: the lanes of a vector are different results, so nothing is shuffled.
+//
+// A first loop joins a row from each quarter of a tile. It reads four rising streams, and where rows are
+// adjacent it runs straight through many of them, so narrow rows fill its vectors too. A second loop takes a
+// quarter as much from the cache, finishes the leaves and merges them.
+#include "kernels/host/scan.h"
+#include "kernels/host/tree/kernels.h"
+#include "kernels/host/tree/loader.h"
+#include "kernels/host/tree/overflow.h"
+
+namespace SP_TARGET {
+namespace {
+
+// All that does not depend on the items' type. A complex item counts as two columns.
+template <class Math>
+struct Leaves {
+    using Lane = typename Math::Lane;
+    using Terms = typename Math::Terms;
+    using Nodes = typename Math::Nodes;
+    static constexpr size_t fields = sizeof(Terms) / vector_bytes;
+    static constexpr size_t halves = lanes<Lane> / lanes<F64>;
+
+    size_t width, vectors;
+    size_t at_once;   // leaves, whose groups of terms are kept
+    size_t capacity;  // of each field
+    Lane *terms;      // a field after the other, each with rows of `width`
+    Nodes *waiting;   // rows of subtrees that wait for a neighbour of their size, like a counter's digits
+    size_t done, all; // leaves
+
+    Leaves(const sp_host_tile &tile, size_t columns)
+        : width(columns), vectors((columns + lanes<Lane> - 1) / lanes<Lane>),
+          at_once(larger(U32(SP_HOST_TREE_TERMS) / U32(Math::group_size * columns), 1U)),
+          capacity(((at_once * Math::group_size * columns / lanes<Lane>)+2) * lanes<Lane>),
+          terms(static_cast<Lane *>(tile.lanes)), waiting(reinterpret_cast<Nodes *>(terms + (fields * capacity))),
+          done(0), all((size_t(tile.height) + Math::leaf_items - 1) / Math::leaf_items) {}
+
+    void store(size_t at, Terms joined) const {
+#pragma GCC unroll 4
+        for (size_t f = 0; f < fields; f++)
+            memcpy(terms + (f * capacity) + at, &joined.of[f], vector_bytes);
+    }
+
+    static void write(Nodes nodes, size_t column, sp_host_states to, size_t parts) {
+        F64 *words = static_cast<F64 *>(to.states) + (column * Math::part_words);
+        if constexpr (Math::part_words == 1) {
+            memcpy(words, &nodes.of[0], vector_bytes);
+        } else {
+            const Vec<F64> lower = pick<zipped<F64, 0>>(nodes.of[0], nodes.of[1]);
+            const Vec<F64> upper = pick<zipped<F64, 1>>(nodes.of[0], nodes.of[1]);
+            memcpy(words, &lower, vector_bytes);
+            memcpy(words + lanes<F64>, &upper, vector_bytes);
+        }
+        if constexpr (Math::skips) {
+            for (size_t lane = 0; lane < lanes<F64>; lane++)
+                to.counts[(column + lane) >> (parts - 1)] = U32(nodes.of[Math::part_words][lane]);
+        }
+    }
+
+    // Takes the first `number` leaves of `terms`. The last of all writes the states.
+    SP_LOOP void merge(size_t number, sp_host_states to, size_t parts) {
+        const Leaves own = *this;
+        const size_t row = own.vectors * halves;
+        size_t depth = size_t(__builtin_popcountll(own.done));
+        for (size_t leaf = 0; leaf < number; leaf++, depth++) {
+            const bool is_last = own.done + leaf + 1 == own.all;
+            const size_t merges = is_last ? depth : size_t(__builtin_ctzll(~(own.done + leaf)));
+            depth -= merges;
+            for (size_t v = 0; v < own.vectors; v++) {
+                const auto term = [&](size_t slot) {
+                    const Lane *at = own.terms + (((leaf * Math::group_size) + slot) * own.width) + (v * lanes<Lane>);
+                    return Terms::from([&](size_t f) { return load<Lane>(at + (f * own.capacity)); });
+                };
+                const Terms leaves =
+                    halving<Math::group_size>(term, [](Terms a, Terms b) { return Math::join(a, b); });
+                Nodes *kept = own.waiting + (depth * row) + (v * halves);
+                Nodes lower = Math::as_nodes(leaves, 0);
+                Nodes upper = Math::as_nodes(leaves, 1);
+                for (size_t level = merges; level-- > 0;) {
+                    lower = Math::merge(kept[level * row], lower);
+                    if constexpr (halves == 2)
+                        upper = Math::merge(kept[(level * row) + 1], upper);
+                }
+                if (is_last) {
+                    write(lower, v * lanes<Lane>, to, parts);
+                    if constexpr (halves == 2)
+                        write(upper, (v * lanes<Lane>)+lanes<F64>, to, parts);
+                } else {
+                    kept[0] = lower;
+                    if constexpr (halves == 2)
+                        kept[1] = upper;
+                }
+            }
+        }
+        done += number;
+    }
+};
+
+template <class Item, class Fold, bool Skips>
+struct Columns {
+    using Math = Arithmetic<Fold, Skips>;
+    using Load = Loader<Item, Math>;
+    using Part = PartOf<Item>;
+    using Lane = typename Math::Lane;
+
+    // Joins `count` parts from each of the first `filled` quarters, and prefetches `lead` bytes ahead.
+    static void join_quarters(const Part *const (&rows)[4], size_t filled, size_t count, I64 lead,
+                              Leaves<Math> leaves, size_t to) {
+        constexpr size_t line = 64 / sizeof(Part);
+        size_t at = 0;
+        for (; filled == 4 && at + line <= count; at += line) {
+#pragma GCC unroll 4
+            for (const Part *row : rows)
+                __builtin_prefetch(reinterpret_cast<const char *>(row + at) + lead);
+#pragma GCC unroll 2
+            for (size_t i = at; i < at + line; i += lanes<Lane>)
+                leaves.store(to + i, Math::of_quarters([&](size_t q) { return Load::whole(rows[q] + i); }));
+        }
+        for (; at + lanes<Lane> <= count; at += lanes<Lane>)
+            leaves.store(to + at, Math::of_quarters([&](size_t q) {
+                             return q < filled ? Load::whole(rows[q] + at) : Load::empty();
+                         }));
+        if (at < count)
+            leaves.store(to + at, Math::of_quarters([&](size_t q) {
+                             return q < filled ? Load::first(rows[q] + at, I64(count - at)) : Load::empty();
+                         }));
+    }
+
+    SP_LOOP static void fold_plainly(const sp_host_tile *given, sp_host_states to) {
+        constexpr size_t group = Math::group_size;
+        constexpr I64 least_lead = 1024;
+        const sp_host_tile tile = *given;
+        const size_t height = size_t(tile.height);
+        const I64 row_bytes = I64(tile.width * sizeof(Item));
+        const bool are_adjacent = !tile.rows && tile.pitch == row_bytes;
+        Leaves<Math> leaves(tile, Load::parts * tile.width);
+        I64 lead = least_lead;
+        if (are_adjacent && row_bytes * I64(Math::tile_items) <= 32 * least_lead)
+            lead = row_bytes * I64(Math::tile_items);
+        else if (!are_adjacent && !tile.rows && row_bytes <= 4 * least_lead)
+            lead = tile.pitch * (1 + (least_lead / (row_bytes + 64)));
+
+        for (size_t top = 0; top < height; top += Math::tile_items) {
+            const size_t count = smaller(height - top, Math::tile_items);
+            const size_t quarter = (count + Math::leaf_items - 1) / Math::leaf_items * group;
+            for (size_t first = 0, end; first < quarter; first = end) {
+                end = smaller(first + (leaves.at_once * group), quarter);
+                for (size_t row = first, taken; row < end; row += taken) {
+                    const Part *rows[4] = {};
+                    size_t filled = 0;
+                    taken = are_adjacent ? end - row : 1;
+#pragma GCC unroll 4
+                    for (size_t q = 0; q < 4; q++) {
+                        if (row + (q * quarter) < count) {
+                            rows[q] = reinterpret_cast<const Part *>(sp_tile_row(&tile, I64(top + row + (q * quarter))));
+                            taken = smaller(taken, count - row - (q * quarter));
+                            filled++;
+                        }
+                    }
+                    join_quarters(rows, filled, taken * leaves.width, lead, leaves, (row - first) * leaves.width);
+                }
+                leaves.merge((end - first) / group, to, Load::parts);
+            }
+        }
+    }
+
+    static void fold(const sp_host_tile *tile, sp_host_states to) {
+        fold_plainly(tile, to);
+        if constexpr (needs_mending<Item, Math>) {
+            if (!sp_float_take_overflow())
+                return;
+            for (size_t column = 0; column < tile->width; column++)
+                mend<Item, Math>(static_cast<typename Fold::State *>(to.states) + (column * Load::parts),
+                                 size_t(tile->height), [&](size_t row) {
+                                     return reinterpret_cast<const Item *>(sp_tile_row(tile, I64(row)))[column];
+                                 });
+        }
+    }
+};
+
+} // namespace
+
+sp_host_column_kernel *find_tree_column_kernel(sp_fold fold, sp_type item, sp_type value, bool skip_nan) {
+// NOLINTBEGIN(bugprone-macro-parentheses): the arguments are types
+#define SP_CASE(F, Item, V)                                                 \
+    case SP_KEY_OF(F, Item, V):                                             \
+        return skip_nan ? Columns<Item, HostFold<F<PartOf<V>>>, true>::fold \
+                        : Columns<Item, HostFold<F<PartOf<V>>>, false>::fold;
+    // NOLINTEND(bugprone-macro-parentheses)
+    switch (key_of(fold, item, value)) {
+        SP_TREES(SP_CASE)
+    default: return nullptr;
+    }
+}
+
+} // namespace SP_TARGET

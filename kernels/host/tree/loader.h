@@ -1,0 +1,65 @@
+// Reads items into the slots of the tree: converts them, and empties the slots of skipped NaNs.
+#ifndef SP_KERNELS_HOST_TREE_LOADER_H
+#define SP_KERNELS_HOST_TREE_LOADER_H
+
+#include "kernels/host/tree/arithmetic.h"
+
+namespace SP_TARGET {
+
+// A complex item takes two lanes, and positions count its parts.
+template <class Item, class Math>
+struct Loader {
+    using Part = PartOf<Item>;
+    using Lane = typename Math::Lane;
+    static constexpr size_t parts = is_complex<Item> ? 2 : 1;
+
+    static Slots<Lane> empty() { return {splat(Math::identity), Vec<Lane>{}}; }
+    static Slots<Lane> whole(const Part *at) { return without_nans(load<Lane>(at)); }
+
+    // The slots from number `count` on are empty, and their memory is not touched.
+    static Slots<Lane> first(const Part *at, I64 count) {
+        const size_t taken = size_t(smaller(larger(count, I64(0)), I64(lanes<Lane>)));
+        Slots<Lane> slots;
+        if constexpr (is_same<Part, Lane>)
+            slots = without_nans(load_first(at, taken));
+        else
+            slots = without_nans(convert_first(at, taken));
+        if constexpr (Math::multiplies)
+            slots.items = keep_first(slots.items, taken, splat(Math::identity));
+        slots.counts = keep_first(slots.counts, taken);
+        return slots;
+    }
+
+private:
+    static Slots<Lane> without_nans(Vec<Lane> items) {
+        const Slots<Lane> all = {items, splat(Lane(1))};
+        if constexpr (Math::skips) {
+            auto is_number = items == items; // NOLINT(misc-redundant-expression)
+            if constexpr (is_complex<Item>)
+                is_number &= pick<flipped<1>>(is_number, is_number);
+            return {is_number ? all.items : empty().items, is_number ? all.counts : empty().counts};
+        }
+        return all;
+    }
+
+    __attribute__((noinline)) static Vec<Lane> convert_first(const Part *at, size_t count) {
+        if (count == lanes<Lane>)
+            return load<Lane>(at);
+        if (count == 0)
+            return Vec<Lane>{};
+        if constexpr (is_same<Part, F32>) {
+            return widen_half(load_first(at, count), 0);
+        } else {
+            Part padded[lanes<Lane>] = {};
+#pragma GCC unroll 16
+            for (size_t i = 0; i + 1 < lanes<Lane>; i++)
+                if (i < count)
+                    padded[i] = at[i];
+            return load<Lane>(padded);
+        }
+    }
+};
+
+} // namespace SP_TARGET
+
+#endif
