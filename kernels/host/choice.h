@@ -1,4 +1,5 @@
-/* Picks a fold's kernels for many results at once: the target's where it has them, or else the scalar ones. */
+/* Picks a fold's kernels for many results at once: the target's where it has them, or else the scalar ones.
+ */
 #ifndef SP_KERNELS_HOST_CHOICE_H
 #define SP_KERNELS_HOST_CHOICE_H
 

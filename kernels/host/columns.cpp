@@ -69,26 +69,49 @@ SP_LOOP static void sweep_columns(const sp_host_tile *given, sp_host_states to) 
         });
 }
 
-// Every lane takes the same items. That costs no more than one would.
+// As many runs as there are lanes become the columns of a small tile. A lane rests once its run has ended.
 template <class Lanes>
 SP_LOOP static void sweep_runs(const sp_host_runs *given, sp_host_states to) {
     using Lane = typename Lanes::Lane;
     const sp_host_runs runs = *given;
-    for (size_t run = 0; run < runs.number; run++) {
-        const auto *items = static_cast<const typename Lanes::Item *>(runs.items) + (runs.starts[run] - runs.first_index);
-        const int count = int(runs.ends[run] - runs.starts[run]);
+    Lane rows[SP_HOST_SHORT_BLOCK_ITEMS][lanes<Lane>] = {};
+    for (size_t first = 0; first < runs.number; first += lanes<Lane>) {
+        const size_t width = smaller(lanes<Lane>, runs.number - first);
+        Lane counts[lanes<Lane>] = {};
+        int height = 0;
+        for (size_t lane = 0; lane < width; lane++) {
+            const I64 start = runs.starts[first + lane];
+            const auto *items =
+                static_cast<const typename Lanes::Item *>(runs.items) + (start - runs.first_index);
+            const int count = int(runs.ends[first + lane] - start);
+            for (int row = 0; row < count; row++)
+                rows[row][lane] = convert<Lane>(items[row]);
+            counts[lane] = Lane(count);
+            height = larger(height, count);
+        }
+
         Lanes running = Lanes();
+        const Vec<Lane> ends = load<Lane>(counts);
+        const auto for_each_row = [&](auto step) {
+            for (int row = 0; row < height; row++) {
+                Lanes next = running;
+                step(next, load<Lane>(rows[row]), row);
+                take_where(Lane(row) < ends, running, next);
+            }
+        };
         if constexpr (Lanes::looks) {
-            for (int i = 0; i < count; i++)
-                running.look(splat(convert<Lane>(items[i])));
+            for_each_row([](Lanes &next, Vec<Lane> items, int /*row*/) { next.look(items); });
             running.aim();
         }
-        for (int i = 0; i < count; i++)
-            running.add(splat(convert<Lane>(items[i])), i);
-        static_cast<typename Lanes::State *>(to.states)[run] = running.state(0, sp_host_tile());
-        to.counts[run] = U64(count);
-        if constexpr (skips<Lanes>)
-            to.counts[run] = U32(running.counts[0]);
+        for_each_row([](Lanes &next, Vec<Lane> items, int row) { next.add(items, row); });
+
+        const Lanes final = running;
+        for (size_t lane = 0; lane < width; lane++) {
+            static_cast<typename Lanes::State *>(to.states)[first + lane] = final.state(lane, sp_host_tile());
+            to.counts[first + lane] = U32(counts[lane]);
+            if constexpr (skips<Lanes>)
+                to.counts[first + lane] = U32(final.counts[lane]);
+        }
     }
 }
 

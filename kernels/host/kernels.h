@@ -149,8 +149,9 @@ typedef struct sp_host_target {
     /* These find NULL where the items must be widened first, or where the scalar kernels have to serve. */
     sp_host_kernel *(*find_kernel)(sp_fold fold, sp_type item, sp_type value);
     sp_host_batch_kernels (*find_batch_kernels)(sp_fold fold, sp_type item, sp_type value, bool skip_nan);
-    /* For wide rows. It skips no NaN, and gives the bits of the scalar kernel. */
-    sp_host_scatter_kernel *(*find_scatter_kernel)(sp_fold fold, sp_type value);
+    /* Adds the rows to the states and counts that are there, as a scatter kernel would with `may_overflow`
+     * unset. It needs no `lanes`. */
+    sp_host_column_kernel *(*find_running_kernel)(sp_fold fold, sp_type item, sp_type value, bool skip_nan);
     /* Copies `rows` rows of `row.extent` items, `row_stride` bytes apart, to adjacent places. */
     void (*gather)(void *to, const void *from, size_t item_size, const sp_dim *row, size_t rows,
                    int64_t row_stride);

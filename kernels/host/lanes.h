@@ -13,6 +13,7 @@
 #include "kernels/host/exponentials.h"
 #include "kernels/host/folds.h"
 #include "kernels/host/kernels.h"
+#include "kernels/host/sums.h"
 
 namespace SP_TARGET {
 
@@ -22,29 +23,6 @@ struct LaneTypes {
     using Lane = LaneType;
     using State = StateType;
     static constexpr bool looks = Looks;
-};
-
-// Running sums. If `Carries`, they keep the rounding error of each addition, as Total<F64> does.
-template <class Float, bool Carries>
-struct Sums {
-    Vec<Float> sum = {};
-
-    void add(Vec<Float> terms) { sum += terms; }
-    Vec<Float> rounded() const { return sum; }
-};
-
-template <class Float>
-struct Sums<Float, true> {
-    Vec<Float> sum = {}, error = {};
-
-    void add(Vec<Float> terms) {
-        const Vec<Float> total = sum + terms;
-        const Vec<Float> theirs = total - sum;
-        error += (sum - (total - theirs)) + (terms - theirs);
-        sum = total;
-    }
-    // An infinite sum leaves a NaN error.
-    Vec<Float> rounded() const { return magnitudes(error) < highest<Float>() ? sum + error : sum; }
 };
 
 template <class Item, class V>
@@ -248,6 +226,20 @@ struct BitLanes : LaneTypes<Item, Bits, Bits> {
     Bits state(size_t lane, const sp_host_tile & /*tile*/) const { return bits[lane]; }
 };
 
+// Any of the above takes `next` in the lanes whose flag is set.
+template <class Lanes, class Flags>
+inline void take_where(Flags flags, Lanes &ours, const Lanes &next) {
+#pragma GCC unroll 8
+    for (size_t at = 0; at < sizeof(Lanes); at += vector_bytes) {
+        Vec<typename Lanes::Lane> kept;
+        Vec<typename Lanes::Lane> offered;
+        memcpy(&kept, reinterpret_cast<const char *>(&ours) + at, vector_bytes);
+        memcpy(&offered, reinterpret_cast<const char *>(&next) + at, vector_bytes);
+        kept = flags ? offered : kept;
+        memcpy(reinterpret_cast<char *>(&ours) + at, &kept, vector_bytes);
+    }
+}
+
 // Any of the above for floats, which leaves a lane as it is where the item is NaN.
 template <class Inner>
 struct SkippingLanes
@@ -259,29 +251,16 @@ struct SkippingLanes
     void look(Lanes items) {
         Inner next = inner;
         next.look(items);
-        take(next, items);
+        take_where(items == items, inner, next); // NOLINT(misc-redundant-expression)
     }
     void aim() { inner.aim(); }
     void add(Lanes items, int row) {
         Inner next = inner;
         next.add(items, row);
-        take(next, items);
+        take_where(items == items, inner, next);       // NOLINT(misc-redundant-expression)
         counts = items == items ? counts + 1 : counts; // NOLINT(misc-redundant-expression)
     }
     auto state(size_t lane, const sp_host_tile &tile) const { return inner.state(lane, tile); }
-
-private:
-    void take(const Inner &next, Lanes items) {
-#pragma GCC unroll 8
-        for (size_t at = 0; at < sizeof(Inner); at += vector_bytes) {
-            Lanes ours;
-            Lanes theirs;
-            memcpy(&ours, reinterpret_cast<const char *>(&inner) + at, vector_bytes);
-            memcpy(&theirs, reinterpret_cast<const char *>(&next) + at, vector_bytes);
-            ours = items == items ? theirs : ours; // NOLINT(misc-redundant-expression)
-            memcpy(reinterpret_cast<char *>(&inner) + at, &ours, vector_bytes);
-        }
-    }
 };
 
 template <class Lanes>

@@ -6,7 +6,7 @@ host_kernel_sources = files(
     'logic.cpp',
     'logsumexp.cpp',
     'prod.cpp',
-    'scatter.cpp',
+    'running.cpp',
     'squares.cpp',
     'staging.cpp',
     'sum.cpp',

@@ -49,9 +49,7 @@ SP_LOOP static Scanned<FloatProd<V>> scan(FloatProd<V> /*fold*/, const Run<Item>
 
     Wide mantissas[lanes<Wide>];
     memcpy(mantissas, &products.mantissas, sizeof mantissas);
-    const auto lane = [&](int i) {
-        return typename Fold::State{mantissas[i], products.exponents[2 * i]};
-    };
+    const auto lane = [&](int i) { return typename Fold::State{mantissas[i], products.exponents[2 * i]}; };
     return {tree<lanes<Wide>>(lane, Fold::merge)};
 }
 

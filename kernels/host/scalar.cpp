@@ -12,7 +12,8 @@ namespace {
 template <class Fold, template <class> class... Folds>
 constexpr bool is_one_of = (is_same<Fold, Folds<typename Fold::Value>> || ...);
 template <class Fold>
-constexpr bool can_run = is_one_of<Fold, Sum, Prod, Min, Max, ArgMin, ArgMax, Norm1, Nonzero, BitAnd, BitOr, BitXor>;
+constexpr bool can_run =
+    is_one_of<Fold, Sum, Prod, Min, Max, ArgMin, ArgMax, Norm1, Nonzero, BitAnd, BitOr, BitXor>;
 
 // See sp_host_keyed_rows.
 template <class V>
@@ -85,7 +86,8 @@ struct Scalar {
     }
 
     static void run(const sp_host_run *given, sp_host_partial *to) {
-        const Partial<Fold> partial = of_run(static_cast<const V *>(given->items), given->count, 0, 1, given->skip_nan);
+        const Partial<Fold> partial =
+            of_run(static_cast<const V *>(given->items), given->count, 0, 1, given->skip_nan);
         memcpy(to->state, &partial.state, sizeof partial.state);
         to->count = partial.count;
         to->is_settled = false;

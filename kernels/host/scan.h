@@ -60,7 +60,7 @@ constexpr int key_of(sp_fold fold, sp_type item, sp_type value) {
 
 // See sp_host_target.
 sp_host_batch_kernels find_lane_kernels(sp_fold fold, sp_type item, sp_type value, bool skip_nan);
-sp_host_scatter_kernel *find_scatter_kernel(sp_fold fold, sp_type value);
+sp_host_column_kernel *find_running_kernel(sp_fold fold, sp_type item, sp_type value, bool skip_nan);
 void add_exactly(sp_exact_sum *sum, const F64 *items, size_t count, bool takes_magnitudes);
 
 // clang-format off

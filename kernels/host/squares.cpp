@@ -57,6 +57,9 @@ SP_LOOP static Distances sum_distances(const Part *parts, size_t count, Pair cen
     const Vec<F64> origin = repeated(-centre, std::make_index_sequence<lanes<F64>>());
     const Vec<F64> scales = repeated(scale, std::make_index_sequence<lanes<F64>>());
     const auto distances = [&](const Part *at) {
+        // The next block's samples would wait for memory, and mislead the hardware's prefetcher.
+        if constexpr (sizeof(Part) == 8)
+            __builtin_prefetch(at + count, 0, 2);
         if constexpr (is_integer<Part> && sizeof(Part) == 8) {
             // Converting them whole would round away the digits in which large items differ.
             const Halves halves = Halves::of(load<Part>(at));

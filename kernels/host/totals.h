@@ -69,7 +69,7 @@ inline void for_each_group_of_terms(const Item *items, size_t count, Term term, 
         memcpy(last, items, rest * sizeof(Item));
         Vec<Float> last_terms[group_vectors] = {};
         for (size_t first = 0; first < rest; first += lanes<Float>)
-            last_terms[first / lanes<Float>] = keep_first(term(last + first), rest - first);
+            last_terms[first / lanes<Float>] = keep_first(term(last + first), int(rest - first));
         add(last_terms);
     }
 }

@@ -15,7 +15,8 @@ static auto zip(Vec<Word, sizeof...(I)> a, Vec<Word, sizeof...(I)> b, std::index
 #ifdef __clang__
     return __builtin_shufflevector(a, b, ((I / 2) + (I % 2 * count) + (Upper * count / 2))...);
 #else
-    return __builtin_shuffle(a, b, Vec<Word, count>{Word((I / 2) + (I % 2 * count) + (Upper * count / 2))...});
+    return __builtin_shuffle(a, b,
+                             Vec<Word, count>{Word((I / 2) + (I % 2 * count) + (Upper * count / 2))...});
 #endif
 }
 
@@ -32,7 +33,8 @@ static void transpose_square(char *to, I64 to_pitch, const char *const *rows, si
 #pragma GCC unroll 8
         for (size_t i = 0; i < count / 2; i++) {
             next[2 * i] = zip<0, Word>(lines[i], lines[i + (count / 2)], std::make_index_sequence<count>());
-            next[(2 * i) + 1] = zip<1, Word>(lines[i], lines[i + (count / 2)], std::make_index_sequence<count>());
+            next[(2 * i) + 1] =
+                zip<1, Word>(lines[i], lines[i + (count / 2)], std::make_index_sequence<count>());
         }
 #pragma GCC unroll 16
         for (size_t i = 0; i < count; i++)

@@ -74,24 +74,28 @@ inline Vec<Lane, Count> load_bits(const void *from) {
     return vector;
 }
 
-// Fewer floats than there are lanes, or as many, and then zeros. It touches no memory past them.
+// The first `count` floats, and then zeros. It touches no memory past them. `count` may be negative, or more
+// than there are lanes.
 template <class Float>
-inline Vec<Float> load_first(const Float *from, size_t count) {
+inline Vec<Float> load_first(const Float *from, int count) {
 #if SP_VECTOR_BYTES == 64
-    const U32 mask = _bzhi_u32(~0U, U32(count));
+    const Vec<I32> numbers = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15};
+    const __mmask16 mask = _mm512_cmplt_epi32_mask(__m512i(numbers), _mm512_set1_epi32(count));
     if constexpr (is_same<Float, F32>)
-        return _mm512_maskz_loadu_ps(__mmask16(mask), from);
+        return _mm512_maskz_loadu_ps(mask, from);
     else
         return _mm512_maskz_loadu_pd(__mmask8(mask), from);
 #elif SP_VECTOR_BYTES == 32
-    const __m256i mask = __m256i(Vec<I32>{0, 1, 2, 3, 4, 5, 6, 7} < I32(count * sizeof(Float) / 4));
+    const __m256i mask = __m256i(Vec<I32>{0, 1, 2, 3, 4, 5, 6, 7} < count * int(sizeof(Float) / 4));
     return as<Float>(_mm256_maskload_ps(reinterpret_cast<const F32 *>(from), mask));
 #else
-    const auto item = [&](size_t i) { return i < count ? from[i] : Float(0); };
+    if (count >= int(lanes<Float>))
+        return load_bits<Float>(from);
+    const auto item = [&](int i) { return i < count ? from[i] : Float(0); };
     if constexpr (is_same<Float, F32>)
-        return Vec<F32>{item(0), item(1), item(2), item(3)};
+        return Vec<F32>{item(0), item(1), item(2), 0};
     else
-        return Vec<F64>{item(0), item(1)};
+        return Vec<F64>{item(0), 0};
 #endif
 }
 
@@ -125,9 +129,17 @@ constexpr size_t flipped(size_t i) {
 }
 
 // The lanes of the lower or the upper halves of the two vectors, in turn.
-template <class Lane, size_t Upper>
+template <size_t Upper>
 constexpr size_t zipped(size_t i) {
-    return (i / 2) + (i % 2 * lanes<Lane>) + (Upper * lanes<Lane> / 2);
+    return (i / 2) + (i % 2 * lanes<F64>)+(Upper * lanes<F64> / 2);
+}
+
+// Stores a[0], b[0], a[1], b[1], ...
+inline void store_zipped(F64 *to, Vec<F64> a, Vec<F64> b) {
+    const Vec<F64> lower = pick<zipped<0>>(a, b);
+    const Vec<F64> upper = pick<zipped<1>>(a, b);
+    memcpy(to, &lower, vector_bytes);
+    memcpy(to + lanes<F64>, &upper, vector_bytes);
 }
 
 template <size_t... I>
@@ -137,9 +149,9 @@ inline auto lane_numbers(std::index_sequence<I...> /*lanes*/) {
 
 // Replaces all but the first `count` lanes of a vector of floats.
 template <class Vector>
-inline Vector keep_first(Vector vector, size_t count, Vector others = Vector{}) {
+inline Vector keep_first(Vector vector, int count, Vector others = Vector{}) {
     using Float = LaneOf<Vector>;
-    return lane_numbers(std::make_index_sequence<lanes<Float>>()) < Float(int(count)) ? vector : others;
+    return lane_numbers(std::make_index_sequence<lanes<Float>>()) < Float(count) ? vector : others;
 }
 
 // Joins the lanes as a tree. `join` takes two vectors.

@@ -92,7 +92,8 @@ static const void *next_items(const sp_walk *walk, const char *in, sp_cursor *at
 
 static void fold_short_block(const sp_walk *walk, const void *items, int64_t count, unsigned char *stage,
                              sp_host_partial *partial) {
-    const sp_choice choice = sp_choose_batch(walk->target, walk->fold_code, walk->item, walk->value, walk->skip_nan);
+    const sp_choice choice =
+        sp_choose_batch(walk->target, walk->fold_code, walk->item, walk->value, walk->skip_nan);
     if (choice.loaded != walk->item) {
         void *widened = stage + (STAGE_BYTES / 4); /* clear of both places where the items may be */
         sp_convert(walk->target, widened, choice.loaded, items, walk->item, (size_t)count);
@@ -161,8 +162,8 @@ static void fold_in_turn(const sp_walk *walk, const void *in, sp_cursor *at, int
 }
 
 /* Subtrees wait for a neighbour of their size, like the digits of a binary counter. */
-static void fold_as_tree(const sp_walk *walk, const void *in, sp_cursor *at, int64_t count, unsigned char *stage,
-                         sp_host_partial *partial) {
+static void fold_as_tree(const sp_walk *walk, const void *in, sp_cursor *at, int64_t count,
+                         unsigned char *stage, sp_host_partial *partial) {
     sp_host_partial later[MOST_LEVELS];
     int depth = 0;
     for (int64_t run = 0, taken; count > 0; run++, depth++) {

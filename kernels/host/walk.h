@@ -21,16 +21,17 @@ typedef struct sp_walk {
     sp_host_kernel *kernel;
     sp_type loaded; /* the type that the kernel reads: the item's, or a wider one */
     bool drops_nans;
-    int64_t room; /* for a staged run, in items. It is a power of two, and the length of a block. */
+    int64_t room;  /* for a staged run, in items. It is a power of two, and the length of a block. */
     int64_t count; /* of the items that are read */
     /* Arg folds need indices that rise along a run. They do within each `span` items. Other folds
      * have one span. */
     int64_t span;
 
-    /* For a whole array. Its broadcast dimensions are not walked, unless it has just one and the fold rounds. */
+    /* For a whole array. Its broadcast dimensions are not walked, unless it has just one and the fold rounds.
+     */
     const void *in;
     bool has_equal_leaves; /* but for a shorter one at the end */
-    int64_t repeats; /* how often the input holds each item */
+    int64_t repeats;       /* how often the input holds each item */
     int64_t leaf_items, leaves;
 
     sp_layout layout;

@@ -47,7 +47,8 @@ int64_t sp_inner_columns(const sp_grouped *plan) {
 }
 
 static void find_kernel(const sp_job *job, sp_pass *pass) {
-    const sp_choice choice = sp_choose_batch(job->target, pass->fold, job->plan->item, pass->value, job->plan->skip_nan);
+    const sp_choice choice =
+        sp_choose_batch(job->target, pass->fold, job->plan->item, pass->value, job->plan->skip_nan);
     pass->loaded = choice.loaded;
     pass->columns = choice.kernels.columns;
     pass->banked = choice.fold;
@@ -101,8 +102,10 @@ static void cut_rows(sp_job *job, bool stages) {
 }
 
 static size_t lane_bytes_of(const sp_job *job, const sp_pass *pass) {
-    const size_t parts = (size_t)job->bank_states * (pass->loaded >= SP_TYPE_C64 ? 2 : 1) + SP_HOST_WIDEST_VECTOR;
-    return pass->cut == SP_CUT_TREE ? (parts * SP_HOST_TREE_LANE_BYTES) + SP_HOST_TREE_SPARE_BYTES : parts * SP_HOST_LANE_BYTES;
+    const size_t parts =
+        (size_t)job->bank_states * (pass->loaded >= SP_TYPE_C64 ? 2 : 1) + SP_HOST_WIDEST_VECTOR;
+    return pass->cut == SP_CUT_TREE ? (parts * SP_HOST_TREE_LANE_BYTES) + SP_HOST_TREE_SPARE_BYTES
+                                    : parts * SP_HOST_LANE_BYTES;
 }
 
 static void prepare(sp_job *job) {
@@ -124,7 +127,9 @@ static void prepare(sp_job *job) {
     const bool stages = widens || spans || line.stride != job->item_size;
     int64_t widest = sp_smaller(STRIP_BYTES / job->item_size, WIDEST_STRIP);
     if (stages) {
-        const int64_t narrowest = job->cut == SP_CUT_TREE && job->rows > SP_HOST_TILE_ROWS ? NARROWEST_STAGED_TREE_STRIP : NARROWEST_STAGED_STRIP;
+        const int64_t narrowest = job->cut == SP_CUT_TREE && job->rows > SP_HOST_TILE_ROWS
+                                      ? NARROWEST_STAGED_TREE_STRIP
+                                      : NARROWEST_STAGED_STRIP;
         widest = sp_smaller(widest, sp_larger(SHALLOW_STAGE_ITEMS / usual_rows / 64 * 64, narrowest));
     }
     sp_job_cut(job, spans ? plan->kept_count : plan->kept.dims[0].extent, sp_larger(widest / job->inner, 1));
@@ -135,7 +140,8 @@ static void prepare(sp_job *job) {
     if (job->transposes)
         sp_transposed_prepare(job);
     /* An arg op would take a place among sorted rows for an index. */
-    if ((plan->grouping == SP_BY_OFFSETS || (plan->grouping == SP_BY_KEYS && job->transposes)) && job->strip_width < NARROWEST_SEGMENT_STRIP)
+    if ((plan->grouping == SP_BY_OFFSETS || (plan->grouping == SP_BY_KEYS && job->transposes)) &&
+        job->strip_width < NARROWEST_SEGMENT_STRIP)
         sp_segments_prepare(job);
 }
 
@@ -208,7 +214,6 @@ static bool find_in_place(const sp_worker *worker, const sp_unit *unit, sp_host_
         (const char *)job->plan->in + sp_offset_at(&job->across, unit->first_result * job->inner);
     const int64_t first_row = tile->first_index;
     const int64_t stride = job->down.dims[0].stride;
-    const int32_t listed = tile->height + SP_HOST_ROWS_AT_ONCE;
     if (!job->sorted && job->down.ndim == 1) {
         tile->first = in + (first_row * stride);
         tile->pitch = unit->copies * stride;
@@ -216,13 +221,12 @@ static bool find_in_place(const sp_worker *worker, const sp_unit *unit, sp_host_
     }
     tile->rows = worker->rows;
     if (job->sorted) {
-        const int64_t last = ((const int64_t *)job->offsets.first)[job->groups] - 1;
-        for (int32_t r = 0; r < listed; r++)
-            worker->rows[r] = in + (job->sorted[sp_smaller(first_row + r, last)] * stride);
+        sp_list_sorted_rows(worker, in, first_row, tile->height);
     } else {
         sp_cursor at;
         sp_cursor_seek(&at, &job->down, first_row);
-        for (int32_t r = 0; r < listed; r++, sp_cursor_advance(&at, &job->down, 0, 1))
+        for (int32_t r = 0; r < tile->height + SP_HOST_ROWS_AT_ONCE;
+             r++, sp_cursor_advance(&at, &job->down, 0, 1))
             worker->rows[r] = in + at.offset;
     }
     return true;
@@ -277,7 +281,8 @@ static void fold_leaf(const sp_worker *worker, const sp_unit *unit, int64_t firs
         return;
     }
     const int64_t rest = (end_row - first_row) & (unit->copies - 1);
-    sp_host_tile tile = {.height = (int32_t)((end_row - first_row) >> __builtin_ctzll((uint64_t)unit->copies)),
+    sp_host_tile tile = {.height =
+                             (int32_t)((end_row - first_row) >> __builtin_ctzll((uint64_t)unit->copies)),
                          .width = (size_t)unit->states,
                          .first_index = first_row,
                          .index_step = unit->copies,
@@ -292,7 +297,10 @@ static void fold_leaf(const sp_worker *worker, const sp_unit *unit, int64_t firs
     if (rest == 0)
         return;
 
-    tile = (sp_host_tile){.height = 1, .width = (size_t)(rest * unit->width * job->inner), .first_index = end_row - rest, .lanes = worker->lanes};
+    tile = (sp_host_tile){.height = 1,
+                          .width = (size_t)(rest * unit->width * job->inner),
+                          .first_index = end_row - rest,
+                          .lanes = worker->lanes};
     find_rows(worker, unit, end_row, &tile);
     for (const sp_pass *pass = job->passes; pass < job->passes + job->num_passes; pass++) {
         const sp_host_states spare = sp_bank_part(pass, bank + job->bank_bytes);
@@ -310,7 +318,7 @@ static void place_indices(const sp_job *job, const sp_unit *unit, const sp_pass 
                 int64_t *index = (int64_t *)field;
                 if (*index >= 0)
                     *index = job->sorted ? job->sorted[*index + copy]
-                                        : sp_index_at(&job->down, *index + copy) + (step * inner_step);
+                                         : sp_index_at(&job->down, *index + copy) + (step * inner_step);
             }
         }
     }

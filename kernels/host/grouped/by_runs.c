@@ -71,7 +71,8 @@ static void fold_batch(const sp_worker *worker, int64_t first, size_t number) {
     const bool are_runs = plan->reduced.ndim == 1 && plan->reduced.dims[0].stride == job->item_size;
     for (const sp_pass *pass = job->passes; pass < job->passes + job->num_passes; pass++) {
         if (are_runs && pass->cut == SP_CUT_TREE && pass->short_runs.loaded == plan->item) {
-            pass->short_runs.kernels.runs(&(sp_host_runs){plan->in, 0, starts, ends, number, plan->skip_nan}, worker->batch);
+            pass->short_runs.kernels.runs(&(sp_host_runs){plan->in, 0, starts, ends, number, plan->skip_nan},
+                                          worker->batch);
         } else {
             for (size_t i = 0; i < number; i++) {
                 sp_host_partial partial;

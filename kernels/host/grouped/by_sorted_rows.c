@@ -2,53 +2,74 @@
  * after the other to one row of states, which stays in the cache. That is the order of by_tables.c, so the
  * bits do not depend on which of the two serves. */
 #include "kernels/host/cursor.h"
-#include "kernels/host/grouped/labels.h"
+#include "kernels/host/float_mode.h"
 #include "kernels/host/grouped/results.h"
 #include "kernels/host/grouped/routes.h"
 
 enum {
     /* Its states stay in the L1 cache. */
     WIDEST_STRIP = 1024,
-    /* Rows lie anywhere, so the start of each is prefetched this many rows ahead. */
-    LEAD_ROWS = 8,
-    PREFETCHED_BYTES = 512,
 };
 
 static void prepare(sp_job *job) {
-    sp_job_cut(job, job->plan->kept.dims[0].extent, WIDEST_STRIP);
+    const sp_grouped *plan = job->plan;
+    sp_job_cut(job, plan->kept.dims[0].extent, WIDEST_STRIP);
     job->bank_states = job->stage_items = job->strip_width;
     job->leaf_rows = sp_larger(job->rows, 1);
-    for (sp_pass *pass = job->passes; pass < job->passes + job->num_passes; pass++)
-        sp_pass_find_scatter(job, pass);
+    job->listed_rows = SP_HOST_TILE_ROWS + SP_HOST_ROWS_AT_ONCE;
+    for (sp_pass *pass = job->passes; pass < job->passes + job->num_passes; pass++) {
+        sp_pass_find_scatter(pass);
+        pass->columns =
+            plan->kept.dims[0].stride == job->item_size
+                ? job->target->find_running_kernel(pass->fold, plan->item, pass->value, plan->skip_nan)
+                : NULL;
+    }
 }
 
-static void fold_leaf(const sp_worker *worker, const sp_unit *unit, int64_t first_row, int64_t end_row,
-                      char *bank) {
+static void scatter_rows(const sp_worker *worker, const sp_pass *pass, const sp_host_tile *tile,
+                         sp_host_states to) {
     static const int64_t only_key = 0;
     const sp_job *job = worker->job;
-    const sp_grouped *plan = job->plan;
-    const char *in = (const char *)plan->in + sp_offset_at(&plan->kept, unit->first_result);
-    const sp_dim line = {unit->width, plan->kept.dims[0].stride, 0};
-    const int64_t down = plan->reduced.dims[0].stride;
-    const int64_t last = sp_label_at(&job->offsets, job->groups) - 1;
-    const int64_t prefetched = sp_smaller(line.extent * line.stride, PREFETCHED_BYTES);
-
-    sp_bank_clear(job, unit, bank);
-    for (int64_t row = first_row; row < end_row; row++) {
-        const char *ahead = in + (job->sorted[sp_smaller(row + LEAD_ROWS, last)] * down);
-        for (int64_t at = 0; at < prefetched + 63; at += 64)
-            __builtin_prefetch(ahead + sp_smaller(at, prefetched - 1));
-        const void *items = in + (job->sorted[row] * down);
+    const sp_dim line = {(int64_t)tile->width, job->plan->kept.dims[0].stride, 0};
+    for (int32_t row = 0; row < tile->height; row++) {
+        const void *items = tile->rows[row];
+        __builtin_prefetch(tile->rows[row + SP_HOST_ROWS_AT_ONCE]);
         if (line.stride != job->item_size) {
             job->target->gather(worker->gathered, items, (size_t)job->item_size, &line, 1, 0);
             items = worker->gathered;
         }
+        items = sp_worker_convert(worker, items, pass->loaded, line.extent);
+        pass->scatter(&(sp_host_keyed_rows){items, &only_key, 1, tile->width, 0, true}, to);
+    }
+}
+
+static void add_rows(const sp_worker *worker, const sp_unit *unit, char *bank, bool may_overflow) {
+    const sp_job *job = worker->job;
+    const char *in = (const char *)job->plan->in + sp_offset_at(&job->plan->kept, unit->first_result);
+    sp_bank_clear(job, unit, bank);
+    for (int64_t top = unit->first_row; top < unit->end_row; top += SP_HOST_TILE_ROWS) {
+        const sp_host_tile tile = {.rows = worker->rows,
+                                   .height = (int32_t)sp_smaller(SP_HOST_TILE_ROWS, unit->end_row - top),
+                                   .width = (size_t)unit->width};
+        sp_list_sorted_rows(worker, in, top, tile.height);
         for (const sp_pass *pass = job->passes; pass < job->passes + job->num_passes; pass++) {
-            const sp_host_keyed_rows one = {sp_worker_convert(worker, items, pass->loaded, unit->width),
-                                            &only_key, 1, (size_t)unit->width, 0, true};
-            pass->scatter(&one, sp_bank_part(pass, bank));
+            if (pass->columns && !may_overflow)
+                pass->columns(&tile, sp_bank_part(pass, bank));
+            else
+                scatter_rows(worker, pass, &tile, sp_bank_part(pass, bank));
         }
     }
+}
+
+/* A unit is one leaf. Vectors do not guard against an overflow, so a unit that has one is done again. */
+static void fold_leaf(const sp_worker *worker, const sp_unit *unit, int64_t first_row, int64_t end_row,
+                      char *bank) {
+    (void)first_row;
+    (void)end_row;
+    (void)sp_float_take_overflow();
+    add_rows(worker, unit, bank, false);
+    if (sp_float_take_overflow())
+        add_rows(worker, unit, bank, true);
 }
 
 static void finish(const sp_job *job, const sp_unit *unit, char *bank) {
@@ -61,4 +82,5 @@ static void finish(const sp_job *job, const sp_unit *unit, char *bank) {
     }
 }
 
-const sp_host_route sp_by_sorted_rows = {"rows, after a sort of the keys", prepare, NULL, fold_leaf, finish, sp_run_units};
+const sp_host_route sp_by_sorted_rows = {
+    "rows, after a sort of the keys", prepare, NULL, fold_leaf, finish, sp_run_units};

@@ -22,10 +22,11 @@ static void prepare(sp_job *job) {
     job->groups = 1;
     job->bank_states = plan->groups * job->strip_width;
     job->sizes = sp_needs_sizes(plan) ? plan->groups : 0;
-    job->leaf_rows = sp_larger(SHORTEST_LEAF, job->cut == SP_CUT_ANYWHERE ? LEAF_ROWS_FOR_A_KEY * plan->groups : job->rows);
+    job->leaf_rows = sp_larger(SHORTEST_LEAF,
+                               job->cut == SP_CUT_ANYWHERE ? LEAF_ROWS_FOR_A_KEY * plan->groups : job->rows);
     job->stage_items = sp_smaller(SP_LABELS_AT_ONCE, job->rows) * job->strip_width;
     for (sp_pass *pass = job->passes; pass < job->passes + job->num_passes; pass++)
-        sp_pass_find_scatter(job, pass);
+        sp_pass_find_scatter(pass);
 }
 
 static void shape(const sp_job *job, sp_unit *unit) {

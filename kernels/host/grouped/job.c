@@ -23,9 +23,9 @@ static void start_pass(const sp_job *job, const sp_output *output, sp_pass *pass
     pass->outputs = 0;
     pass->has_counts = plan->skip_nan;
     pass->cut = sp_cut_of(pass->fold, pass->value);
-    pass->short_runs = pass->cut == SP_CUT_ANYWHERE
-                           ? sp_choose_scalar(pass->fold, pass->value)
-                           : sp_choose_batch(job->target, pass->fold, plan->item, pass->value, plan->skip_nan);
+    pass->short_runs = pass->cut == SP_CUT_ANYWHERE ? sp_choose_scalar(pass->fold, pass->value)
+                                                    : sp_choose_batch(job->target, pass->fold, plan->item,
+                                                                      pass->value, plan->skip_nan);
 }
 
 static void find_passes(sp_job *job, uint32_t outputs) {
@@ -45,7 +45,7 @@ static void find_passes(sp_job *job, uint32_t outputs) {
 
 static void lay_out_bank(sp_job *job) {
     /* A column kernel writes a whole vector's states. */
-    const size_t states = (size_t)job->bank_states + (job->lane_bytes > 0 ? SP_HOST_WIDEST_VECTOR : 0);
+    const size_t states = (size_t)job->bank_states + (job->listed_rows > 0 ? SP_HOST_WIDEST_VECTOR : 0);
     job->bank_bytes = whole_lines((size_t)job->sizes * sizeof(uint64_t));
     for (sp_pass *pass = job->passes; pass < job->passes + job->num_passes; pass++) {
         pass->states_at = job->bank_bytes;
@@ -87,8 +87,8 @@ void sp_job_cut(sp_job *job, int64_t line, int64_t widest_strip) {
     job->strips = job->plan->kept_count / line * job->strips_in_line;
 }
 
-void sp_pass_start_walk(const sp_job *job, const sp_pass *pass, sp_type item, const sp_dim *dims, int32_t ndim,
-                        sp_walk *walk) {
+void sp_pass_start_walk(const sp_job *job, const sp_pass *pass, sp_type item, const sp_dim *dims,
+                        int32_t ndim, sp_walk *walk) {
     walk->target = job->target;
     walk->item = item;
     walk->op = pass->op;
@@ -98,15 +98,10 @@ void sp_pass_start_walk(const sp_job *job, const sp_pass *pass, sp_type item, co
     sp_walk_prepare(walk, pass->fold, pass->value);
 }
 
-void sp_pass_find_scatter(const sp_job *job, sp_pass *pass) {
-    enum { NARROWEST_FOR_VECTORS = 4 };
+void sp_pass_find_scatter(sp_pass *pass) {
     pass->loaded = sp_scalar_type(pass->fold, pass->value);
     pass->banked = sp_host_find_running_fold(pass->fold, pass->loaded);
-    pass->scatter = NULL;
-    if (!pass->has_counts && job->strip_width >= NARROWEST_FOR_VECTORS)
-        pass->scatter = job->target->find_scatter_kernel(pass->fold, pass->loaded);
-    if (!pass->scatter)
-        pass->scatter = sp_host_find_scalar_kernels(pass->fold, pass->loaded)->scatter;
+    pass->scatter = sp_host_find_scalar_kernels(pass->fold, pass->loaded)->scatter;
 }
 
 enum { GATHERED, WIDENED, BATCH_STATES, BATCH_COUNTS, LANES, ROWS, BANKS, AREAS };
@@ -151,7 +146,8 @@ void sp_worker_init(sp_worker *worker, sp_job *job, char *memory) {
     worker->banks = memory + starts[BANKS];
 }
 
-static inline void pick(char *to, const char *in, int64_t stride, const int64_t *rows, int64_t count, size_t size) {
+static inline void pick(char *to, const char *in, int64_t stride, const int64_t *rows, int64_t count,
+                        size_t size) {
     for (int64_t i = 0; i < count; i++)
         memcpy(to + ((size_t)i * size), in + (rows[i] * stride), size);
 }
@@ -159,7 +155,8 @@ static inline void pick(char *to, const char *in, int64_t stride, const int64_t 
 void sp_gather_column(const sp_job *job, char *to, const char *in, int64_t first_row, int64_t count) {
     const int64_t stride = job->plan->reduced.dims[0].stride;
     if (!job->sorted) {
-        job->target->gather(to, in + (first_row * stride), (size_t)job->item_size, &(sp_dim){count, stride, 0}, 1, 0);
+        job->target->gather(to, in + (first_row * stride), (size_t)job->item_size,
+                            &(sp_dim){count, stride, 0}, 1, 0);
         return;
     }
     const int64_t *rows = job->sorted + first_row;
@@ -170,6 +167,14 @@ void sp_gather_column(const sp_job *job, char *to, const char *in, int64_t first
     case 8: pick(to, in, stride, rows, count, 8); break;
     default: pick(to, in, stride, rows, count, 16);
     }
+}
+
+void sp_list_sorted_rows(const sp_worker *worker, const char *in, int64_t first_row, int64_t count) {
+    const sp_job *job = worker->job;
+    const int64_t stride = job->plan->reduced.dims[0].stride;
+    const int64_t last = ((const int64_t *)job->offsets.first)[job->groups] - 1;
+    for (int64_t row = 0; row < count + SP_HOST_ROWS_AT_ONCE; row++)
+        worker->rows[row] = in + (job->sorted[sp_smaller(first_row + row, last)] * stride);
 }
 
 const void *sp_worker_convert(const sp_worker *worker, const void *items, sp_type type, int64_t count) {

@@ -5,7 +5,8 @@
  * unit's banks merge as one binary tree. None of these cuts depends on the threads, so nor do the bits.
  * Where a result must not depend on its batch either, the leaves are cut as sp_cut allows.
  *
- * A route is one way to fill banks. routes.c chooses it and the outputs that share a job, and each route's file explains. */
+ * A route is one way to fill banks. routes.c chooses it and the outputs that share a job, and each route's
+ * file explains. */
 #ifndef SP_KERNELS_HOST_GROUPED_JOB_H
 #define SP_KERNELS_HOST_GROUPED_JOB_H
 
@@ -53,7 +54,7 @@ typedef struct sp_job {
     int64_t groups; /* that have units of their own */
     int64_t rows;
     sp_labels offsets;   /* of the groups' rows; `first` is NULL if each has them all */
-    int64_t *sorted;      /* NULL, or the rows sorted by key, which `offsets` then divide */
+    int64_t *sorted;     /* NULL, or the rows sorted by key, which `offsets` then divide */
     int64_t short_rows;  /* segments up to this long are folded in batches */
     int64_t leaf_rows;   /* a unit may take a multiple */
     int64_t bank_states; /* the most that a unit has */
@@ -68,7 +69,7 @@ typedef struct sp_job {
     bool has_only_trees, transposes;
 
     /* By tables. */
-    int64_t sizes;     /* a bank starts with this many counts of each key's rows */
+    int64_t sizes; /* a bank starts with this many counts of each key's rows */
     atomic_bool has_bad_key;
 
     size_t bank_bytes;
@@ -117,10 +118,10 @@ void sp_job_init(sp_job *job, const sp_grouped *plan, uint32_t outputs, const sp
 /* For `prepare`: cuts each line into equal strips. */
 void sp_job_cut(sp_job *job, int64_t line, int64_t widest_strip);
 
-/* For `prepare` too. The second needs the strips to be cut, and sets `banked`. */
-void sp_pass_start_walk(const sp_job *job, const sp_pass *pass, sp_type item, const sp_dim *dims, int32_t ndim,
-                        sp_walk *walk);
-void sp_pass_find_scatter(const sp_job *job, sp_pass *pass);
+/* For `prepare` too. The second also sets `loaded` and `banked`. */
+void sp_pass_start_walk(const sp_job *job, const sp_pass *pass, sp_type item, const sp_dim *dims,
+                        int32_t ndim, sp_walk *walk);
+void sp_pass_find_scatter(sp_pass *pass);
 
 /* A multiple of 64, to which the memory must be aligned. */
 size_t sp_worker_bytes(const sp_job *job);
@@ -136,7 +137,8 @@ static inline sp_host_states sp_bank_part(const sp_pass *pass, char *bank) {
 }
 
 /* Places must be filled in rising order. */
-static inline void sp_pass_keep(const sp_pass *pass, const sp_host_partial *partial, sp_host_states to, size_t place) {
+static inline void sp_pass_keep(const sp_pass *pass, const sp_host_partial *partial, sp_host_states to,
+                                size_t place) {
     /* A whole word at a time, with no call. A smaller state's neighbour is written after it. */
     const size_t size = pass->banked->state_size;
     for (size_t at = 0; at < size; at += sizeof(uint64_t))
@@ -155,6 +157,9 @@ void sp_run_units(const sp_worker *worker, int64_t first, int64_t end);
 
 /* Copies some rows of the column that starts at `in`, in their sorted order if the job has one. */
 void sp_gather_column(const sp_job *job, char *to, const char *in, int64_t first_row, int64_t count);
+
+/* Puts the addresses of some sorted rows in the worker's `rows`, and then those that a kernel prefetches. */
+void sp_list_sorted_rows(const sp_worker *worker, const char *in, int64_t first_row, int64_t count);
 
 /* The items as `type`: in place, or in the worker's `widened`. */
 const void *sp_worker_convert(const sp_worker *worker, const void *items, sp_type type, int64_t count);

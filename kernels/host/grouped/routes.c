@@ -30,7 +30,8 @@ static bool has_only_sums_of_runs(const sp_grouped *plan) {
     bool only = (plan->item == SP_TYPE_F32 || plan->item == SP_TYPE_F64) && plan->reduced.ndim == 1 &&
                 plan->reduced.dims[0].stride == sp_size_of(plan->item);
     for (const sp_output *output = plan->outputs; output < plan->outputs + plan->num_outputs; output++)
-        only = only && cut_of(output) == SP_CUT_TREE && output->fold != SP_FOLD_Prod && output->value == plan->item;
+        only = only && cut_of(output) == SP_CUT_TREE && output->fold != SP_FOLD_Prod &&
+               output->value == plan->item;
     return only;
 }
 

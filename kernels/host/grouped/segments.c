@@ -17,7 +17,8 @@ void sp_segments_prepare(sp_job *job) {
     job->short_rows = job->strip_width > 1 ? LONGEST_GATHERED_RUN : BATCH_ROWS;
     for (const sp_pass *pass = job->passes; pass < job->passes + job->num_passes; pass++) {
         if (pass->cut != SP_CUT_TREE)
-            job->short_rows = sp_smaller(job->short_rows, pass->cut == SP_CUT_BLOCKS ? SP_HOST_SHORT_BLOCK_ITEMS : LONGEST_SCALAR_RUN);
+            job->short_rows = sp_smaller(
+                job->short_rows, pass->cut == SP_CUT_BLOCKS ? SP_HOST_SHORT_BLOCK_ITEMS : LONGEST_SCALAR_RUN);
     }
     job->stage_items = sp_larger(job->stage_items, sp_smaller(BATCH_ROWS, job->rows));
 }

@@ -25,20 +25,21 @@ void sp_transposed_prepare(sp_job *job) {
         sp_larger(job->stage_items, band_width(job) * (sp_smaller(job->leaf_rows, job->rows) + GAP_ITEMS));
 }
 
-static void copy_band(const sp_worker *worker, const char *in, int64_t width, int64_t first_row, int64_t height,
-                      int64_t pitch) {
+static void copy_band(const sp_worker *worker, const char *in, int64_t width, int64_t first_row,
+                      int64_t height, int64_t pitch) {
     const sp_job *job = worker->job;
     const int64_t across = job->plan->kept.dims[0].stride;
     const int64_t down = job->plan->reduced.dims[0].stride;
     if (across != job->item_size || width * across < NARROWEST_TRANSPOSED_BYTES) {
         for (int64_t column = 0; column < width; column++)
-            sp_gather_column(job, worker->gathered + (column * pitch), in + (column * across), first_row, height);
+            sp_gather_column(job, worker->gathered + (column * pitch), in + (column * across), first_row,
+                             height);
         return;
     }
-    sp_host_tile tile = {.first = in + (first_row * down), .pitch = down, .height = (int32_t)height, .width = (size_t)width};
+    sp_host_tile tile = {
+        .first = in + (first_row * down), .pitch = down, .height = (int32_t)height, .width = (size_t)width};
     if (job->sorted) {
-        for (int64_t row = 0; row < height; row++)
-            worker->rows[row] = in + (job->sorted[first_row + row] * down);
+        sp_list_sorted_rows(worker, in, first_row, height);
         tile.rows = worker->rows;
     }
     job->target->transpose(worker->gathered, pitch, &tile, (size_t)job->item_size);

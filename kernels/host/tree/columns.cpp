@@ -3,6 +3,8 @@
 // A first loop joins a row from each quarter of a tile. It reads four rising streams, and where rows are
 // adjacent it runs straight through many of them, so narrow rows fill its vectors too. A second loop takes a
 // quarter as much from the cache, finishes the leaves and merges them.
+#include <iterator>
+
 #include "kernels/host/scan.h"
 #include "kernels/host/tree/kernels.h"
 #include "kernels/host/tree/loader.h"
@@ -20,8 +22,14 @@ struct Leaves {
     static constexpr size_t fields = sizeof(Terms) / vector_bytes;
     static constexpr size_t halves = lanes<Lane> / lanes<F64>;
 
+    // The nodes of a vector of terms. Float64 terms have no upper half.
+    struct Halves {
+        Nodes lower, upper;
+    };
+    static Halves as_halves(Terms leaves) { return {Math::as_nodes(leaves, 0), Math::as_nodes(leaves, 1)}; }
+
     size_t width, vectors;
-    size_t at_once;   // leaves, whose groups of terms are kept
+    size_t at_once;   // leaves whose terms are kept; a power of two
     size_t capacity;  // of each field
     Lane *terms;      // a field after the other, each with rows of `width`
     Nodes *waiting;   // rows of subtrees that wait for a neighbour of their size, like a counter's digits
@@ -29,10 +37,12 @@ struct Leaves {
 
     Leaves(const sp_host_tile &tile, size_t columns)
         : width(columns), vectors((columns + lanes<Lane> - 1) / lanes<Lane>),
-          at_once(larger(U32(SP_HOST_TREE_TERMS) / U32(Math::group_size * columns), 1U)),
+          at_once(larger(SP_HOST_TREE_TERMS / Math::group_size >> (63 - __builtin_clzll((2 * columns) - 1)),
+                         size_t(1))),
           capacity(((at_once * Math::group_size * columns / lanes<Lane>)+2) * lanes<Lane>),
-          terms(static_cast<Lane *>(tile.lanes)), waiting(reinterpret_cast<Nodes *>(terms + (fields * capacity))),
-          done(0), all((size_t(tile.height) + Math::leaf_items - 1) / Math::leaf_items) {}
+          terms(static_cast<Lane *>(tile.lanes)),
+          waiting(reinterpret_cast<Nodes *>(terms + (fields * capacity))), done(0),
+          all((size_t(tile.height) + Math::leaf_items - 1) / Math::leaf_items) {}
 
     void store(size_t at, Terms joined) const {
 #pragma GCC unroll 4
@@ -42,55 +52,71 @@ struct Leaves {
 
     static void write(Nodes nodes, size_t column, sp_host_states to, size_t parts) {
         F64 *words = static_cast<F64 *>(to.states) + (column * Math::part_words);
-        if constexpr (Math::part_words == 1) {
+        if constexpr (Math::part_words == 1)
             memcpy(words, &nodes.of[0], vector_bytes);
-        } else {
-            const Vec<F64> lower = pick<zipped<F64, 0>>(nodes.of[0], nodes.of[1]);
-            const Vec<F64> upper = pick<zipped<F64, 1>>(nodes.of[0], nodes.of[1]);
-            memcpy(words, &lower, vector_bytes);
-            memcpy(words + lanes<F64>, &upper, vector_bytes);
-        }
+        else
+            store_zipped(words, nodes.of[0], nodes.of[1]);
         if constexpr (Math::skips) {
             for (size_t lane = 0; lane < lanes<F64>; lane++)
                 to.counts[(column + lane) >> (parts - 1)] = U32(nodes.of[Math::part_words][lane]);
         }
     }
 
-    // Takes the first `number` leaves of `terms`. The last of all writes the states.
-    SP_LOOP void merge(size_t number, sp_host_states to, size_t parts) {
+    static void write(Halves nodes, size_t column, sp_host_states to, size_t parts) {
+        write(nodes.lower, column, to, parts);
+        if constexpr (halves == 2)
+            write(nodes.upper, column + lanes<F64>, to, parts);
+    }
+
+    // Takes the leaves of `terms` from `first` to `end`, in subtrees of `Size`. The last of all writes the
+    // states.
+    template <size_t Size>
+    SP_LOOP void merge_in(size_t first, size_t end, sp_host_states to, size_t parts) const {
         const Leaves own = *this;
         const size_t row = own.vectors * halves;
-        size_t depth = size_t(__builtin_popcountll(own.done));
-        for (size_t leaf = 0; leaf < number; leaf++, depth++) {
-            const bool is_last = own.done + leaf + 1 == own.all;
-            const size_t merges = is_last ? depth : size_t(__builtin_ctzll(~(own.done + leaf)));
+        const auto merge_halves = [](Halves a, Halves b) {
+            return Halves{Math::merge(a.lower, b.lower), Math::merge(a.upper, b.upper)};
+        };
+        size_t depth = size_t(__builtin_popcountll(own.done + first));
+        for (size_t leaf = first; leaf < end; leaf += Size, depth++) {
+            const bool is_last = own.done + leaf + Size == own.all;
+            const size_t merges = is_last ? depth : size_t(__builtin_ctzll(~((own.done + leaf) / Size)));
             depth -= merges;
             for (size_t v = 0; v < own.vectors; v++) {
-                const auto term = [&](size_t slot) {
-                    const Lane *at = own.terms + (((leaf * Math::group_size) + slot) * own.width) + (v * lanes<Lane>);
-                    return Terms::from([&](size_t f) { return load<Lane>(at + (f * own.capacity)); });
+                const auto leaf_at = [&](size_t next) {
+                    const auto term = [&](size_t slot) {
+                        const Lane *at = own.terms +
+                                         ((((leaf + next) * Math::group_size) + slot) * own.width) +
+                                         (v * lanes<Lane>);
+                        return Terms::from([&](size_t f) { return load<Lane>(at + (f * own.capacity)); });
+                    };
+                    return as_halves(
+                        halving<Math::group_size>(term, [](Terms a, Terms b) { return Math::join(a, b); }));
                 };
-                const Terms leaves =
-                    halving<Math::group_size>(term, [](Terms a, Terms b) { return Math::join(a, b); });
+                Halves nodes = tree<Size>(leaf_at, merge_halves);
                 Nodes *kept = own.waiting + (depth * row) + (v * halves);
-                Nodes lower = Math::as_nodes(leaves, 0);
-                Nodes upper = Math::as_nodes(leaves, 1);
-                for (size_t level = merges; level-- > 0;) {
-                    lower = Math::merge(kept[level * row], lower);
-                    if constexpr (halves == 2)
-                        upper = Math::merge(kept[(level * row) + 1], upper);
-                }
+                for (size_t level = merges; level-- > 0;)
+                    nodes = merge_halves({kept[level * row], kept[(level * row) + halves - 1]}, nodes);
                 if (is_last) {
-                    write(lower, v * lanes<Lane>, to, parts);
-                    if constexpr (halves == 2)
-                        write(upper, (v * lanes<Lane>)+lanes<F64>, to, parts);
+                    write(nodes, v * lanes<Lane>, to, parts);
                 } else {
-                    kept[0] = lower;
+                    kept[0] = nodes.lower;
                     if constexpr (halves == 2)
-                        kept[1] = upper;
+                        kept[1] = nodes.upper;
                 }
             }
         }
+    }
+
+    // Takes the first `number` leaves of `terms`.
+    void merge(size_t number, sp_host_states to, size_t parts) {
+        // For narrow rows, the counting would otherwise take longer than the arithmetic.
+        constexpr size_t several = 4;
+        const size_t whole = number / several * several;
+        if (whole > 0)
+            merge_in<several>(0, whole, to, parts);
+        if (whole < number)
+            merge_in<1>(whole, number, to, parts);
         done += number;
     }
 };
@@ -121,8 +147,34 @@ struct Columns {
                          }));
         if (at < count)
             leaves.store(to + at, Math::of_quarters([&](size_t q) {
-                             return q < filled ? Load::first(rows[q] + at, I64(count - at)) : Load::empty();
+                             return q < filled ? Load::first(rows[q] + at, int(count - at)) : Load::empty();
                          }));
+    }
+
+    // A sum of over half of `Rows` rows, which fill a vector. It needs no second loop.
+    template <int Rows>
+    SP_LOOP static void add_few(const sp_host_tile *tile, sp_host_states to) {
+        constexpr size_t lead_bytes = 1024;
+        const int height = tile->height;
+        const size_t last = (Load::parts * tile->width) - lanes<Lane>;
+        const Part *rows[Rows];
+        for (int row = 0; row < Rows; row++)
+            rows[row] = reinterpret_cast<const Part *>(sp_tile_row(tile, smaller(row, height - 1)));
+        // Short rows are most often followed by those of the next tile.
+        const size_t lead =
+            larger(lead_bytes, last * sizeof(Part) < lead_bytes ? Rows * last * sizeof(Part) : 0);
+        for (size_t next = 0; next < last + lanes<Lane>; next += lanes<Lane>) {
+            const size_t column = smaller(next, last);
+            const auto item = [&](int row) {
+                if (row > Rows / 2 && row >= height)
+                    return Vec<Lane>{};
+                __builtin_prefetch(reinterpret_cast<const char *>(rows[row] + column) + lead);
+                const Vec<Lane> items = load<Lane>(rows[row] + column);
+                return Math::has_signs ? items : magnitudes(items);
+            };
+            Leaves<Math>::write(Leaves<Math>::as_halves({{halving<Rows>(item, Plus())}}), column, to,
+                                Load::parts);
+        }
     }
 
     SP_LOOP static void fold_plainly(const sp_host_tile *given, sp_host_states to) {
@@ -151,12 +203,14 @@ struct Columns {
 #pragma GCC unroll 4
                     for (size_t q = 0; q < 4; q++) {
                         if (row + (q * quarter) < count) {
-                            rows[q] = reinterpret_cast<const Part *>(sp_tile_row(&tile, I64(top + row + (q * quarter))));
+                            rows[q] = reinterpret_cast<const Part *>(
+                                sp_tile_row(&tile, I64(top + row + (q * quarter))));
                             taken = smaller(taken, count - row - (q * quarter));
                             filled++;
                         }
                     }
-                    join_quarters(rows, filled, taken * leaves.width, lead, leaves, (row - first) * leaves.width);
+                    join_quarters(rows, filled, taken * leaves.width, lead, leaves,
+                                  (row - first) * leaves.width);
                 }
                 leaves.merge((end - first) / group, to, Load::parts);
             }
@@ -164,14 +218,22 @@ struct Columns {
     }
 
     static void fold(const sp_host_tile *tile, sp_host_states to) {
-        fold_plainly(tile, to);
+        sp_host_column_kernel *kernel = fold_plainly;
+        if constexpr (!Skips && !Math::multiplies) {
+            constexpr sp_host_column_kernel *by_height[] = {fold_plainly, add_few<2>, add_few<4>, add_few<4>,
+                                                            add_few<8>,   add_few<8>, add_few<8>, add_few<8>};
+            if (size_t(tile->height) <= std::size(by_height) && Load::parts * tile->width >= lanes<Lane>)
+                kernel = by_height[tile->height - 1];
+        }
+        kernel(tile, to);
         if constexpr (needs_mending<Item, Math>) {
             if (!sp_float_take_overflow())
                 return;
             for (size_t column = 0; column < tile->width; column++)
                 mend<Item, Math>(static_cast<typename Fold::State *>(to.states) + (column * Load::parts),
                                  size_t(tile->height), [&](size_t row) {
-                                     return reinterpret_cast<const Item *>(sp_tile_row(tile, I64(row)))[column];
+                                     return reinterpret_cast<const Item *>(
+                                         sp_tile_row(tile, I64(row)))[column];
                                  });
         }
     }

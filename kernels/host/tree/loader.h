@@ -17,16 +17,15 @@ struct Loader {
     static Slots<Lane> whole(const Part *at) { return without_nans(load<Lane>(at)); }
 
     // The slots from number `count` on are empty, and their memory is not touched.
-    static Slots<Lane> first(const Part *at, I64 count) {
-        const size_t taken = size_t(smaller(larger(count, I64(0)), I64(lanes<Lane>)));
+    static Slots<Lane> first(const Part *at, int count) {
         Slots<Lane> slots;
         if constexpr (is_same<Part, Lane>)
-            slots = without_nans(load_first(at, taken));
+            slots = without_nans(load_first(at, count));
         else
-            slots = without_nans(convert_first(at, taken));
+            slots = without_nans(convert_first(at, count));
         if constexpr (Math::multiplies)
-            slots.items = keep_first(slots.items, taken, splat(Math::identity));
-        slots.counts = keep_first(slots.counts, taken);
+            slots.items = keep_first(slots.items, count, splat(Math::identity));
+        slots.counts = keep_first(slots.counts, count);
         return slots;
     }
 
@@ -42,17 +41,17 @@ private:
         return all;
     }
 
-    __attribute__((noinline)) static Vec<Lane> convert_first(const Part *at, size_t count) {
-        if (count == lanes<Lane>)
+    __attribute__((noinline)) static Vec<Lane> convert_first(const Part *at, int count) {
+        if (count >= int(lanes<Lane>))
             return load<Lane>(at);
-        if (count == 0)
+        if (count <= 0)
             return Vec<Lane>{};
         if constexpr (is_same<Part, F32>) {
             return widen_half(load_first(at, count), 0);
         } else {
             Part padded[lanes<Lane>] = {};
 #pragma GCC unroll 16
-            for (size_t i = 0; i + 1 < lanes<Lane>; i++)
+            for (int i = 0; i + 1 < int(lanes<Lane>); i++)
                 if (i < count)
                     padded[i] = at[i];
             return load<Lane>(padded);

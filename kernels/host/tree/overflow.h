@@ -53,7 +53,8 @@ void mend(typename Math::Fold::State *totals, size_t count, ItemAt item) {
             return part == 0 ? value.real : value.imag;
         };
         if (is_suspect(totals[part]))
-            totals[part] = add_leaves<Math>(term, count, 0, (count + Math::leaf_items - 1) / Math::leaf_items);
+            totals[part] =
+                add_leaves<Math>(term, count, 0, (count + Math::leaf_items - 1) / Math::leaf_items);
     }
 }
 

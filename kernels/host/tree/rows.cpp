@@ -118,36 +118,50 @@ struct Rows {
             return parents(Math::as_nodes(in_order(leaves), 0), Math::as_nodes(in_order(leaves), 1));
     }
 
+    // The loads jump between the quarters, which the hardware's prefetcher does not follow.
+    // This asks for them in the order of memory, as much as the four loads at `at` take.
+    static void prefetch(const Part *tile, size_t at) {
+        constexpr size_t lead_bytes = 4096;
+#pragma GCC unroll 4
+        for (size_t line = 0; line < 4 * lanes<Lane> * sizeof(Part); line += 64)
+            __builtin_prefetch(reinterpret_cast<const char *>(tile + (4 * at)) + lead_bytes + line);
+    }
+
     static Nodes whole_tile(const Part *tile) {
         constexpr size_t quarter = parts * Math::tile_items / 4;
-        // The loads jump between the quarters, which the hardware's prefetcher does not follow.
-        constexpr size_t lead_bytes = 4096;
-        constexpr size_t step_bytes = 4 * step_items * sizeof(Item);
         const auto quarters = [&](size_t at) {
+            prefetch(tile, at);
             return PartMath::of_quarters([&](size_t q) { return Load::whole(tile + (q * quarter) + at); });
         };
         Nodes steps[tile_steps];
-        for (size_t s = 0; s < tile_steps; s++) {
-#pragma GCC unroll 16
-            for (size_t line = 0; line < step_bytes; line += 64)
-                __builtin_prefetch(reinterpret_cast<const char *>(tile) + lead_bytes + (s * step_bytes) + line);
+#pragma GCC unroll 4
+        for (size_t s = 0; s < tile_steps; s++)
             steps[s] = step(s, quarters);
-        }
         return tree<tile_steps>([&](int s) { return steps[s]; }, parents);
     }
 
     static Nodes short_tile(const Part *tile, size_t count) {
+        using PartTerms = typename PartMath::Terms;
+        constexpr I64 each = lanes<Lane>;
         const size_t items = (count + Math::leaf_items - 1) / Math::leaf_items * Math::group_size;
         const I64 quarter = I64(parts * items);
         const I64 all = I64(parts * count);
         const auto quarters = [&](I64 at) {
-            if (at + I64(lanes<Lane>) <= all - (3 * quarter))
-                return PartMath::of_quarters([&](I64 q) { return Load::whole(tile + (q * quarter) + at); });
+            const auto whole = [&](I64 q) { return Load::whole(tile + (q * quarter) + at); };
+            const auto first = [&](I64 q) {
+                return Load::first(tile + (q * quarter) + at, int(all - (q * quarter) - at));
+            };
+            const PartTerms none = PartMath::template none<PartTerms>();
             if (at >= quarter)
-                return PartMath::template none<typename PartMath::Terms>();
-            return PartMath::of_quarters([&](I64 q) {
-                return Load::first(tile + (q * quarter) + at, smaller(quarter, all - (q * quarter)) - at);
-            });
+                return none;
+            prefetch(tile, size_t(at));
+            if (at + each <= all - (3 * quarter))
+                return PartMath::of_quarters(whole);
+            // The lanes past a quarter's end read the next one, and are emptied afterwards.
+            const PartTerms terms = PartMath::of_quarters(
+                [&](I64 q) { return q < 3 && at + each <= all - (2 * quarter) ? whole(q) : first(q); });
+            return PartTerms::from(
+                [&](size_t f) { return keep_first(terms.of[f], int(quarter - at), none.of[f]); });
         };
         Nodes steps[tile_steps + 1];
         size_t number = 0;
@@ -192,7 +206,7 @@ struct Rows {
     static Nodes one_leaf(const Part *items, size_t count) {
         const auto terms = [&](I64 vector) {
             const I64 at = vector * I64(lanes<Lane>);
-            const Slots<Lane> slots = Load::first(items + at, I64(count) - at);
+            const Slots<Lane> slots = Load::first(items + at, int(I64(count) - at));
             const Vec<Lane> values = Math::has_signs ? slots.items : magnitudes(slots.items);
             return Terms::from([&](size_t f) { return f == 0 ? values : slots.counts; });
         };

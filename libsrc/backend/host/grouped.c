@@ -194,7 +194,8 @@ static streampol_status run_jobs(const sp_host_settings *settings, const sp_grou
         SP_TRY(sp_host_check_labels(settings->target, plan));
     streampol_status status = STREAMPOL_OK;
     int64_t *bounds = NULL;
-    for (uint32_t left = sp_all_outputs(plan), outputs; left != 0 && status == STREAMPOL_OK; left &= ~outputs) {
+    for (uint32_t left = sp_all_outputs(plan), outputs; left != 0 && status == STREAMPOL_OK;
+         left &= ~outputs) {
         outputs = left;
         const sp_host_route *route = sp_host_choose_route(plan, &outputs);
         sp_job_init(job, plan, outputs, settings->target, route);

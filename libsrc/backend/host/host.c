@@ -272,7 +272,8 @@ static void write_route(sp_writer *text, const sp_grouped *grouped) {
     if (grouped->custom)
         sp_write(text, "the op's host functions");
     else
-        sp_write(text, "%s", grouped->exact ? "exact sums in strips" : sp_host_choose_route(grouped, &outputs)->name);
+        sp_write(text, "%s",
+                 grouped->exact ? "exact sums in strips" : sp_host_choose_route(grouped, &outputs)->name);
 }
 
 const sp_planner sp_host_planner = {.has_whole_kernel = has_whole_kernel, .write_route = write_route};
