@@ -96,9 +96,10 @@ static void cut_rows(sp_job *job, bool stages) {
     while (job->leaf_rows > least && job->leaf_rows * job->bank_states > tile_items)
         job->leaf_rows /= 2;
     job->listed_rows = sp_smaller(job->leaf_rows, job->rows) + SP_HOST_ROWS_AT_ONCE;
-    /* A tree reads any adjacent columns in place. */
-    if (stages || job->cut != SP_CUT_TREE || job->rows <= SP_HOST_SHORT_BLOCK_ITEMS)
-        job->stage_items = sp_smaller(job->leaf_rows * job->most_copies, job->rows) * columns;
+    /* Of a tree's tall tiles, only narrow ones may need the stage. */
+    const bool stays = !stages && job->cut == SP_CUT_TREE && job->rows > SP_HOST_SHORT_BLOCK_ITEMS;
+    job->stage_items = sp_smaller(job->leaf_rows * job->most_copies, job->rows) *
+                       (stays ? sp_smaller(columns, SP_HOST_WIDEST_VECTOR / job->item_size) : columns);
 }
 
 static size_t lane_bytes_of(const sp_job *job, const sp_pass *pass) {
@@ -207,8 +208,10 @@ static void gather_rows(const sp_worker *worker, const sp_unit *unit, int64_t fi
 /* Finds the tile's rows where they are, and those that follow it. False if they must be staged. */
 static bool find_in_place(const sp_worker *worker, const sp_unit *unit, sp_host_tile *tile) {
     const sp_job *job = worker->job;
-    if (!has_adjacent_columns(job) || (!job->has_only_trees && !fills_a_vector(job, (int64_t)tile->width)) ||
-        (unit->copies > 1 && !has_adjacent_rows(job, unit->width * job->inner)))
+    const bool are_adjacent = has_adjacent_rows(job, unit->width * job->inner);
+    /* A tree's kernel runs straight through adjacent rows, and reads nothing past them. */
+    const bool is_wide = fills_a_vector(job, (int64_t)tile->width) || (job->has_only_trees && are_adjacent);
+    if (!has_adjacent_columns(job) || !is_wide || (unit->copies > 1 && !are_adjacent))
         return false;
     const char *in =
         (const char *)job->plan->in + sp_offset_at(&job->across, unit->first_result * job->inner);

@@ -3,8 +3,6 @@
 // A first loop joins a row from each quarter of a tile. It reads four rising streams, and where rows are
 // adjacent it runs straight through many of them, so narrow rows fill its vectors too. A second loop takes a
 // quarter as much from the cache, finishes the leaves and merges them.
-#include <iterator>
-
 #include "kernels/host/scan.h"
 #include "kernels/host/tree/kernels.h"
 #include "kernels/host/tree/loader.h"
@@ -12,6 +10,14 @@
 
 namespace SP_TARGET {
 namespace {
+
+// Each stream is prefetched this far ahead, which covers the memory's latency.
+constexpr I64 lead_bytes = 1024;
+// In shorter rows with gaps, much of that would miss, so they prefetch a later row.
+constexpr I64 longest_skipped_row_bytes = 4096;
+constexpr I64 lead_rows = 4;
+// Such a tile and the next one stay near the L1 cache.
+constexpr I64 most_prefetched_tile_bytes = 32768;
 
 // All that does not depend on the items' type. A complex item counts as two columns.
 template <class Math>
@@ -43,6 +49,13 @@ struct Leaves {
           terms(static_cast<Lane *>(tile.lanes)),
           waiting(reinterpret_cast<Nodes *>(terms + (fields * capacity))), done(0),
           all((size_t(tile.height) + Math::leaf_items - 1) / Math::leaf_items) {}
+
+    // Unlike load(), it leaves the order of the loads to the compiler.
+    static Vec<Lane> load_cached(const Lane *at) {
+        Vec<Lane> vector;
+        memcpy(&vector, at, sizeof vector);
+        return vector;
+    }
 
     void store(size_t at, Terms joined) const {
 #pragma GCC unroll 4
@@ -88,7 +101,7 @@ struct Leaves {
                         const Lane *at = own.terms +
                                          ((((leaf + next) * Math::group_size) + slot) * own.width) +
                                          (v * lanes<Lane>);
-                        return Terms::from([&](size_t f) { return load<Lane>(at + (f * own.capacity)); });
+                        return Terms::from([&](size_t f) { return load_cached(at + (f * own.capacity)); });
                     };
                     return as_halves(
                         halving<Math::group_size>(term, [](Terms a, Terms b) { return Math::join(a, b); }));
@@ -128,15 +141,40 @@ struct Columns {
     using Part = PartOf<Item>;
     using Lane = typename Math::Lane;
 
-    // Joins `count` parts from each of the first `filled` quarters, and prefetches `lead` bytes ahead.
-    static void join_quarters(const Part *const (&rows)[4], size_t filled, size_t count, I64 lead,
+    // What to prefetch: for part i of quarter q, the line at from[q] + i * pace.
+    struct Ahead {
+        const char *from[4];
+        size_t pace;
+    };
+
+    // `offset` is the row's number in its quarter.
+    static Ahead ahead_of(const sp_host_tile &tile, const Part *const (&rows)[4], size_t offset) {
+        const I64 row_bytes = I64(tile.width * sizeof(Item));
+        const I64 tile_bytes = row_bytes * I64(Math::tile_items);
+        const auto start = [&](size_t q) { return reinterpret_cast<const char *>(rows[q]); };
+        // Streams this short are too much for the hardware, so the next tile is fetched from its start on.
+        if (are_adjacent(tile) && tile_bytes <= most_prefetched_tile_bytes) {
+            const char *next = start(0) + tile_bytes + (3 * I64(offset) * row_bytes);
+            return {{next, next + 64, next + 128, next + 192}, 4 * sizeof(Part)};
+        }
+        const bool skips_rows = !tile.rows && !are_adjacent(tile) && row_bytes <= longest_skipped_row_bytes;
+        const I64 lead = skips_rows ? tile.pitch * lead_rows : lead_bytes;
+        return {{start(0) + lead, start(1) + lead, start(2) + lead, start(3) + lead}, sizeof(Part)};
+    }
+
+    static bool are_adjacent(const sp_host_tile &tile) {
+        return !tile.rows && tile.pitch == I64(tile.width * sizeof(Item));
+    }
+
+    // Joins `count` parts from each of the first `filled` quarters.
+    static void join_quarters(const Part *const (&rows)[4], size_t filled, size_t count, Ahead ahead,
                               Leaves<Math> leaves, size_t to) {
         constexpr size_t line = 64 / sizeof(Part);
         size_t at = 0;
         for (; filled == 4 && at + line <= count; at += line) {
 #pragma GCC unroll 4
-            for (const Part *row : rows)
-                __builtin_prefetch(reinterpret_cast<const char *>(row + at) + lead);
+            for (const char *from : ahead.from)
+                __builtin_prefetch(from + (at * ahead.pace));
 #pragma GCC unroll 2
             for (size_t i = at; i < at + line; i += lanes<Lane>)
                 leaves.store(to + i, Math::of_quarters([&](size_t q) { return Load::whole(rows[q] + i); }));
@@ -154,15 +192,14 @@ struct Columns {
     // A sum of over half of `Rows` rows, which fill a vector. It needs no second loop.
     template <int Rows>
     SP_LOOP static void add_few(const sp_host_tile *tile, sp_host_states to) {
-        constexpr size_t lead_bytes = 1024;
         const int height = tile->height;
         const size_t last = (Load::parts * tile->width) - lanes<Lane>;
         const Part *rows[Rows];
         for (int row = 0; row < Rows; row++)
             rows[row] = reinterpret_cast<const Part *>(sp_tile_row(tile, smaller(row, height - 1)));
-        // Short rows are most often followed by those of the next tile.
-        const size_t lead =
-            larger(lead_bytes, last * sizeof(Part) < lead_bytes ? Rows * last * sizeof(Part) : 0);
+        // Short rows are most often adjacent, and followed by those of the next tile.
+        const I64 row_bytes = I64(tile->width * sizeof(Item));
+        const I64 lead = larger(lead_bytes, row_bytes < lead_bytes ? Rows * row_bytes : 0);
         for (size_t next = 0; next < last + lanes<Lane>; next += lanes<Lane>) {
             const size_t column = smaller(next, last);
             const auto item = [&](int row) {
@@ -179,37 +216,31 @@ struct Columns {
 
     SP_LOOP static void fold_plainly(const sp_host_tile *given, sp_host_states to) {
         constexpr size_t group = Math::group_size;
-        constexpr I64 least_lead = 1024;
         const sp_host_tile tile = *given;
         const size_t height = size_t(tile.height);
-        const I64 row_bytes = I64(tile.width * sizeof(Item));
-        const bool are_adjacent = !tile.rows && tile.pitch == row_bytes;
         Leaves<Math> leaves(tile, Load::parts * tile.width);
-        I64 lead = least_lead;
-        if (are_adjacent && row_bytes * I64(Math::tile_items) <= 32 * least_lead)
-            lead = row_bytes * I64(Math::tile_items);
-        else if (!are_adjacent && !tile.rows && row_bytes <= 4 * least_lead)
-            lead = tile.pitch * (1 + (least_lead / (row_bytes + 64)));
-
         for (size_t top = 0; top < height; top += Math::tile_items) {
             const size_t count = smaller(height - top, Math::tile_items);
             const size_t quarter = (count + Math::leaf_items - 1) / Math::leaf_items * group;
             for (size_t first = 0, end; first < quarter; first = end) {
                 end = smaller(first + (leaves.at_once * group), quarter);
                 for (size_t row = first, taken; row < end; row += taken) {
-                    const Part *rows[4] = {};
+                    const auto row_at = [&](size_t r) {
+                        return reinterpret_cast<const Part *>(
+                            sp_tile_row(&tile, I64(top + smaller(r, count - 1))));
+                    };
+                    const Part *const rows[] = {row_at(row), row_at(row + quarter),
+                                                row_at(row + (2 * quarter)), row_at(row + (3 * quarter))};
                     size_t filled = 0;
-                    taken = are_adjacent ? end - row : 1;
+                    taken = are_adjacent(tile) ? end - row : 1;
 #pragma GCC unroll 4
                     for (size_t q = 0; q < 4; q++) {
                         if (row + (q * quarter) < count) {
-                            rows[q] = reinterpret_cast<const Part *>(
-                                sp_tile_row(&tile, I64(top + row + (q * quarter))));
                             taken = smaller(taken, count - row - (q * quarter));
                             filled++;
                         }
                     }
-                    join_quarters(rows, filled, taken * leaves.width, lead, leaves,
+                    join_quarters(rows, filled, taken * leaves.width, ahead_of(tile, rows, row), leaves,
                                   (row - first) * leaves.width);
                 }
                 leaves.merge((end - first) / group, to, Load::parts);
@@ -220,10 +251,11 @@ struct Columns {
     static void fold(const sp_host_tile *tile, sp_host_states to) {
         sp_host_column_kernel *kernel = fold_plainly;
         if constexpr (!Skips && !Math::multiplies) {
-            constexpr sp_host_column_kernel *by_height[] = {fold_plainly, add_few<2>, add_few<4>, add_few<4>,
-                                                            add_few<8>,   add_few<8>, add_few<8>, add_few<8>};
-            if (size_t(tile->height) <= std::size(by_height) && Load::parts * tile->width >= lanes<Lane>)
-                kernel = by_height[tile->height - 1];
+            constexpr int most = Math::leaf_items;
+            constexpr sp_host_column_kernel *by_log_height[] = {add_few<2>, add_few<4>, add_few<8>,
+                                                                add_few<most>};
+            if (tile->height > 1 && tile->height <= most && Load::parts * tile->width >= lanes<Lane>)
+                kernel = by_log_height[31 - __builtin_clz(U32(tile->height - 1))];
         }
         kernel(tile, to);
         if constexpr (needs_mending<Item, Math>) {

@@ -121,7 +121,7 @@ struct Rows {
     // The loads jump between the quarters, which the hardware's prefetcher does not follow.
     // This asks for them in the order of memory, as much as the four loads at `at` take.
     static void prefetch(const Part *tile, size_t at) {
-        constexpr size_t lead_bytes = 4096;
+        constexpr size_t lead_bytes = 4096; // two tiles: one leaves too little time, and four gain nothing
 #pragma GCC unroll 4
         for (size_t line = 0; line < 4 * lanes<Lane> * sizeof(Part); line += 64)
             __builtin_prefetch(reinterpret_cast<const char *>(tile + (4 * at)) + lead_bytes + line);

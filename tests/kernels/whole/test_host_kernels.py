@@ -46,6 +46,18 @@ def check_reads_stay_inside():
                         sp.reduce(x, op)
                     assert sp.reduce(x, "sum", skip_nan=True) == count
                     assert sp.reduce(x, "norm1", dtype="f8") == count
+        for height in (1, 3, 13, 37, 100):
+            for width in (2, 3, 19, 37):
+                for x in (memory[: height * width], memory[-height * width :]):
+                    check_matrix_is_read_inside(x.reshape(height, width))
+
+
+def check_matrix_is_read_inside(x):
+    rows = np.arange(len(x))
+    for grouping in ({"axis": 0}, {"axis": 1}, {"offsets": np.array([0, len(x)])}, {"keys": rows % 2}):
+        for op in ("sum", "prod", "var", "max"):
+            for skip_nan in (False, True):
+                sp.reduce(x, op, skip_nan=skip_nan, **grouping)
 
 
 @pytest.mark.parametrize("simd", ["avx512", "avx2", "portable"])
