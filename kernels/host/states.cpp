@@ -40,16 +40,6 @@ struct Erased {
     }
 
     __attribute__((noinline)) static void finish_one(const State &state, U64 count, const sp_finish &how) {
-        if constexpr (is_sum<Fold>) {
-            // The sign of a zero sum depends on which empty slots a kernel adds, and only -0.0 would show it.
-            if (how.has_init) {
-                sp_finish own = how;
-                own.init_real += 0.0;
-                own.init_imag += 0.0;
-                Fold::finish(state, count, own);
-                return;
-            }
-        }
         Fold::finish(state, count, how);
     }
 

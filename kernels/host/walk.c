@@ -23,8 +23,9 @@ static void choose_kernel(sp_walk *walk, sp_fold fold, sp_type value) {
     walk->loaded = walk->item;
     walk->kernel = walk->target->find_kernel(fold, walk->loaded, value);
     if (!walk->kernel) {
-        walk->loaded = value = sp_widest_of(value);
-        walk->kernel = walk->target->find_kernel(fold, value, value);
+        const sp_type wide = sp_widest_of(value);
+        walk->kernel = walk->target->find_kernel(fold, wide, wide);
+        walk->loaded = value = walk->kernel ? wide : sp_scalar_type(fold, value);
     }
     if (!walk->kernel)
         walk->kernel = sp_host_find_scalar_kernels(fold, value)->run;
