@@ -104,7 +104,7 @@ static void cut_rows(sp_job *job, bool stages) {
 
 static size_t lane_bytes_of(const sp_job *job, const sp_pass *pass) {
     const size_t parts =
-        (size_t)job->bank_states * (pass->loaded >= SP_TYPE_C64 ? 2 : 1) + SP_HOST_WIDEST_VECTOR;
+        ((size_t)job->bank_states * (pass->loaded >= SP_TYPE_C64 ? 2 : 1)) + SP_HOST_WIDEST_VECTOR;
     return pass->cut == SP_CUT_TREE ? (parts * SP_HOST_TREE_LANE_BYTES) + SP_HOST_TREE_SPARE_BYTES
                                     : parts * SP_HOST_LANE_BYTES;
 }
@@ -127,6 +127,8 @@ static void prepare(sp_job *job) {
                        line.extent * usual_rows < SMALLEST_UNIT_ITEMS;
     const bool stages = widens || spans || line.stride != job->item_size;
     int64_t widest = sp_smaller(STRIP_BYTES / job->item_size, WIDEST_STRIP);
+    if (job->cut == SP_CUT_TREE && job->rows > SP_HOST_SHORT_BLOCK_ITEMS)
+        widest /= 2; /* its kernel keeps four rows of terms */
     if (stages) {
         const int64_t narrowest = job->cut == SP_CUT_TREE && job->rows > SP_HOST_TILE_ROWS
                                       ? NARROWEST_STAGED_TREE_STRIP

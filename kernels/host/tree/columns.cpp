@@ -13,8 +13,7 @@ namespace {
 
 // Each stream is prefetched this far ahead, which covers the memory's latency.
 constexpr I64 lead_bytes = 1024;
-// In shorter rows with gaps, much of that would miss, so they prefetch a later row.
-constexpr I64 longest_skipped_row_bytes = 4096;
+// Shorter rows with gaps between them prefetch a later row instead.
 constexpr I64 lead_rows = 4;
 // Such a tile and the next one stay near the L1 cache.
 constexpr I64 most_prefetched_tile_bytes = 32768;
@@ -45,7 +44,7 @@ struct Leaves {
         : width(columns), vectors((columns + lanes<Lane> - 1) / lanes<Lane>),
           at_once(larger(SP_HOST_TREE_TERMS / Math::group_size >> (63 - __builtin_clzll((2 * columns) - 1)),
                          size_t(1))),
-          capacity(((at_once * Math::group_size * columns / lanes<Lane>)+2) * lanes<Lane>),
+          capacity(lanes<Lane> * (2 + (at_once * Math::group_size * columns / lanes<Lane>))),
           terms(static_cast<Lane *>(tile.lanes)),
           waiting(reinterpret_cast<Nodes *>(terms + (fields * capacity))), done(0),
           all((size_t(tile.height) + Math::leaf_items - 1) / Math::leaf_items) {}
@@ -141,10 +140,12 @@ struct Columns {
     using Part = PartOf<Item>;
     using Lane = typename Math::Lane;
 
-    // What to prefetch: for part i of quarter q, the line at from[q] + i * pace.
+    // What to prefetch: for part i of quarter q, the line at from[q] + i * pace. From part `turn` on, that
+    // would be in the gap before the next row.
     struct Ahead {
         const char *from[4];
-        size_t pace;
+        size_t pace, turn;
+        I64 gap;
     };
 
     // `offset` is the row's number in its quarter.
@@ -155,11 +156,15 @@ struct Columns {
         // Streams this short are too much for the hardware, so the next tile is fetched from its start on.
         if (are_adjacent(tile) && tile_bytes <= most_prefetched_tile_bytes) {
             const char *next = start(0) + tile_bytes + (3 * I64(offset) * row_bytes);
-            return {{next, next + 64, next + 128, next + 192}, 4 * sizeof(Part)};
+            return {{next, next + 64, next + 128, next + 192}, 4 * sizeof(Part), 0, 0};
         }
-        const bool skips_rows = !tile.rows && !are_adjacent(tile) && row_bytes <= longest_skipped_row_bytes;
+        const I64 gap = tile.rows ? 0 : tile.pitch - row_bytes;
+        const bool skips_rows = gap != 0 && row_bytes < lead_bytes;
         const I64 lead = skips_rows ? tile.pitch * lead_rows : lead_bytes;
-        return {{start(0) + lead, start(1) + lead, start(2) + lead, start(3) + lead}, sizeof(Part)};
+        return {{start(0) + lead, start(1) + lead, start(2) + lead, start(3) + lead},
+                sizeof(Part),
+                size_t(larger(row_bytes - lead_bytes, I64(0))) / sizeof(Part),
+                skips_rows ? 0 : gap};
     }
 
     static bool are_adjacent(const sp_host_tile &tile) {
@@ -174,7 +179,7 @@ struct Columns {
         for (; filled == 4 && at + line <= count; at += line) {
 #pragma GCC unroll 4
             for (const char *from : ahead.from)
-                __builtin_prefetch(from + (at * ahead.pace));
+                __builtin_prefetch(from + (at * ahead.pace) + (at < ahead.turn ? 0 : ahead.gap));
 #pragma GCC unroll 2
             for (size_t i = at; i < at + line; i += lanes<Lane>)
                 leaves.store(to + i, Math::of_quarters([&](size_t q) { return Load::whole(rows[q] + i); }));

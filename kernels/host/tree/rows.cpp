@@ -53,9 +53,11 @@ struct Rows {
     using Nodes = typename Math::Nodes;
     using State = typename Fold::State;
 
-    // A step takes as many leaves as there are lanes.
-    static constexpr size_t tile_steps = tile_leaves / lanes<Lane>;
-    static constexpr size_t step_items = Math::group_size * lanes<Lane>; // of each quarter
+    // A step takes as many leaves as there are lanes. Two blocks join cheaply, so AVX2 takes eight of any
+    // type.
+    static constexpr size_t step_leaves = vector_bytes == 32 ? 8 : lanes<Lane>;
+    static constexpr size_t tile_steps = tile_leaves / step_leaves;
+    static constexpr size_t step_items = Math::group_size * step_leaves; // of each quarter
 
     template <size_t Width, class AnyLane, size_t Count, class Join>
     static auto join_in_blocks(Fields<AnyLane, Count> a, Fields<AnyLane, Count> b, Join join) {
@@ -68,7 +70,12 @@ struct Rows {
     }
 
     // The parents of the nodes of `a` and then of `b`.
-    static Nodes parents(Nodes a, Nodes b) { return in_order(join_in_blocks<1>(a, b, Math::merge)); }
+    static Nodes parents(Nodes a, Nodes b) {
+        if constexpr (vector_bytes == 32)
+            return in_order(join_in_blocks<1>(a, b, Math::merge));
+        else
+            return Math::merge(pick_fields<evens>(a, b), pick_fields<odds>(a, b));
+    }
 
     // Leaves the root of the nodes in the first lane.
     template <size_t Distance = 1>
@@ -108,14 +115,23 @@ struct Rows {
                     return join(pick_fields<alternate_pairs<0>>(a, b), pick_fields<alternate_pairs<1>>(a, b));
             }
         };
-        const Terms first = pairs(0);
-        const Terms leaves = join_in_blocks<1>(first, pairs(1), join);
-        if constexpr (is_same<Lane, F64>)
-            return Math::as_nodes(in_order(leaves), 0);
-        else if constexpr (vector_bytes == 32) // one block has the even leaves, and the other the odd ones
-            return Math::merge(Math::as_nodes(leaves, 0), Math::as_nodes(leaves, 1));
-        else
-            return parents(Math::as_nodes(in_order(leaves), 0), Math::as_nodes(in_order(leaves), 1));
+        // With two blocks, one then has the even leaves and the other the odd ones.
+        const auto leaves = [&](size_t vector) {
+            const Terms first = pairs(2 * vector);
+            return join_in_blocks<1>(first, pairs((2 * vector) + 1), join);
+        };
+        const Terms first = leaves(0);
+        if constexpr (vector_bytes == 32 && is_same<Lane, F32>) {
+            return Math::merge(Math::as_nodes(first, 0), Math::as_nodes(first, 1));
+        } else if constexpr (vector_bytes == 32) {
+            const Terms second = leaves(1);
+            return Math::merge(Math::as_nodes(pick_fields<alternate_pairs<0>>(first, second), 0),
+                               Math::as_nodes(pick_fields<alternate_pairs<1>>(first, second), 0));
+        } else if constexpr (is_same<Lane, F32>) {
+            return parents(Math::as_nodes(in_order(first), 0), Math::as_nodes(in_order(first), 1));
+        } else {
+            return Math::as_nodes(in_order(first), 0);
+        }
     }
 
     // The loads jump between the quarters, which the hardware's prefetcher does not follow.
