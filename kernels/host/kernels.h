@@ -200,7 +200,7 @@ typedef struct sp_host_scalar_kernels {
     sp_host_scatter_kernel *scatter;
 } sp_host_scalar_kernels;
 
-/* Items are of the type `value`. All are NULL unless that is one of the widest, or often single precision. */
+/* Items are of the type `value`. Every fold has kernels for the widest types, and some for narrower ones. */
 const sp_host_scalar_kernels *sp_host_find_scalar_kernels(sp_fold fold, sp_type value);
 
 static inline int64_t sp_size_of(sp_type type) {

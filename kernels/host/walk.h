@@ -27,8 +27,8 @@ typedef struct sp_walk {
      * have one span. */
     int64_t span;
 
-    /* For a whole array. Its broadcast dimensions are not walked, unless it has just one and the fold rounds.
-     */
+    /* For a whole array. Its broadcast dimensions are not walked, except the only one of a fold that
+     * rounds. Each size of subtree is then folded once. */
     const void *in;
     bool has_equal_leaves; /* but for a shorter one at the end */
     int64_t repeats;       /* how often the input holds each item */

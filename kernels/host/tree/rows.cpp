@@ -11,23 +11,23 @@
 namespace SP_TARGET {
 namespace {
 
-// Shuffles are cheapest inside the 16-byte blocks of a vector.
+// Shuffles are cheapest inside the 16-byte chunks of a vector.
 template <class Lane>
-constexpr size_t block_lanes = 16 / sizeof(Lane);
+constexpr size_t chunk_lanes = 16 / sizeof(Lane);
 
-// Fills each block with the even or the odd runs of `Width` lanes from that block of two vectors.
+// Fills each chunk with the even or the odd runs of `Width` lanes from that chunk of two vectors.
 template <class Lane, size_t Width, size_t Odd>
-constexpr size_t alternate_in_blocks(size_t i) {
-    constexpr size_t block = block_lanes<Lane>;
-    const size_t from = (2 * (i % block / Width * Width)) + (Odd * Width) + (i % Width);
-    return (from / block * lanes<Lane>)+(i / block * block) + (from % block);
+constexpr size_t alternate_in_chunks(size_t i) {
+    constexpr size_t chunk = chunk_lanes<Lane>;
+    const size_t from = (2 * (i % chunk / Width * Width)) + (Odd * Width) + (i % Width);
+    return (lanes<Lane> * (from / chunk)) + (i / chunk * chunk) + (from % chunk);
 }
 
-// Restores the order after such shuffles have left one lane from each block of each vector.
+// Restores the order after such shuffles have left one lane from each chunk of each vector.
 template <class Lane>
-constexpr size_t across_blocks(size_t i) {
-    constexpr size_t blocks = vector_bytes / 16;
-    return (i % blocks * block_lanes<Lane>)+(i / blocks);
+constexpr size_t across_chunks(size_t i) {
+    constexpr size_t chunks = vector_bytes / 16;
+    return (chunk_lanes<Lane> * (i % chunks)) + (i / chunks);
 }
 
 // The even or the odd pairs of lanes.
@@ -53,26 +53,25 @@ struct Rows {
     using Nodes = typename Math::Nodes;
     using State = typename Fold::State;
 
-    // A step takes as many leaves as there are lanes. Two blocks join cheaply, so AVX2 takes eight of any
-    // type.
+    // One for each lane. Two chunks join cheaply, so with two of them a step takes eight of any type.
     static constexpr size_t step_leaves = vector_bytes == 32 ? 8 : lanes<Lane>;
     static constexpr size_t tile_steps = tile_leaves / step_leaves;
     static constexpr size_t step_items = Math::group_size * step_leaves; // of each quarter
 
     template <size_t Width, class AnyLane, size_t Count, class Join>
-    static auto join_in_blocks(Fields<AnyLane, Count> a, Fields<AnyLane, Count> b, Join join) {
-        return join(pick_fields<alternate_in_blocks<AnyLane, Width, 0>>(a, b),
-                    pick_fields<alternate_in_blocks<AnyLane, Width, 1>>(a, b));
+    static auto join_in_chunks(Fields<AnyLane, Count> a, Fields<AnyLane, Count> b, Join join) {
+        return join(pick_fields<alternate_in_chunks<AnyLane, Width, 0>>(a, b),
+                    pick_fields<alternate_in_chunks<AnyLane, Width, 1>>(a, b));
     }
     template <class AnyLane, size_t Count>
     static auto in_order(Fields<AnyLane, Count> fields) {
-        return pick_fields<across_blocks<AnyLane>>(fields, fields);
+        return pick_fields<across_chunks<AnyLane>>(fields, fields);
     }
 
     // The parents of the nodes of `a` and then of `b`.
     static Nodes parents(Nodes a, Nodes b) {
         if constexpr (vector_bytes == 32)
-            return in_order(join_in_blocks<1>(a, b, Math::merge));
+            return in_order(join_in_chunks<1>(a, b, Math::merge));
         else
             return Math::merge(pick_fields<evens>(a, b), pick_fields<odds>(a, b));
     }
@@ -110,15 +109,15 @@ struct Rows {
                 const Terms a = terms(2 * vector);
                 const Terms b = terms((2 * vector) + 1);
                 if constexpr (is_same<Lane, F32>)
-                    return join_in_blocks<2>(a, b, join);
+                    return join_in_chunks<2>(a, b, join);
                 else
                     return join(pick_fields<alternate_pairs<0>>(a, b), pick_fields<alternate_pairs<1>>(a, b));
             }
         };
-        // With two blocks, one then has the even leaves and the other the odd ones.
+        // With two chunks, one then has the even leaves and the other the odd ones.
         const auto leaves = [&](size_t vector) {
             const Terms first = pairs(2 * vector);
-            return join_in_blocks<1>(first, pairs((2 * vector) + 1), join);
+            return join_in_chunks<1>(first, pairs((2 * vector) + 1), join);
         };
         const Terms first = leaves(0);
         if constexpr (vector_bytes == 32 && is_same<Lane, F32>) {
