@@ -131,7 +131,7 @@ constexpr size_t flipped(size_t i) {
 // The lanes of the lower or the upper halves of the two vectors, in turn.
 template <size_t Upper>
 constexpr size_t zipped(size_t i) {
-    return (i / 2) + (i % 2 * lanes<F64>)+(Upper * lanes<F64> / 2);
+    return (i / 2) + (lanes<F64> * (i % 2)) + (Upper * lanes<F64> / 2);
 }
 
 // Stores a[0], b[0], a[1], b[1], ...
