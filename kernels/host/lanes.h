@@ -9,12 +9,11 @@
 #ifndef SP_KERNELS_HOST_LANES_H
 #define SP_KERNELS_HOST_LANES_H
 
-#include "kernels/folds/folds.h"
 #include "kernels/host/best.h"
 #include "kernels/host/exponentials.h"
+#include "kernels/host/folds.h"
 #include "kernels/host/kernels.h"
-#include "kernels/host/large_sums.h"
-#include "kernels/host/products.h"
+#include "kernels/host/sums.h"
 
 namespace SP_TARGET {
 
@@ -24,53 +23,6 @@ struct LaneTypes {
     using Lane = LaneType;
     using State = StateType;
     static constexpr bool looks = Looks;
-};
-
-// Running sums. If `Carries`, they keep the rounding error of each addition, as Total<F64> does.
-template <class Float, bool Carries>
-struct Sums {
-    Vec<Float> sum = {};
-
-    void add(Vec<Float> terms) { sum += terms; }
-    Vec<Float> rounded() const { return sum; }
-};
-
-template <class Float>
-struct Sums<Float, true> {
-    Vec<Float> sum = {}, error = {};
-
-    void add(Vec<Float> terms) {
-        const Vec<Float> total = sum + terms;
-        const Vec<Float> theirs = total - sum;
-        error += (sum - (total - theirs)) + (terms - theirs);
-        sum = total;
-    }
-    // An infinite sum leaves a NaN error.
-    Vec<Float> rounded() const { return magnitudes(error) < highest<Float>() ? sum + error : sum; }
-};
-
-template <class Item, class V, bool OfMagnitudes>
-struct FloatSumLanes : LaneTypes<Item, F64, Total<V>> {
-    Sums<F64, is_same<V, F64>> sums;
-
-    void add(Vec<F64> items, int /*row*/) { sums.add(OfMagnitudes ? magnitudes(items) : items); }
-    Total<V> state(size_t lane, const sp_host_tile & /*tile*/) const {
-        if constexpr (is_same<V, F64>)
-            return {sums.sum[lane], sums.error[lane]};
-        else
-            return {sums.sum[lane]};
-    }
-};
-
-// See large_sums.h.
-template <class Item, class V>
-struct LargeSumLanes : LaneTypes<Item, F64, Total<V>> {
-    FloatSumLanes<Item, V, false> terms;
-
-    void add(Vec<F64> items, int row) { terms.add(as_safe_terms<V>(items), row); }
-    Total<V> state(size_t lane, const sp_host_tile &tile) const {
-        return from_safe_terms(terms.state(lane, tile));
-    }
 };
 
 template <class Item, class V>
@@ -104,19 +56,6 @@ struct IntegerProdLanes : LaneTypes<U64, U64, U64> {
 
     void add(Vec<U64> items, int /*row*/) { products *= items; }
     U64 state(size_t lane, const sp_host_tile & /*tile*/) const { return products[lane]; }
-};
-
-template <class Item, class V>
-struct FloatProdLanes : LaneTypes<Item, F64, typename FloatProd<V>::State> {
-    Products<false> products = {splat(1.0), {}};
-
-    void add(Vec<F64> items, int /*row*/) {
-        const auto factors = is_same<V, F64> ? Products<false>::split(items) : Products<false>{items, {}};
-        products = (products * factors).normalized();
-    }
-    typename FloatProd<V>::State state(size_t lane, const sp_host_tile & /*tile*/) const {
-        return {products.mantissas[lane], products.exponents[lane]};
-    }
 };
 
 // The better of each pair, by Order's rules.
@@ -249,7 +188,7 @@ struct MomentsLanes : LaneTypes<Item, Choose<is_integer<Item>, Item, F64>, Sprea
 };
 
 template <class Item, class V>
-struct LogSumExpLanes : LaneTypes<Item, V, typename LogSumExp<V>::State, true> {
+struct LogSumExpLanes : LaneTypes<Item, V, typename HostFold<LogSumExp<V>>::State, true> {
     using Float = Choose<is_integer<V>, F64, V>;
     Vec<V> peaks = splat(lowest<V>());
     Sums<Float, true> sums; // of the terms below the peak
@@ -266,7 +205,7 @@ struct LogSumExpLanes : LaneTypes<Item, V, typename LogSumExp<V>::State, true> {
         sums.add(is_below ? decays(items, peaks) : Vec<Float>{});
         ties += is_below ? Vec<Float>{} : ones;
     }
-    typename LogSumExp<V>::State state(size_t lane, const sp_host_tile & /*tile*/) const {
+    typename LogSumExpLanes::State state(size_t lane, const sp_host_tile & /*tile*/) const {
         return {peaks[lane], sum_of_others<Float>(F64(sums.sum[lane]) + F64(sums.error[lane]), ties[lane])};
     }
 };
@@ -287,6 +226,20 @@ struct BitLanes : LaneTypes<Item, Bits, Bits> {
     Bits state(size_t lane, const sp_host_tile & /*tile*/) const { return bits[lane]; }
 };
 
+// Any of the above takes `next` in the lanes whose flag is set.
+template <class Lanes, class Flags>
+inline void take_where(Flags flags, Lanes &ours, const Lanes &next) {
+#pragma GCC unroll 8
+    for (size_t at = 0; at < sizeof(Lanes); at += vector_bytes) {
+        Vec<typename Lanes::Lane> kept;
+        Vec<typename Lanes::Lane> offered;
+        memcpy(&kept, reinterpret_cast<const char *>(&ours) + at, vector_bytes);
+        memcpy(&offered, reinterpret_cast<const char *>(&next) + at, vector_bytes);
+        kept = flags ? offered : kept;
+        memcpy(reinterpret_cast<char *>(&ours) + at, &kept, vector_bytes);
+    }
+}
+
 // Any of the above for floats, which leaves a lane as it is where the item is NaN.
 template <class Inner>
 struct SkippingLanes
@@ -298,29 +251,16 @@ struct SkippingLanes
     void look(Lanes items) {
         Inner next = inner;
         next.look(items);
-        take(next, items);
+        take_where(items == items, inner, next); // NOLINT(misc-redundant-expression)
     }
     void aim() { inner.aim(); }
     void add(Lanes items, int row) {
         Inner next = inner;
         next.add(items, row);
-        take(next, items);
+        take_where(items == items, inner, next);       // NOLINT(misc-redundant-expression)
         counts = items == items ? counts + 1 : counts; // NOLINT(misc-redundant-expression)
     }
     auto state(size_t lane, const sp_host_tile &tile) const { return inner.state(lane, tile); }
-
-private:
-    void take(const Inner &next, Lanes items) {
-#pragma GCC unroll 8
-        for (size_t at = 0; at < sizeof(Inner); at += vector_bytes) {
-            Lanes ours;
-            Lanes theirs;
-            memcpy(&ours, reinterpret_cast<const char *>(&inner) + at, vector_bytes);
-            memcpy(&theirs, reinterpret_cast<const char *>(&next) + at, vector_bytes);
-            ours = items == items ? theirs : ours; // NOLINT(misc-redundant-expression)
-            memcpy(reinterpret_cast<char *>(&inner) + at, &ours, vector_bytes);
-        }
-    }
 };
 
 template <class Lanes>

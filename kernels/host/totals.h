@@ -15,9 +15,7 @@ struct LaneTotals {
 
     void add(Vec<Float> terms) {
         if constexpr (is_same<Float, F32>) {
-            Vec<F32, lanes<F64>> halves[2];
-            memcpy(halves, &terms, sizeof halves);
-            sum += widen_floats(halves[0]) + widen_floats(halves[1]);
+            sum += widen_half(terms, 0) + widen_half(terms, 1);
         } else {
             add_compensated(terms);
         }
@@ -71,7 +69,7 @@ inline void for_each_group_of_terms(const Item *items, size_t count, Term term, 
         memcpy(last, items, rest * sizeof(Item));
         Vec<Float> last_terms[group_vectors] = {};
         for (size_t first = 0; first < rest; first += lanes<Float>)
-            last_terms[first / lanes<Float>] = keep_first(term(last + first), rest - first);
+            last_terms[first / lanes<Float>] = keep_first(term(last + first), int(rest - first));
         add(last_terms);
     }
 }
