@@ -8,7 +8,8 @@ from benchmarks.calls import overhead
 
 # What is compared, our case, the other, and the most that their ratio may be.
 TARGETS = [
-    ("reduce_into over torch.sum", "reduce_into[torch-default]", "own_sum[torch]", 0.75),
+    ("reduce_into over torch.sum", "reduce_into[torch-default]", "own_sum[torch]", 0.6),
+    ("the same with keywords", "keywords[torch]", "own_sum[torch]", 0.6),
     ("reduce_into over cupy.sum", "reduce_into[cupy-default]", "own_sum[cupy]", 0.45),
     ("reduce_into over cuda.compute's", "reduce_into[cupy-default]", "compute[cuda.compute-cupy]", 0.5),
     ("prepared on CuPy arrays, over C", "prepared[cupy-default]", "from_c[cupy]", 1.2),

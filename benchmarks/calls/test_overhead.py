@@ -92,6 +92,16 @@ def test_reduce_into(library, stream, measure):
     measure(queue, out, stream)
 
 
+def test_keywords(library, measure):
+    x, out = library.operands()
+
+    def queue(calls):
+        for _ in calls:
+            sp.reduce_into(d_in=x, d_out=out, op="sum")
+
+    measure(queue, out)
+
+
 def test_other_arrays_each_call(library, stream, measure):
     pairs = [library.operands() for _ in range(MANY)]
 

@@ -19,12 +19,21 @@ from benchmarks.kernels.gpu_timing import DEVICE, seconds_per_call, seconds_per_
 from benchmarks.kernels.shape_cases import CASES, Case, Work
 
 ITEMS = 2**27
-PEERS = ("PyTorch", "CuPy", "CUB", "deterministic")
+PEERS = ("PyTorch", "CuPy", "CUB", "hinted CUB", "deterministic")
 WARM_UP_SHARE = 128  # On this part of the data a peer compiles its kernels, and even the slowest is quick.
-TOLERANCE = 1e-4  # of the largest result
+TOLERANCE = {torch.float16: 1e-3, torch.bfloat16: 1e-2}  # of the largest result; for other types 1e-4
 NOISE = 0.03
 GROWTH = 10
-GROWN = ("matrix-3-C-*", "matrix-1000-C-*", "images-64*", "statistics-*", "segments-*", "keys-1000*")
+GROWN = (
+    "matrix-3-C-*",
+    "matrix-1000-C-*",
+    "images-64*",
+    "statistics-*",
+    "segments-*",
+    "keys-1000*",
+    "growing-keys",
+)
+SPEED_OF_SUM = {"max": 0.8, "argmax": 0.4, "var": 0.33}  # by 1000 keys
 GROWN_BYTES_PER_ITEM = 48  # Room for the keys, and for sorting them.
 
 Row = dict[str, Any]
@@ -51,7 +60,8 @@ def our_call(
 
 def is_right(work: Work, outs: Sequence[torch.Tensor]) -> bool:
     return all(
-        out.shape == right.shape and bool((out - right).abs().max() <= TOLERANCE * right.abs().max())
+        out.shape == right.shape
+        and bool((out - right).abs().max() <= TOLERANCE.get(out.dtype, 1e-4) * right.abs().max())
         for out, right in zip(outs, work.right(), strict=True)
     )
 
@@ -99,12 +109,14 @@ def targets(rows: Sequence[Row], growth: dict[str, float]) -> list[report.Target
         ("sums of (N, K), of the limit", ["matrix"], "share", 80),
         ("sums of (N, K), over PyTorch", ["matrix"], "PyTorch", 1 - NOISE),
         ("sums of (N, K), over CuPy", ["matrix"], "CuPy", 1 - NOISE),
+        ("float16 and bfloat16, of the limit", ["halves"], "share", 80),
+        ("max with argmax, of the limit", ["pairs"], "share", 85),
         ("middle axes and image batches, of the limit", ["block"], "share", 75),
         ("several statistics, of the limit", ["statistics"], "share", 80),
         ("several statistics, over PyTorch", ["statistics"], "PyTorch", 2),
         ("segments, of the limit", segments, "share", 60),
         ("segments, over CUB", segments, "CUB", 1),
-        ("short and Zipf segments, over CUB", ["short segments"], "CUB", 20),
+        ("segments, over CUB with the longest's length", segments, "hinted CUB", 1),
         ("16 and 1000 keys, of the limit", ["few keys"], "share", 60),
         (
             "10^6 keys, over deterministic index_add_",
@@ -112,15 +124,30 @@ def targets(rows: Sequence[Row], growth: dict[str, float]) -> list[report.Target
             "deterministic",
             5,
         ),
-        ("10^6 Zipf keys, over index_add_", ["many keys, zipf"], "PyTorch", 1),
+        (
+            "10^6 keys, over atomic PyTorch",
+            ["many keys, uniform", "many keys, zipf", "many keys, max"],
+            "PyTorch",
+            1,
+        ),
         ("norm of 300 tensors, over _foreach_norm", ["list"], "PyTorch", 1),
     ]
     found = []
     for words, groups, column, least in table:
         if figures := {row["case"]: row[column] for row in rows if row["group"] in groups and column in row}:
             found.append(report.at_least(words, least, figures, "%" if column == "share" else "x"))
-    if growth:
-        found.append(report.at_most(f"time for {GROWTH}x the input", GROWTH + 1, max(growth.values()), "x"))
+    times = {row["case"]: row["us"] for row in rows}
+    for op, least in SPEED_OF_SUM.items():
+        if (case := f"{op}-keys-1000") in times and "keys-1000-uniform" in times:
+            found.append(
+                report.at_least(
+                    f"{op} by keys, over sum", least, {case: times["keys-1000-uniform"] / times[case]}
+                )
+            )
+    if others := [ratio for case, ratio in growth.items() if case != "growing-keys"]:
+        found.append(report.at_most(f"time for {GROWTH}x the input", GROWTH + 1, max(others), "x"))
+    if "growing-keys" in growth:
+        found.append(report.at_most(f"time for {GROWTH}x the rows and keys", 15, growth["growing-keys"], "x"))
     return found
 
 

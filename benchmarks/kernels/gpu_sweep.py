@@ -170,7 +170,15 @@ def run(arguments: argparse.Namespace) -> None:
         f" behind it in {sum(row['speedup'] < 1 for row in rows)}."
     )
     facts = {"seed": arguments.seed, "limit_gb_per_s": round(limit / 1e9), "torch": torch.__version__}
-    report.finish(arguments.json, rows, [], **facts)
+    shares = {f"case {row['number']}": row["share"] for row in rows}
+    targets = [
+        report.at_least("the median, of the limit", 85, {"": statistics.median(shares.values())}, "%"),
+        report.at_least("each case, of the limit", 40, shares, "%"),
+        report.at_most(
+            "over 3% behind PyTorch", 2, 100 * sum(row["speedup"] < 0.97 for row in rows) / len(rows), "%"
+        ),
+    ]
+    report.finish(arguments.json, rows, targets, **facts)
     if wrong := [row for row in rows if not row["right"]]:
         print_rows("These differ from PyTorch's results", wrong)
         sys.exit(1)

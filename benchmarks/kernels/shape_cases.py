@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from functools import partial
 from typing import Any, NamedTuple
 
+import numpy as np
 import torch
 from benchmarks import report
 from benchmarks.kernels.gpu_timing import DEVICE
@@ -17,6 +18,7 @@ Call = Callable[[], object]
 WIDTHS = (2, 3, 8, 32, 100, 128, 1000, 1024, 65536, 2**24)
 GRADIENTS = 300
 GRADIENT_SHARE = 152e6 / 2**29  # 152 MB, where the other cases have 512 MiB
+HALF_WIDTHS = (8, 100, 1024, 65536, 2**24)
 
 
 @dataclass
@@ -56,6 +58,23 @@ def shaped(noise: torch.Tensor, *trailing: int) -> torch.Tensor:
 def matrix_sum(width: int, order: str, axis: int, noise: torch.Tensor) -> Work:
     x = shaped(noise, min(width, len(noise)))
     return sum_along(x if order == "C" else x.view(x.shape[::-1]).T, axis)
+
+
+def half_sum(dtype: torch.dtype, width: int, axis: int, noise: torch.Tensor) -> Work:
+    x = shaped(noise.to(dtype).repeat(2), min(width, len(noise)))
+    return Work(
+        x,
+        "sum",
+        {"axis": axis},
+        lambda: [x.sum(axis, dtype=torch.float64)],
+        {"PyTorch": lambda: partial(torch.sum, x, axis)},
+    )
+
+
+def best_and_place(width: int | None, noise: torch.Tensor) -> Work:
+    x, axis = (shaped(noise, width), 1) if width else (noise, 0)
+    peers = {"PyTorch": lambda: partial(torch.max, x, axis)}
+    return Work(x, ("max", "argmax"), {"axis": axis}, lambda: x.double().max(axis), peers)
 
 
 def block_sum(trailing: tuple[int, ...], axis: int | tuple[int, ...], noise: torch.Tensor) -> Work:
@@ -103,6 +122,28 @@ def cub_segmented_sum(x: torch.Tensor, offsets: torch.Tensor) -> Call:
     return partial(call, x.new_empty(max(size.value, 1), dtype=torch.uint8))
 
 
+def hinted_segmented_sum(x: torch.Tensor, offsets: torch.Tensor) -> Call:
+    """CUB as `cuda.compute` calls it when it is told the longest segment."""
+    from cuda import compute  # slow to load, and few cases need it
+
+    class Current:
+        def __cuda_stream__(self) -> tuple[int, int]:
+            return 0, torch.cuda.current_stream().cuda_stream
+
+    return partial(
+        compute.segmented_reduce,
+        d_in=x,
+        d_out=x.new_empty(len(offsets) - 1),
+        num_segments=len(offsets) - 1,
+        start_offsets_in=offsets[:-1],
+        end_offsets_in=offsets[1:],
+        op=compute.OpKind.PLUS,
+        h_init=np.zeros(1, "f4"),
+        max_segment_size=int(offsets.diff().max()),
+        stream=Current(),
+    )
+
+
 def segment_offsets(length: int | None, items: int) -> torch.Tensor:
     """Segments of one length, or for None by Zipf's law: one in k has k items or more."""
     if length is not None:
@@ -122,6 +163,7 @@ def segment_sum(length: int | None, x: torch.Tensor) -> Work:
     peers = {
         "PyTorch": lambda: partial(torch.segment_reduce, x, "sum", offsets=offsets, unsafe=True),
         "CUB": partial(cub_segmented_sum, x, offsets),
+        "hinted CUB": partial(hinted_segmented_sum, x, offsets),
     }
     return Work(x, "sum", {"offsets": offsets}, right, peers)
 
@@ -153,6 +195,39 @@ def sum_by_keys(num_keys: int, skew: str, trailing: tuple[int, ...], noise: torc
     return Work(x, "sum", options, lambda: [index_add(x.double(), keys, num_keys, False)], peers)
 
 
+def greatest(x: torch.Tensor, keys: torch.Tensor, num_keys: int) -> torch.Tensor:
+    return x.new_full((num_keys,), -math.inf).index_reduce_(0, keys, x, "amax")
+
+
+def other_op_by_keys(op: str, num_keys: int, x: torch.Tensor) -> Work:
+    keys = random_keys(num_keys, "uniform", len(x))
+
+    def right() -> list[torch.Tensor]:
+        if op == "var":
+            counts, sums, squares = (
+                index_add(x.double() ** power, keys, num_keys, False) for power in range(3)
+            )
+            return [squares / counts - (sums / counts) ** 2]
+        best = greatest(x, keys, num_keys)
+        if op == "max":
+            return [best]
+        rows = (x == best[keys]).nonzero()[:, 0]
+        return [-greatest(-rows.double(), keys[rows], num_keys)]
+
+    peers = {"PyTorch": lambda: partial(greatest, x, keys, num_keys)} if op == "max" else {}
+    return Work(x, op, {"keys": keys, "num_keys": num_keys}, right, peers)
+
+
+def sum_by_growing_keys(noise: torch.Tensor) -> Work:
+    return sum_by_keys(len(noise) // 128, "uniform", (), noise[: len(noise) * 10 // 128])
+
+
+def large_gradient_norm(noise: torch.Tensor) -> Work:
+    parts = [part.clone() for part in noise.bfloat16().repeat(8).tensor_split(GRADIENTS)]
+    peers = {"PyTorch": lambda: partial(torch._foreach_norm, parts)}
+    return Work(parts, "norm2", {}, lambda: [noise.double().norm() * 8**0.5], peers)
+
+
 def gradient_norm(noise: torch.Tensor) -> Work:
     """Like a model's: every other tensor is a small bias."""
     sizes = [(1, 4, 2)[i // 2 % 3] * (1 if i % 2 else 1024) for i in range(GRADIENTS)]
@@ -176,6 +251,12 @@ CASES = [
         for axis in (1, 0)
         for width in WIDTHS
     ),
+    *(
+        Case(f"{name}-{width}-axis{axis}", "halves", partial(half_sum, getattr(torch, name), width, axis))
+        for name in ("float16", "bfloat16")
+        for axis in (1, 0)
+        for width in HALF_WIDTHS
+    ),
     Case("middle-512x512", "block", partial(block_sum, (512, 512), 1)),
     Case("middle-64x8", "block", partial(block_sum, (64, 8), 1)),
     Case("middle-5x100", "block", partial(block_sum, (5, 100), 1)),
@@ -184,10 +265,20 @@ CASES = [
     Case("images-2048x7x7", "block", partial(block_sum, (2048, 7, 7), (0, 2, 3))),
     Case("statistics-whole", "statistics", whole_statistics),
     Case("statistics-columns", "statistics", column_statistics),
+    Case("pair-whole", "pairs", partial(best_and_place, None)),
+    Case("pair-rows", "pairs", partial(best_and_place, 4096)),
     Case("segments-8", "short segments", partial(segment_sum, 8)),
     Case("segments-1024", "long segments", partial(segment_sum, 1024)),
     Case("segments-zipf", "short segments", partial(segment_sum, None)),
     *(_keys_case(num_keys, skew) for num_keys in (16, 1000, 10**6) for skew in ("uniform", "zipf")),
+    *(
+        Case(f"{op}-keys-1000", f"{op} by keys", partial(other_op_by_keys, op, 1000))
+        for op in ("max", "argmax", "var")
+    ),
+    Case("max-keys-1000000", "many keys, max", partial(other_op_by_keys, "max", 10**6)),
+    Case("growing-keys", "growing keys", sum_by_growing_keys),
+    Case("features-50000x128", "centroids", partial(sum_by_keys, 50_000, "uniform", (128,))),
     Case("centroids-100x64", "centroids", partial(sum_by_keys, 100, "uniform", (64,))),
     Case("list-300", "list", gradient_norm),
+    Case("list-300-bfloat16", "list", large_gradient_norm),
 ]

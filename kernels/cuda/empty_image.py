@@ -1,4 +1,4 @@
-"""Stands in for nvcc for an image that the option gpu_kernels leaves out: writes a fat binary that holds no code."""
+"""Stands in for nvcc where the option gpu_kernels leaves an image out: writes an empty fat binary."""
 
 import struct
 import sys

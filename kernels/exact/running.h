@@ -15,9 +15,10 @@ struct Running {
 
     SP_INLINE static Running none() {
         Running sum;
-        sum.first = sum.end = sum.flags = 0;
+        sum.clear();
         return sum;
     }
+    SP_INLINE void clear() { first = end = flags = 0; }
 
     SP_INLINE void add(F64 term) {
         const int tally = tally_of(term);

@@ -14,14 +14,15 @@ struct Exact {
     using State = exact::Running<exact::RangeOf<V>>;
 
     SP_INLINE static State identity() { return State::none(); }
-    // Adds the items, or their magnitudes, whose bits are set in `mask`.
-    template <int N>
-    SP_INLINE static void add(State &state, const V (&items)[N], U32 mask, bool takes_magnitudes) {
+    // Calls visit(term) for a few terms with the sum of the items, or of their magnitudes, whose bits are set
+    // in `mask`.
+    template <int N, class Visit>
+    SP_INLINE static void for_each_term(const V (&items)[N], U32 mask, bool takes_magnitudes, Visit visit) {
         if constexpr (is_integer<V>) {
             const auto term = [&](int i) {
                 return takes_magnitudes ? I128(magnitude(items[i])) : I128(items[i]);
             };
-            state.add(tree<N>([&](int i) { return (mask >> i) & 1 ? term(i) : 0; }, Plus()));
+            visit(tree<N>([&](int i) { return (mask >> i) & 1 ? term(i) : 0; }, Plus()));
         } else {
             V terms[N];
             SP_UNROLL
@@ -32,9 +33,16 @@ struct Exact {
                 for (int i = 0; i < N; i++)
                     terms[i] = (mask >> i) & 1 ? terms[i] : V(-0.0);
             }
-            exact::for_each_term(terms, [&](F64 term) { add_term(state, term); });
+            exact::for_each_term(terms, visit);
         }
     }
+    template <int N>
+    SP_INLINE static void add(State &state, const V (&items)[N], U32 mask, bool takes_magnitudes) {
+        for_each_term(items, mask, takes_magnitudes, [&](auto term) { add_term(state, term); });
+    }
+    SP_OUTLINE static void add_term(State &state, F64 term) { state.add(term); }
+    SP_INLINE static void add_term(State &state, I128 term) { state.add(term); }
+
     SP_INLINE static State merge(State a, const State &b) {
         a.add(b);
         return a;
@@ -64,9 +72,6 @@ struct Exact {
     SP_INLINE static void finish(const State &state, U64 count, const sp_finish &finish) {
         exact::deliver(state.total(count), finish);
     }
-
-private:
-    SP_OUTLINE static void add_term(State &state, F64 term) { state.add(term); }
 };
 
 template <>

@@ -117,15 +117,10 @@ typedef struct sp_packed_args {
     int32_t lane_pitch, slot_pitch, round_pitch;
 } sp_packed_args;
 
-/* A row, in its place in the order of the keys. */
-typedef struct sp_keyed_row {
-    uint32_t row, key;
-} __attribute__((aligned(8))) sp_keyed_row;
-
 typedef struct sp_pieces_args {
     sp_labels offsets;
     int64_t segments;
-    const sp_keyed_row *order; /* NULL, or the rows that the offsets count */
+    const uint32_t *order; /* NULL, or the rows that the offsets count */
     int64_t column_tiles, workers;
     /* A segment of more than 2^chunk_bits rows is cut into chunks of that many, or of a multiple where they
      * would have more than `most_boundaries` between them. */

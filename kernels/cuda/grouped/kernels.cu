@@ -26,8 +26,8 @@ SP_EXPAND(SP_KERNELS_IN, SP_VALUE)
 #else
 #define SP_EXACT_KERNELS(V)                                                          \
     static_assert(sizeof(Partial<Exact<V>>) <= SP_EXACT_PARTIAL_BYTES(SP_TYPE_##V)); \
-    SP_KERNEL(tiles, exact_##V, false, Running<Exact<V>>)                            \
-    SP_KERNEL(pieces, exact_##V, false, Running<Exact<V>>)
+    SP_KERNEL(tiles, exact_##V, false, ExactSum<V>)                                  \
+    SP_KERNEL(pieces, exact_##V, false, ExactSum<V>)
 SP_EXACT_TYPES(SP_EXACT_KERNELS)
 #endif
 

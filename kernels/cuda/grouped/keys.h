@@ -12,21 +12,28 @@ typedef struct sp_keys {
 } sp_keys;
 
 enum {
-    SP_SORT_DIGIT_BITS = 8,
-    SP_SORT_DIGITS = 1 << SP_SORT_DIGIT_BITS,
-    SP_SORT_THREAD_ROWS = 8,
-    SP_SORT_TILE_ROWS = SP_SORT_THREAD_ROWS * SP_BLOCK_THREADS
+    /* Each thread keeps the counts of two digits. */
+    SP_SORT_MOST_DIGIT_BITS = 10,
+    SP_SORT_MOST_DIGITS = 1 << SP_SORT_MOST_DIGIT_BITS,
+    /* Every GPU has this much for a block. */
+    SP_SORT_SHARED_BYTES = 61 << 10
 };
 
-/* One pass of the sort. Rows that are left out get the key `groups`. */
+/* A tile's keys and payloads fill the shared memory. */
+#define SP_SORT_THREAD_ROWS(payload_bytes) ((payload_bytes) <= 4 ? 14 : 9)
+
+/* One pass of the sort. Rows that are left out get the key `keys.groups`. */
 typedef struct sp_sort_args {
     sp_keys keys;
-    const sp_keyed_row *from; /* NULL in the first pass, which reads the keys */
-    sp_keyed_row *to;
+    const void *payloads; /* NULL: each is the number of its row */
+    int64_t payload_stride;
+    uint32_t *sorted_keys; /* NULL if this is the only pass, which then writes the offsets */
+    void *sorted_payloads;
     uint32_t *counts;  /* of each digit, block by block */
-    uint32_t *offsets; /* `groups` + 1, found after the last pass */
+    uint32_t *offsets; /* `keys.groups` + 1 */
     int64_t block_rows;
-    int32_t shift;
+    int32_t payload_bytes;
+    int32_t shift, digit_bits;
 } sp_sort_args;
 
 enum {

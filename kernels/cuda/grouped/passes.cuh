@@ -1,12 +1,14 @@
 // What a thread of the kernels for axes and segments does with the leaves that it loads. Each kind has
 //   Memory                               what the thread keeps for it
 //   add(leaf, index_of, step, team)      takes the leaf of one step; the whole warp calls it
-//   finish(team, merged, lanes, visit)   merges as merge_team does, and calls visit(partial, pass) for each
-//   fold
+//   finish(ending, write, merge)         merges its team. For each fold, merge(partial, pass) then joins the
+//   other
+//                                        teams' parts, and is false where a part is left to them. Otherwise
+//                                        write(partial, pass) follows. The whole warp calls it
 #ifndef SP_KERNELS_CUDA_GROUPED_PASSES_CUH
 #define SP_KERNELS_CUDA_GROUPED_PASSES_CUH
 
-#include "kernels/cuda/exact/fold.cuh"
+#include "kernels/cuda/exact/pair.cuh"
 #include "kernels/cuda/folds.cuh"
 #include "kernels/cuda/grouped/arguments.h"
 #include "kernels/cuda/tree.cuh"
@@ -49,11 +51,32 @@ SP_INLINE void hide_from_hoisting(Leaf<V, N> &leaf) {
     }
 }
 
+// How a team's steps have ended. See merge_team.
+struct Ending {
+    Team team;
+    int levels, lanes;
+    bool is_whole; // no other team has a part of any result of this warp
+
+    // Whether this lane takes the state of the one `bit` ranks on, if any order serves.
+    SP_INLINE bool takes(int bit) const {
+        return (team.rank & ((2 * bit) - 1)) == 0 && (lanes == 0 || team.rank + bit < lanes);
+    }
+};
+
 // What all kinds but a custom op's have.
 struct ReadsMemory {
     static constexpr bool has_shifts = false;
     static constexpr bool may_prefetch = true;
 };
+
+template <class Fold, class Write, class Merge>
+SP_INLINE void finish_pass(typename Fold::State state, U32 count, const sp_pass &pass, const Ending &ending,
+                           Write write, Merge merge) {
+    merge_team<Fold>(state, count, ending.team, ending.levels, ending.lanes);
+    Partial<Fold> partial = {state, count};
+    if (merge(partial, pass))
+        write(partial, pass);
+}
 
 // One built-in fold.
 template <class TheKind>
@@ -75,11 +98,10 @@ struct Single : ReadsMemory {
         push<Kind>(levels, state_of_leaf<Kind>(leaf, index_of), step, team);
     }
 
-    template <class Visit>
-    SP_INLINE void finish(const Team &team, int merged, int lanes, Visit visit) {
-        auto state = levels.load(merged);
-        merge_team<typename Kind::Fold>(state, count, team, merged, lanes);
-        visit(Partial<typename Kind::Fold>{state, count}, args.passes[0]);
+    template <class Write, class Merge>
+    SP_INLINE void finish(const Ending &ending, Write write, Merge merge) {
+        finish_pass<typename Kind::Fold>(levels.load(ending.levels), count, args.passes[0], ending, write,
+                                         merge);
     }
 };
 
@@ -112,18 +134,16 @@ struct Passes : ReadsMemory {
         } while (++number < args.num_passes);
     }
 
-    template <class Visit>
-    SP_INLINE void finish(const Team &team, int merged, int lanes, Visit visit) const {
+    template <class Write, class Merge>
+    SP_INLINE void finish(const Ending &ending, Write write, Merge merge) const {
         int number = 0;
 #pragma unroll 1
         do {
             const sp_pass &pass = args.passes[number];
             with_kind<V>(pass.fold, [&](auto kind) {
                 using Kind = decltype(kind);
-                auto state = Levels<Kind>{*this, pass}.load(Kind::is_ordered ? merged : 0);
-                U32 all = count;
-                merge_team<typename Kind::Fold>(state, all, team, merged, lanes);
-                visit(Partial<typename Kind::Fold>{state, all}, pass);
+                const auto state = Levels<Kind>{*this, pass}.load(Kind::is_ordered ? ending.levels : 0);
+                finish_pass<typename Kind::Fold>(state, count, pass, ending, write, merge);
             });
         } while (++number < args.num_passes);
     }
@@ -149,7 +169,25 @@ inline constexpr bool has_shifts = false;
 template <class Fold>
 inline constexpr bool may_prefetch = true;
 
-// An exact sum or a custom op: one fold, for which any order serves.
+// Where any order serves.
+template <class Fold>
+SP_INLINE void merge_running(Partial<Fold> &partial, const Ending &ending) {
+#pragma unroll 1
+    for (int bit = 1; bit < 1 << ending.team.bits; bit *= 2) {
+        const int distance = bit * ending.team.pitch;
+        const U64 count = __shfl_down_sync(~0U, partial.count, distance);
+        partial.count += ending.takes(bit) ? count : 0;
+        if constexpr (is_exact<Fold>) {
+            Fold::merge_lane_ahead(partial.state, distance, ending.takes(bit));
+        } else {
+            const auto ahead = from_lane_ahead(partial.state, distance);
+            if (ending.takes(bit))
+                partial.state = Fold::merge(partial.state, ahead);
+        }
+    }
+}
+
+// A custom op, or an exact sum of integers or complex numbers.
 template <class Fold>
 struct Running {
     using Value = typename Fold::Value;
@@ -160,11 +198,7 @@ struct Running {
     const sp_grouped_args &args;
     Partial<Fold> partial = Partial<Fold>::none();
 
-    SP_INLINE Running(const sp_grouped_args &args, Memory & /*memory*/) : args(args) {
-        if constexpr (is_exact<Fold> && is_float<Value>)
-            if (args.starts_from_zero)
-                partial.state.add(0.0);
-    }
+    SP_INLINE Running(const sp_grouped_args &args, Memory & /*memory*/) : args(args) {}
 
     template <class IndexOf>
     SP_INLINE void add(const Leaf<Value> &leaf, IndexOf /*index_of*/, Step /*step*/, const Team & /*team*/) {
@@ -178,24 +212,78 @@ struct Running {
         partial.count += count;
     }
 
-    template <class Visit>
-    SP_INLINE void finish(const Team &team, int /*merged*/, int lanes, Visit visit) {
-#pragma unroll 1
-        for (int bit = 1; bit < 1 << team.bits; bit *= 2) {
-            const bool takes = (team.rank & ((2 * bit) - 1)) == 0 && (lanes == 0 || team.rank + bit < lanes);
-            const U64 count = __shfl_down_sync(~0U, partial.count, bit * team.pitch);
-            partial.count += takes ? count : 0;
-            if constexpr (is_exact<Fold>) {
-                Fold::merge_lane_ahead(partial.state, bit * team.pitch, takes);
-            } else {
-                const auto ahead = from_lane_ahead(partial.state, bit * team.pitch);
-                if (takes)
-                    partial.state = Fold::merge(partial.state, ahead);
-            }
-        }
-        visit(partial, args.passes[0]);
+    template <class Write, class Merge>
+    SP_INLINE void finish(const Ending &ending, Write write, Merge merge) {
+        merge_running(partial, ending);
+        if (merge(partial, args.passes[0]))
+            write(partial, args.passes[0]);
     }
 };
+
+// An exact sum of floats. Only the terms that do not fit a pair go to the digits.
+template <class V>
+struct ExactFloats : ReadsMemory {
+    using Value = V;
+    using Memory = Partial<Exact<V>>;
+
+    const sp_grouped_args &args;
+    Memory &rest;
+    Partial<ExactPair<V>> front;
+    bool has_rest = false;
+
+    SP_INLINE ExactFloats(const sp_grouped_args &args, Memory &memory)
+        : args(args), rest(memory), front{{args.starts_from_zero ? 0.0 : -0.0, 0}, 0} {}
+
+    template <class IndexOf>
+    SP_INLINE void add(const Leaf<V> &leaf, IndexOf /*index_of*/, Step /*step*/, const Team & /*team*/) {
+        if (leaf.mask.bits == 0)
+            return;
+        front.count += leaf.mask.count(leaf_items<V>);
+        Exact<V>::for_each_term(leaf.values, leaf.mask.bits, args.passes[0].fold == SP_FOLD_Norm1,
+                                [&](F64 term) {
+                                    if (SP_RARELY(!front.state.try_add(term)))
+                                        Exact<V>::add_term(digits(), term);
+                                });
+    }
+
+    template <class Write, class Merge>
+    SP_INLINE void finish(const Ending &ending, Write write, Merge merge) {
+        auto all = front;
+        bool fits = !has_rest;
+#pragma unroll 1
+        for (int bit = 1; bit < 1 << ending.team.bits; bit *= 2) {
+            const auto ahead = from_lane_ahead(all, bit * ending.team.pitch);
+            if (ending.takes(bit)) {
+                fits &= all.state.try_add(ahead.state);
+                all.count += ahead.count;
+            }
+        }
+        fits = __all_sync(~0U, fits);
+        if (fits && ending.is_whole) {
+            write(all, args.passes[0]);
+            return;
+        }
+        if (!fits)
+            all = front;
+        all.state.template add_to<V>(digits());
+        rest.count = all.count;
+        if (!fits)
+            merge_running(rest, ending);
+        if (merge(rest, args.passes[0]))
+            write(rest, args.passes[0]);
+    }
+
+private:
+    SP_INLINE typename Exact<V>::State &digits() {
+        if (!has_rest)
+            rest.state.clear();
+        has_rest = true;
+        return rest.state;
+    }
+};
+
+template <class V>
+using ExactSum = Choose<is_float<V>, ExactFloats<V>, Running<Exact<V>>>;
 
 } // namespace SP_TARGET
 

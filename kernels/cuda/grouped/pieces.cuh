@@ -167,12 +167,12 @@ SP_INLINE Turn share_out(Rows whole, int left, const Column<IsPlain> &column) {
 
 template <bool IsPlain, class Folds>
 SP_INLINE void add_turn(Folds &folds, const char *column, const Turn &turn, int rows, const Team &team,
-                        const sp_keyed_row *order) {
+                        const U32 *order) {
     using V = typename Folds::Value;
     constexpr int size = leaf_items<V>;
     const sp_source &source = folds.args.source;
     const StridedLoader strided = {column + (turn.begin * source.stride), source.stride, turn.begin, 1};
-    const GatheredLoader<sp_keyed_row> gathered = {column, source.stride, order + turn.begin};
+    const GatheredLoader gathered = {column, source.stride, order + turn.begin};
     const bool is_sorted = !IsPlain && order;
     // Short segments wait for their offsets and then for their rows, so the rows are sent for early.
     const I64 ahead = turn.begin + U32(((IsPlain ? warp_threads : folds.args.lanes) + team.rank) * size);
@@ -275,15 +275,18 @@ SP_INLINE void work_through_share(const sp_grouped_args &args, const sp_pieces_a
         Folds folds(args, memory);
         add_turn<IsPlain>(folds, column.first + (shift * args.source.stride), turn,
                           is_assigned ? turn.rows : 0, team, pieces.order);
-        folds.finish(team, levels_of(turn.steps), is_assigned ? assigned.lanes : -1,
-                     [&](auto &&partial, const sp_pass &pass) {
-                         const I64 segment = segments.begin + assigned.segment;
-                         if (is_assigned && team.rank == 0 &&
-                             (chunk < 0 ||
-                              merge_chunks(partial, share, segment, chunk, column.place, pass, args, pieces)))
-                             write_results<IsPlain>(partial, args, pass, segment, column.place,
-                                                    turn.rows == 0);
-                     });
+        const I64 segment = segments.begin + assigned.segment;
+        const bool has_result = is_assigned && team.rank == 0;
+        const auto write = [&](const auto &partial, const sp_pass &pass) {
+            if (has_result)
+                write_results<IsPlain>(partial, args, pass, segment, column.place, turn.rows == 0);
+        };
+        const auto merge = [&](auto &partial, const sp_pass &pass) {
+            return has_result && (chunk < 0 || merge_chunks(partial, share, segment, chunk, column.place,
+                                                            pass, args, pieces));
+        };
+        folds.finish({team, levels_of(turn.steps), is_assigned ? assigned.lanes : -1, chunk < 0}, write,
+                     merge);
         segments.begin += next_chunk > 0 ? 0 : assigned.taken;
     }
 }

@@ -157,12 +157,17 @@ SP_INLINE void reduce_tiles(const sp_grouped_args &args, const sp_tiles_args &ti
                 chunk.load(leaf, loaded);
                 folds.add(loaded, [&](int slot) { return chunk.index_of(leaf, slot); }, step, team);
             }
-            folds.finish(team, levels_of(steps), 0, [&](auto &&partial, const sp_pass &pass) {
-                merge_parts(partial, {part, tiles.parts_in_block, tiles.part_threads}, team.rank == 0);
-                if (has_result && team.rank == 0 && part == 0 &&
-                    merge_workers(partial, args.merge, pass, {0, place}, split, tiles.splits - 1))
+            const auto write = [&](const auto &partial, const sp_pass &pass) {
+                if (has_result && team.rank == 0)
                     write_results(partial, args, pass, 0, place, tiles.leaves == 0);
-            });
+            };
+            const auto merge = [&](auto &partial, const sp_pass &pass) {
+                merge_parts(partial, {part, tiles.parts_in_block, tiles.part_threads}, team.rank == 0);
+                return has_result && team.rank == 0 && part == 0 &&
+                       merge_workers(partial, args.merge, pass, {0, place}, split, tiles.splits - 1);
+            };
+            folds.finish({team, levels_of(steps), 0, tiles.parts_in_block == 1 && tiles.splits == 1}, write,
+                         merge);
         }
     }
 }

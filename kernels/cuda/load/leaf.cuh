@@ -159,21 +159,20 @@ private:
 };
 
 // The rows that a table names, in its order.
-template <class Row>
 struct GatheredLoader {
     const char *column;
     I64 stride;
-    const Row *order;
+    const U32 *order;
 
-    SP_INLINE I64 index_of(int position) const { return order[position].row; }
+    SP_INLINE I64 index_of(int position) const { return order[position]; }
 
     template <class V, int N>
     SP_INLINE void load(sp_type type, LeafPlace<N> place, V (&values)[N]) const {
         constexpr int group = LeafPlace<N>::group;
-        const char *first = reinterpret_cast<const char *>(&order[place.first].row);
-        const int pitch = place.gap * int(sizeof(Row));
+        const char *first = reinterpret_cast<const char *>(order + place.first);
+        const int pitch = place.gap * int(sizeof(U32));
         U32 rows[N];
-        load_as<U32>([&](int i) { return first + (i / group * pitch) + (i % group * sizeof(Row)); },
+        load_as<U32>([&](int i) { return first + (i / group * pitch) + (i % group * sizeof(U32)); },
                      place.count, rows);
         load_items(type, [&](int i) { return column + (rows[i] * stride); }, place.count, values);
     }

@@ -99,7 +99,7 @@ static streampol_status load_kernel(const sp_gpu *gpu, int id) {
     /* The code's architecture decides, not the GPU's: older PTX runs on a newer GPU without the wait. */
     SP_TRY(SP_CU(FuncGetAttribute, &compiled_for, CU_FUNC_ATTRIBUTE_PTX_VERSION, kernel->function));
     kernel->waits_itself = image <= IMAGE_exact && compiled_for >= 90;
-    if (image == IMAGE_bins || image == IMAGE_extremes)
+    if (image == IMAGE_sort || image == IMAGE_bins || image == IMAGE_extremes)
         SP_TRY(SP_CU(FuncSetAttribute, kernel->function, CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES,
                      gpu->most_shared_bytes));
     atomic_store(&self->is_ready[id], true);

@@ -35,7 +35,8 @@ streampol_status sp_kernel_for_route(const sp_gpu *gpu, const sp_grouped *plan, 
 #define SP_NAMED_KERNELS(X) \
     X(delay, delay) X(upload, upload) X(states_merge, states) X(states_finish, states) \
     X(exact_F16, exact) X(exact_BF16, exact) X(exact_F32, exact) X(exact_F64, exact) \
-    X(sort_count, sort) X(sort_move, sort) X(sort_offsets, sort) X(check_labels, labels) \
+    X(sort_count, sort) X(sort_move_U32, sort) X(sort_move_U64, sort) X(sort_offsets, sort) \
+    X(check_labels, labels) \
     X(bins_F32, bins) X(bins_F64, bins) X(bins_I64, bins) X(bins_finish, bins) \
     SP_EXTREMES(X, I32) SP_EXTREMES(X, I64) SP_EXTREMES(X, U32) SP_EXTREMES(X, U64) \
     SP_EXTREMES(X, F32) SP_EXTREMES(X, F64)

@@ -120,3 +120,24 @@ def test_other_ops_name_those_that_are_exact(xp, op):
 def test_a_complex_norm_cannot_be_exact(xp):
     with pytest.raises(TypeError, match="real types"):
         sp.reduce(xp.asarray([1j]), "norm1", exact=True)
+
+
+@pytest.mark.parametrize(("dtype", "out"), [("f4", "f2"), ("f4", "f4"), ("f8", "f4"), ("f8", "f8")])
+def test_short_results_beside_a_tie(xp, dtype, out):
+    """Each sum is a tie, or off one by too little for float64 to hold, and so is each mean."""
+    half = float(np.finfo(out).eps) / 2
+    rows = [
+        [
+            sign * count * (1 + odd * 2 * half),
+            sign * count * half,
+            nudge,
+            *[0] * (count - 3),
+            *[np.nan] * (5 - count),
+        ]
+        for count in (3, 4, 5)
+        for odd in (0, 1)
+        for sign in (1, -1)
+        for nudge in (0, 2.0**-45, -(2.0**-45), 2.0**-51, -(2.0**-51), 2.0**-80, -(2.0**-80), 2.0**-140)
+    ]
+    for op in ("sum", "mean"):
+        check(xp, np.array(rows, dtype), op, axis=1, dtype=out, skip_nan=True)

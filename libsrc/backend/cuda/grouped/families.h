@@ -19,7 +19,8 @@ streampol_status sp_queue_list_table(sp_launcher *launcher, sp_tiles_args *tiles
 /* For pieces: queues the laying out of a custom op's segments, and sets the offsets and the shifts. */
 streampol_status sp_queue_bounds(sp_launcher *launcher, sp_pieces_args *pieces);
 
-/* For pieces: queues the sort of the keys, and sets the offsets and the order that it will leave. */
+/* For pieces: queues the sort of the keys, and sets the offsets. It also sets the order that it will leave,
+ * or makes the sorted items the source. */
 streampol_status sp_queue_sort(sp_launcher *launcher, sp_pieces_args *pieces);
 
 #endif

@@ -1,43 +1,88 @@
 /* Launches kernels/cuda/grouped/sort.cu. */
 #include "backend/cuda/grouped/families.h"
+#include "backend/cuda/plan/passes.h"
+#include "backend/type_info.h"
 #include "kernels/cuda/grouped/keys.h"
+
+enum { PART_ALIGNMENT = 16 };
+
+/* A row of one item travels with its key. To fetch it afterwards would read a whole sector for it. */
+static bool moves_items(const sp_launcher *launcher) {
+    const sp_grouped *plan = launcher->plan;
+    const uint32_t arg_folds = (1U << SP_FOLD_ArgMin) | (1U << SP_FOLD_ArgMax);
+    return !plan->custom && plan->kept_count == 1 && plan->item < SP_TYPE_C64 &&
+           !(sp_route_folds(plan, launcher->route) & arg_folds);
+}
+
+static int64_t padded(int64_t bytes) {
+    return sp_ceil_div(bytes, PART_ALIGNMENT) * PART_ALIGNMENT;
+}
+
+static streampol_status queue_pass(const sp_launcher *launcher, int64_t blocks, sp_sort_args *args) {
+    sp_launch_shape shape = {.blocks = (unsigned)blocks,
+                             .threads = SP_BLOCK_THREADS,
+                             .shared_bytes = SP_SORT_MOST_DIGITS * sizeof *args->counts};
+    SP_TRY(sp_launcher_launch_named(launcher, SP_KERNEL_sort_count, shape, (void *[]){args}));
+    shape.shared_bytes = SP_SORT_SHARED_BYTES;
+    return sp_launcher_launch_named(
+        launcher, args->payload_bytes <= 4 ? SP_KERNEL_sort_move_U32 : SP_KERNEL_sort_move_U64, shape,
+        (void *[]){args});
+}
 
 streampol_status sp_queue_sort(sp_launcher *launcher, sp_pieces_args *pieces) {
     const sp_grouped *plan = launcher->plan;
+    sp_source *source = &launcher->args.source;
     const int64_t rows = plan->reduced_count;
-    const int64_t tiles = sp_larger(sp_ceil_div(rows, SP_SORT_TILE_ROWS), 1);
+    const int key_bits = sp_ceil_log2(sp_larger(plan->groups + 1, 2));
+    const int64_t passes = sp_ceil_div(key_bits, SP_SORT_MOST_DIGIT_BITS);
+    sp_sort_args args = {.keys = {.labels = plan->labels, .rows = rows, .groups = plan->groups},
+                         .payload_bytes = sizeof *pieces->order,
+                         .digit_bits = (int32_t)sp_ceil_div(key_bits, passes)};
+    if (moves_items(launcher)) {
+        args.payloads = source->in;
+        args.payload_stride = source->stride;
+        args.payload_bytes = sp_types[plan->item].size;
+    }
+    const int64_t tile_rows = (int64_t)SP_SORT_THREAD_ROWS(args.payload_bytes) * SP_BLOCK_THREADS;
+    const int64_t tiles = sp_larger(sp_ceil_div(rows, tile_rows), 1);
     const int64_t block_tiles =
         sp_ceil_div(tiles, (int64_t)launcher->gpu->multiprocessors * SP_BLOCKS_PER_MULTIPROCESSOR);
-    const sp_launch_shape shape = {.blocks = (unsigned)sp_ceil_div(tiles, block_tiles),
-                                   .threads = SP_BLOCK_THREADS};
-    const int key_bits = 64 - __builtin_clzll((uint64_t)plan->groups | 1);
-    const size_t copies = key_bits > SP_SORT_DIGIT_BITS ? 2 : 1;
+    const int64_t blocks = sp_ceil_div(tiles, block_tiles);
+    args.block_rows = block_tiles * tile_rows;
 
-    /* First the fault line's word, padded to a row. Then the copies of the rows, the counts and the offsets.
-     */
-    const size_t keyed_rows = 1 + (copies * (size_t)rows);
-    const size_t counts = (size_t)shape.blocks * SP_SORT_DIGITS;
+    /* First the fault line's word, the counts and the offsets. Then one or two copies of the rows. */
+    const int64_t counts = blocks << args.digit_bits;
+    const int64_t head_bytes =
+        PART_ALIGNMENT + padded((counts + plan->groups + 1) * (int64_t)sizeof(uint32_t));
+    const int64_t payload_bytes = padded(rows * args.payload_bytes);
+    const int64_t copy_bytes = payload_bytes + (passes > 1 ? padded(rows * (int64_t)sizeof(uint32_t)) : 0);
     void *memory;
-    SP_TRY(sp_launcher_allocate(launcher,
-                                (keyed_rows * sizeof(sp_keyed_row)) +
-                                    ((counts + (size_t)plan->groups + 1) * sizeof(uint32_t)),
+    SP_TRY(sp_launcher_allocate(launcher, (size_t)(head_bytes + (sp_smaller(passes, 2) * copy_bytes)),
                                 sizeof(uint32_t), &memory));
-    sp_keyed_row *first_copy = (sp_keyed_row *)memory + 1;
-    sp_sort_args args = {.keys = {.labels = plan->labels, .rows = rows, .groups = plan->groups},
-                         .counts = (uint32_t *)((sp_keyed_row *)memory + keyed_rows),
-                         .block_rows = block_tiles * SP_SORT_TILE_ROWS};
-    args.offsets = args.counts + counts;
     launcher->args.fault.word = memory;
     args.keys.fault = launcher->args.fault;
+    args.counts = (uint32_t *)((char *)memory + PART_ALIGNMENT);
+    args.offsets = args.counts + counts;
 
-    for (; args.shift < key_bits; args.shift += SP_SORT_DIGIT_BITS) {
-        args.to = args.from == first_copy ? first_copy + rows : first_copy;
-        SP_TRY(sp_launcher_launch_named(launcher, SP_KERNEL_sort_count, shape, (void *[]){&args}));
-        SP_TRY(sp_launcher_launch_named(launcher, SP_KERNEL_sort_move, shape, (void *[]){&args}));
-        args.from = args.to;
+    for (int pass = 0; pass < passes; pass++) {
+        char *copy = (char *)memory + head_bytes + (pass % 2 * copy_bytes);
+        args.sorted_payloads = copy;
+        args.sorted_keys = passes > 1 ? (uint32_t *)(copy + payload_bytes) : NULL;
+        SP_TRY(queue_pass(launcher, blocks, &args));
+        args.keys.labels = (sp_labels){args.sorted_keys, sizeof *args.sorted_keys, SP_TYPE_U32};
+        args.payloads = args.sorted_payloads;
+        args.payload_stride = args.payload_bytes;
+        args.shift += args.digit_bits;
     }
     pieces->offsets = (sp_labels){args.offsets, sizeof *args.offsets, SP_TYPE_U32};
-    pieces->order = args.from;
+    if (moves_items(launcher)) {
+        source->in = args.payloads;
+        source->stride = args.payload_stride;
+    } else {
+        pieces->order = args.payloads;
+    }
+    if (passes == 1)
+        return STREAMPOL_OK;
     const sp_launch_shape one_for_each_key = {
         .blocks = (unsigned)sp_ceil_div(plan->groups + 1, SP_BLOCK_THREADS), .threads = SP_BLOCK_THREADS};
     return sp_launcher_launch_named(launcher, SP_KERNEL_sort_offsets, one_for_each_key, (void *[]){&args});

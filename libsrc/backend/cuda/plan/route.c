@@ -13,9 +13,10 @@
 
 /* Clearing and reading this much takes no longer than the launches of a sort. */
 enum { SMALL_TABLE_BYTES = 8 << 20 };
+enum { SORT_BYTES_FOR_A_ROW = 16 };
 
 static bool outweighs_no_sort(double table_bytes, int64_t rows) {
-    return table_bytes <= SMALL_TABLE_BYTES + (2.0 * (double)rows * sizeof(sp_keyed_row));
+    return table_bytes <= SMALL_TABLE_BYTES + (SORT_BYTES_FOR_A_ROW * (double)rows);
 }
 
 /* A custom op's kernel loads as many items at once as the kernels in this type do. */
