@@ -58,6 +58,7 @@ typedef struct sp_route {
     sp_type value;          /* the type that the kernel works in */
     bool exact;             /* it adds with no rounding */
     bool is_for_any;        /* its kernel is the one for any folds */
+    bool has_twins;         /* each "result" is two adjacent ones, and each "item" too */
     int32_t columns, lanes; /* results that a warp works on, and lanes for each */
     /* For tiles. */
     int32_t leaf_dim;      /* of `reduced`: the one whose runs are cut into leaves */

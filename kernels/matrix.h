@@ -13,7 +13,8 @@
  *
  * For axes, segments and lists, a GPU has a kernel of each family for each of SP_VALUE_TYPES, which learns
  * the folds and the item type when it runs. SP_GROUPED_<fold>(X) lists the pairs that also have quicker ones
- * of their own, for a call with that fold alone. */
+ * of their own, for a call with that fold alone. SP_TWINS_<fold>(X) lists those that also have them for two
+ * adjacent results of narrow items at a time. */
 #ifndef SP_KERNELS_MATRIX_H
 #define SP_KERNELS_MATRIX_H
 
@@ -98,6 +99,21 @@
 #define SP_GROUPED_BitAnd(X)
 #define SP_GROUPED_BitOr(X)
 #define SP_GROUPED_BitXor(X)
+
+#define SP_TWINS_Sum(X)       X(Sum, I32) X(Sum, F32)
+#define SP_TWINS_Prod(X)
+#define SP_TWINS_Min(X)       X(Min, I32) X(Min, F32)
+#define SP_TWINS_Max(X)       X(Max, I32) X(Max, F32)
+#define SP_TWINS_ArgMin(X)
+#define SP_TWINS_ArgMax(X)
+#define SP_TWINS_Moments(X)
+#define SP_TWINS_Norm1(X)     X(Norm1, F32)
+#define SP_TWINS_Norm2(X)     X(Norm2, F32)
+#define SP_TWINS_LogSumExp(X)
+#define SP_TWINS_Nonzero(X)   X(Nonzero, I32)
+#define SP_TWINS_BitAnd(X)
+#define SP_TWINS_BitOr(X)
+#define SP_TWINS_BitXor(X)
 
 #define SP_VALUE_TYPES(X) X(I32) X(U32) X(I64) X(U64) X(F32) X(F64) X(C64) X(C128)
 #define SP_EXACT_TYPES(X) X(I64) X(U64) X(F32) X(F64) X(C128)

@@ -60,6 +60,7 @@ typedef struct sp_finish {
     double init_real, init_imag;
     uint8_t op;       /* a streampol_op */
     uint8_t out_type; /* an sp_type */
+    uint8_t out_size;
     bool has_init;
     bool init_is_negative; /* tells an int64 h_init from a uint64 one */
     /* There is no h_init, and its fields hold the op's identity. A group with no items at

@@ -3,6 +3,7 @@
 #define SP_KERNELS_CUDA_FOLDS_CUH
 
 #include "kernels/cuda/load/leaf.cuh"
+#include "kernels/cuda/squares.cuh"
 #include "kernels/folds/integer_squares.h"
 #include "kernels/folds/pairwise.h"
 
@@ -15,17 +16,29 @@ inline constexpr bool is_small_integer = is_integer<V> && sizeof(V) <= 4;
 
 // A fold that is not named here is the same as everywhere. `Value` may be wider than V.
 template <sp_fold Code, class Plain, class V = typename Plain::Value>
-using GpuFold =
-    Choose<Code == SP_FOLD_Sum && is_double<V>, PairwiseSum<V>,
-           Choose<Code == SP_FOLD_Norm1 && is_double<V>, PairwiseNorm1<V>,
-                  Choose<Code == SP_FOLD_Moments && is_small_integer<V>, IntegerMoments<V>,
-                         Choose<Code == SP_FOLD_Norm2 && is_small_integer<V>, IntegerNorm2<V>,
-                                Choose<Code == SP_FOLD_LogSumExp && is_narrow<V>, LogSumExp<I32>, Plain>>>>>;
+SP_INLINE auto gpu_fold() {
+    if constexpr (Code == SP_FOLD_Sum && is_double<V>)
+        return PairwiseSum<V>();
+    else if constexpr (Code == SP_FOLD_Norm1 && is_double<V>)
+        return PairwiseNorm1<V>();
+    else if constexpr (Code == SP_FOLD_Moments && is_small_integer<V>)
+        return IntegerMoments<V>();
+    else if constexpr (Code == SP_FOLD_Moments && is_float<V>)
+        return Choose<is_same<V, F32>, NarrowMoments, WideMoments>();
+    else if constexpr (Code == SP_FOLD_Norm2 && is_small_integer<V>)
+        return IntegerNorm2<V>();
+    else if constexpr (Code == SP_FOLD_Norm2 && is_same<V, F32>)
+        return NarrowNorm2();
+    else if constexpr (Code == SP_FOLD_LogSumExp && is_narrow<V>)
+        return LogSumExp<I32>();
+    else
+        return Plain();
+}
 
 // A fold with what leaves.h says of it.
 template <sp_fold Code, class Plain>
 struct Kind {
-    using Fold = GpuFold<Code, Plain>;
+    using Fold = decltype(gpu_fold<Code, Plain>());
     using Value = typename Fold::Value;
     static constexpr sp_fold code = Code;
     static constexpr bool is_ordered = !is_narrow<Value> && SP_IS_ORDERED(Code, code_of<Value>);

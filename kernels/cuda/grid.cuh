@@ -85,13 +85,13 @@ SP_INLINE Partial<Fold> merge_whole_block(Partial<Fold> partial, int levels, boo
 }
 
 // True in every thread of the block that arrives last, which then sees what all the others wrote.
-SP_INLINE bool arrives_last(sp_scratch_counters *counters) {
+SP_INLINE bool arrives_last(U32 *tickets) {
     bool is_last = false;
     if (threadIdx.x == 0) {
         U32 ticket = 0;
         asm volatile("atom.acq_rel.gpu.global.inc.u32 %0, [%1], %2;"
                      : "=r"(ticket)
-                     : "l"(&counters->ticket), "r"(gridDim.x - 1)
+                     : "l"(tickets), "r"(gridDim.x - 1)
                      : "memory");
         is_last = ticket == gridDim.x - 1;
     }
@@ -138,7 +138,7 @@ SP_INLINE void finish_grid(Partial<Fold> partial, const sp_whole_args &args, int
             break;
         if (threadIdx.x == 0)
             of_block[block_number(args.scratch)] = Words<Partial<Fold>>::of(partial);
-        if (!arrives_last(counters))
+        if (!arrives_last(&counters->ticket))
             return;
         partial = from_blocks<HasMany>(of_block);
     }

@@ -27,12 +27,15 @@ enum {
      ((value) >= SP_TYPE_C64 && ((fold) == SP_FOLD_Min || (fold) == SP_FOLD_Max)))
 
 /* A bound on the size of the fold's state, in words of 8 bytes. The kernels assert it. */
-#define SP_STATE_WORDS(fold, value)                                                   \
-    ((fold) == SP_FOLD_Moments ? ((value) >= SP_TYPE_C64 ? 10 : 5)                    \
-     : (value) >= SP_TYPE_C64  ? 4                                                    \
-     : (fold) == SP_FOLD_Min || (fold) == SP_FOLD_Max || (fold) >= SP_FOLD_Nonzero || \
-             ((value) == SP_TYPE_F32 && (fold) == SP_FOLD_Sum)                        \
-         ? 1                                                                          \
+#define SP_STATE_WORDS(fold, value)                                                          \
+    ((fold) == SP_FOLD_Moments ? ((value) >= SP_TYPE_C64   ? 10                              \
+                                  : (value) == SP_TYPE_F32 ? 3                               \
+                                                           : 5)                              \
+     : (value) >= SP_TYPE_C64  ? 4                                                           \
+     : (fold) == SP_FOLD_Min || (fold) == SP_FOLD_Max || (fold) >= SP_FOLD_Nonzero ||        \
+             ((value) == SP_TYPE_F32 &&                                                      \
+              ((fold) == SP_FOLD_Sum || (fold) == SP_FOLD_Norm1 || (fold) == SP_FOLD_Norm2)) \
+         ? 1                                                                                 \
          : 2)
 
 static inline sp_type sp_kernel_type(sp_type value) {

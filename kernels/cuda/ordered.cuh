@@ -11,6 +11,35 @@
 
 namespace SP_TARGET {
 
+// The logsumexp of narrow integers is bound by its table, which is twice as quick in shared memory.
+struct TabledLogSumExp : LogSumExp<I32> {
+    static constexpr U32 copies = 8;
+    static constexpr U32 size = (DecayTable::last_near + 1) * copies;
+
+    SP_INLINE static U64 *table() {
+        __shared__ U64 decays[size];
+        return decays;
+    }
+    // The whole block calls it.
+    SP_INLINE static void fill_table() {
+        static_assert(size == SP_BLOCK_THREADS);
+        table()[threadIdx.x] = decay_table.of_gap[threadIdx.x / copies];
+        __syncthreads();
+    }
+    template <int N, class IndexOf>
+    SP_INLINE static State of(const I32 (&items)[N], IndexOf /*index_of*/) {
+        const U64 *own = table() + (threadIdx.x % copies);
+        return by_all_terms(items, [&](I32 item, I32 peak) {
+            return bit_cast<F64>(own[min(U32(peak) - U32(item), DecayTable::last_near) * copies]);
+        });
+    }
+};
+
+template <class Plain>
+struct TabledKind : Plain {
+    using Fold = TabledLogSumExp;
+};
+
 // These give the state of the `leaves` adjacent leaves that a thread takes in a step.
 
 // Contiguous items of a type that is known when it is compiled. Narrow ones make several leaves of 64 bytes.
@@ -42,16 +71,24 @@ struct DirectNodes {
         }
         V values[Batch<Item>::size];
         batch.unpack(values);
-        const auto state_at = [&](int k) {
-            Leaf<V> leaf;
-            SP_UNROLL
-            for (int i = 0; i < size; i++)
-                leaf.values[i] = values[place_in_batch(k, i)];
-            leaf.set_mask((counts >> (8 * k)) & 0xff, args.skip_nan);
-            count += leaf.mask.count(size);
-            return state_of_leaf<Kind, Item>(leaf, [](int) { return 0; });
+        const auto state_with = [&](auto set_mask) {
+            const auto state_at = [&](int k) {
+                Leaf<V> leaf;
+                SP_UNROLL
+                for (int i = 0; i < size; i++)
+                    leaf.values[i] = values[place_in_batch(k, i)];
+                set_mask(leaf, k);
+                count += leaf.mask.count(size);
+                return state_of_leaf<Kind, Item>(leaf, [](int) { return 0; });
+            };
+            return tree<leaves>(state_at, [](auto a, auto b) { return Kind::Fold::merge(a, b); });
         };
-        return tree<leaves>(state_at, [](auto a, auto b) { return Kind::Fold::merge(a, b); });
+        // With no tests between them, the leaves' instructions overlap.
+        if (leaves > 1 && !ignores_zeros<Kind::code> && warp_end <= args.count &&
+            !(is_float<V> && args.skip_nan))
+            return state_with([](Leaf<V> &leaf, int) { leaf.mask = leaf.full(); });
+        return state_with(
+            [&](Leaf<V> &leaf, int k) { leaf.set_mask((counts >> (8 * k)) & 0xff, args.skip_nan); });
     }
 
 private:

@@ -17,6 +17,9 @@ struct Team {
     int bits;  // there are at most 2^bits, and just so many where they take several steps
     int pitch; // from each to the next, in lanes
 
+    // The pair of leaves, among those of two steps, that merge_siblings leaves in this lane.
+    SP_INLINE int pair() const { return (rank >> 1) + (((rank & 1) << bits) >> 1); }
+
     // Which bit of the rank tells siblings apart at a level of the tree, as a mask.
     SP_INLINE int bit_at(int level) const {
         // The remainder of level / bits, from the bits that repeat with that period.
@@ -31,13 +34,13 @@ struct Team {
 // The steps of a team: those that have leaves, and then empty subtrees up to a power of two.
 struct Step {
     int number;
-    int level; // of an empty subtree; 0 for leaves
+    int level; // of its subtree
 
     SP_INLINE bool is_before_end(int steps) const { return number < steps || (number & (number - 1)) != 0; }
-    SP_INLINE Step next(int steps) const {
-        const int after = number + (1 << level);
-        return {after, after < steps ? 0 : __ffs(after) - 1};
+    SP_INLINE static Step at(int number, int steps) {
+        return {number, number < steps ? 0 : __ffs(number) - 1};
     }
+    SP_INLINE Step next(int steps) const { return at(number + (1 << level), steps); }
 };
 
 // The levels that `steps` merge before the lanes do.

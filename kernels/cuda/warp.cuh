@@ -20,6 +20,26 @@ SP_INLINE int warp_in_block() {
     return __shfl_sync(~0U, int(threadIdx.x / warp_threads), 0);
 }
 
+SP_INLINE U32 or_across_warp(U32 bits) {
+#if __CUDA_ARCH__ >= 800
+    return __reduce_or_sync(~0U, bits);
+#else
+    for (int distance = 1; distance < warp_threads; distance *= 2)
+        bits |= __shfl_xor_sync(~0U, bits, distance);
+    return bits;
+#endif
+}
+
+SP_INLINE int max_across_warp(int value) {
+#if __CUDA_ARCH__ >= 800
+    return __reduce_max_sync(~0U, value);
+#else
+    for (int distance = 1; distance < warp_threads; distance *= 2)
+        value = max(value, __shfl_xor_sync(~0U, value, distance));
+    return value;
+#endif
+}
+
 SP_INLINE void prefetch(const void *address) {
     asm volatile("prefetch.global.L2 [%0];" ::"l"(address));
 }

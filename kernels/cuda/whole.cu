@@ -7,10 +7,14 @@ namespace SP_TARGET {
 
 template <class Kind, class Item>
 SP_INLINE void reduce_contiguous(const sp_whole_args &args) {
-    if constexpr (Kind::is_ordered)
+    if constexpr (is_same<typename Kind::Fold, LogSumExp<I32>>) {
+        TabledLogSumExp::fill_table();
+        reduce_ordered<TabledKind<Kind>, DirectNodes<TabledKind<Kind>, Item>>(args);
+    } else if constexpr (Kind::is_ordered) {
         reduce_ordered<Kind, DirectNodes<Kind, Item>>(args);
-    else
+    } else {
         reduce_direct<typename Kind::Fold, Item>(args);
+    }
 }
 
 #define SP_KERNEL extern "C" __global__ void __launch_bounds__(SP_BLOCK_THREADS, SP_BLOCKS_PER_MULTIPROCESSOR)

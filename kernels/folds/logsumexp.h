@@ -40,6 +40,33 @@ constexpr DecayTable make_decay_table() {
 
 SP_TABLE DecayTable decay_table = make_decay_table();
 
+#ifdef __CUDACC__
+// 1 / 13!, 1 / 12!, ..., 1 / 2!. In constant memory they cost no instructions.
+__constant__ F64 exp_series[] = {1.0 / 6227020800, 1.0 / 479001600, 1.0 / 39916800, 1.0 / 3628800,
+                                 1.0 / 362880,     1.0 / 40320,     1.0 / 5040,     1.0 / 720,
+                                 1.0 / 120,        1.0 / 24,        1.0 / 6,        1.0 / 2};
+
+// exp(-|gap|), and 0 for a NaN. Unlike exp() it has no branch, so a leaf's calls overlap.
+SP_INLINE F64 exp_of_minus(F64 gap) {
+    constexpr int high_word_of_746 = 0x40875000;
+    constexpr F64 rounder = 0x1.8p52;
+    const F64 x =
+        -__hiloint2double(min(__double2hiint(gap) & INT32_MAX, high_word_of_746), __double2loint(gap));
+    const F64 marked = fma(x, 0x1.71547652b82fep0, rounder); // x / log(2)
+    const F64 twos = marked - rounder;
+    const F64 rest = fma(twos, -0x1.abc9e3b39803fp-56, fma(twos, -0x1.62e42fefa39efp-1, x));
+    F64 series = exp_series[0];
+    SP_UNROLL
+    for (int i = 1; i < int(sizeof exp_series / sizeof(F64)); i++)
+        series = fma(series, rest, exp_series[i]);
+    series = fma(fma(series, rest, 1.0), rest, 1.0);
+    // The last product rounds a subnormal result.
+    return __hiloint2double(__double2hiint(series) + ((__double2loint(marked) + 100) * (1 << 20)),
+                            __double2loint(series)) *
+           0x1p-100;
+}
+#endif
+
 // exp(item - peak), for an item that is not above the peak.
 template <class V>
 SP_INLINE auto decay(V item, V peak) {
@@ -49,7 +76,11 @@ SP_INLINE auto decay(V item, V peak) {
         const U32 last = peak == 0 ? DecayTable::last : DecayTable::last_near;
         return bit_cast<F64>(decay_table.of_gap[gap < last ? U32(gap) : last]);
     } else if constexpr (is_same<V, F64>) {
+#ifdef __CUDACC__
+        return exp_of_minus(item - peak);
+#else
         return exp(item - peak);
+#endif
     } else {
         return expf(item - peak);
     }
@@ -88,6 +119,8 @@ struct LogSumExp {
 #ifdef __CUDACC__
         else if constexpr (is_same<V, F32>)
             return by_rough_terms(items);
+        else if constexpr (is_integer<V>)
+            return by_all_terms(items, [](V item, V peak) { return decay(item, peak); });
 #endif
         else
             return by_knockout(items);
@@ -104,6 +137,15 @@ struct LogSumExp {
         if (finish.has_init)
             all = Wide::merge(all, {finish.init_real, 0});
         store_float(finish, all.peak + log_of_one_plus(all.sum));
+    }
+
+    // Of integers. Only a peak of 0 would show the digits that its own term rounds away.
+    template <int N, class NearDecay>
+    SP_INLINE static State by_all_terms(const V (&items)[N], NearDecay near_decay) {
+        const V peak = tree<N>([&](int i) { return items[i]; }, Larger());
+        if (SP_RARELY(peak == 0))
+            return by_knockout(items);
+        return {peak, tree<N>([&](int i) { return near_decay(items[i], peak); }, Plus()) - 1};
     }
 
 private:
@@ -161,8 +203,8 @@ private:
         } else {
             const Register a = winner<Count / 2>(items, losers);
             const Register b = winner<Count / 2>(items + (Count / 2), losers + (Count / 2));
-            losers[(Count / 2) - 1] = smaller(a, b);
-            return larger(a, b);
+            losers[(Count / 2) - 1] = a > b ? b : a;
+            return a > b ? a : b;
         }
     }
 };

@@ -71,12 +71,14 @@ struct Spread {
         if (other.count == 0)
             return *this;
         const int common = larger(exponent, other.exponent);
-        const Spread a = rescaled(common);
-        const Spread b = other.rescaled(common);
+        return of_both(rescaled(common), other.rescaled(common));
+    }
+    // Neither is empty, and they have one exponent.
+    SP_INLINE static Spread of_both(Spread a, Spread b) {
         const F64 gap = (b.pivot - a.pivot) + (b.offset - a.offset);
         const F64 shift = gap * share_of(b.count, a.count + b.count);
         return {a.count + b.count, a.pivot, a.offset + shift, a.squares + b.squares + (gap * shift * a.count),
-                common};
+                a.exponent};
     }
 
     // With `init` as one more item, if the call has one.

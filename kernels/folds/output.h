@@ -16,6 +16,17 @@ SP_INLINE I128 integer_init(const sp_finish &finish) {
 
 // The nearest 16-bit float, with ties to even. Going through float32 would round twice.
 SP_INLINE U16 round_to_16_bits(F64 value, int fraction_bits) {
+#if __CUDA_ARCH__ >= 800
+    // A float32 that is odd wherever it is inexact rounds as the value does.
+    const F32 cut = __double2float_rz(value);
+    const F32 sticky = bit_cast<F32>(bit_cast<U32>(cut) | U32(F64(cut) != value));
+    U16 nearest = 0;
+    if (fraction_bits == 10)
+        asm("cvt.rn.f16.f32 %0, %1;" : "=h"(nearest) : "f"(sticky));
+    else
+        asm("cvt.rn.bf16.f32 %0, %1;" : "=h"(nearest) : "f"(sticky));
+    return is_nan(cut) ? U16(fraction_bits == 10 ? 0x7e00 : 0x7fc0) : nearest;
+#else
     const U64 bits = bit_cast<U64>(value);
     const U64 sign = (bits >> 48) & 0x8000U;
     const U64 infinity = U64(0x7fff >> fraction_bits) << fraction_bits;
@@ -32,6 +43,7 @@ SP_INLINE U16 round_to_16_bits(F64 value, int fraction_bits) {
     // The leading bit of `kept`, and any carry out of it, adds to the exponent field.
     const U64 rounded = (U64(larger(field - 1, 0)) << fraction_bits) + kept;
     return U16(sign | (rounded < infinity ? rounded : infinity));
+#endif
 }
 
 // Each processor makes and passes on NaNs in its own way, so all become one.

@@ -129,7 +129,7 @@ def test_rows_and_columns_in_any_layout(xp, dtype, for_prod):
     for length in LENGTHS:
         x = sample(dtype, (3, length), length, for_prod)
         rows = [upload(xp, row.copy()) for row in x]
-        batch = np.tile(x, (25 if length < 3000 else 1, 1))
+        batch = np.tile(x, (26 if length < 3000 else 2, 1))
         operands = [(name, upload(xp, view)) for name, view in layouts_of(batch)]
         lines = [(name, upload(xp, view[0])) for name, view in layouts_of(x)]
         for op in ops_for(dtype, for_prod):

@@ -229,7 +229,7 @@ SP_INLINE void finish_state(I64 word, const sp_whole_args &args) {
         if (word != 0)
             atomicAdd(shared_word, word);
         __syncthreads();
-        if (!arrives_last(counters))
+        if (!arrives_last(&counters->ticket))
             return;
         if (threadIdx.x < SP_EXACT_WORDS)
             word = I64(atomicExch(shared_word, 0));

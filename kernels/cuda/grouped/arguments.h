@@ -68,6 +68,7 @@ typedef struct sp_grouped_args {
     int32_t columns, lanes;
     int32_t num_targets, num_passes;
     int32_t level_words; /* in a thread's stack, from a pass's state at one level to that at the next */
+    uint8_t twin_item;   /* the sp_type of each half of an item, in a kernel for twins */
     bool skip_nan;
     bool starts_from_zero; /* an exact kernel stands in for an ordinary sum, which is never -0.0 */
     sp_pass passes[SP_FOLD_COUNT];
@@ -89,10 +90,7 @@ typedef struct sp_tiles_args {
     int32_t parts_in_block, splits; /* the warps of a block, and the blocks, that share a result */
     int32_t part_threads, tile_results;
     uint32_t part_multiplier; /* a warp's part is its number times this, over 256 */
-    bool is_one_run, prefetches;
-    /* From a leaf to the one that its thread sends for: some items on, or in a later result. */
-    int32_t items_ahead;
-    int64_t results_ahead, bytes_ahead;
+    bool is_one_run;
     /* A list, in place of `source`. It ends with an entry that has only `first_leaf`. */
     const sp_source *parts;
     const sp_digit *part_digits;

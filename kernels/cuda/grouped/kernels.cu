@@ -6,28 +6,36 @@
 
 namespace SP_TARGET {
 
-#define SP_KERNEL(family, name, is_for_any, ...)                                                    \
-    extern "C" __global__ void __launch_bounds__(SP_GROUPED_THREADS, SP_GROUPED_BLOCKS(is_for_any)) \
-        sp_##family##_##name(const __grid_constant__ sp_grouped_args args,                          \
-                             const __grid_constant__ sp_##family##_args more) {                     \
-        reduce_##family<__VA_ARGS__>(args, more);                                                   \
+#define SP_KERNEL(family, name, blocks, ...)                                                             \
+    extern "C" __global__ void __launch_bounds__(SP_GROUPED_THREADS, blocks) sp_##family##_##name(       \
+        const __grid_constant__ sp_grouped_args args, const __grid_constant__ sp_##family##_args more) { \
+        reduce_##family<__VA_ARGS__>(args, more);                                                        \
     }
-#define SP_KERNELS(...) \
-    SP_KERNEL(tiles, __VA_ARGS__) SP_KERNEL(pieces, __VA_ARGS__) SP_KERNEL(packed, __VA_ARGS__)
+#define SP_OWN_KERNEL(family, name, ...) \
+    SP_KERNEL(family, name, SP_GROUPED_BLOCKS(false, false, 0), __VA_ARGS__)
 #define SP_EXPAND(macro, argument) macro(argument)
 
 #if defined(SP_FOLD)
-#define SP_OWN_KERNELS(F, V) SP_KERNELS(F##_##V, false, Single<SP_KIND(F, V)>)
-#define SP_KERNELS_OF(F) SP_GROUPED_##F(SP_OWN_KERNELS)
+#define SP_OWN_KERNELS(F, V)                              \
+    SP_OWN_KERNEL(tiles, F##_##V, Single<SP_KIND(F, V)>)  \
+    SP_OWN_KERNEL(packed, F##_##V, Single<SP_KIND(F, V)>) \
+    SP_OWN_KERNEL(pieces, F##_##V, Single<SP_KIND(F, V)>)
+#define SP_TWIN_KERNELS(F, V)                                  \
+    SP_OWN_KERNEL(tiles, twin_##F##_##V, Twins<SP_KIND(F, V)>) \
+    SP_OWN_KERNEL(packed, twin_##F##_##V, Twins<SP_KIND(F, V)>)
+#define SP_KERNELS_OF(F) SP_GROUPED_##F(SP_OWN_KERNELS) SP_TWINS_##F(SP_TWIN_KERNELS)
 SP_EXPAND(SP_KERNELS_OF, SP_FOLD)
 #elif defined(SP_VALUE)
-#define SP_KERNELS_IN(V) SP_KERNELS(any_##V, true, Passes<V>)
+#define SP_KERNELS_IN(V)                                                               \
+    SP_KERNEL(tiles, any_##V, SP_GROUPED_BLOCKS(true, true, SP_TYPE_##V), Passes<V>)   \
+    SP_KERNEL(packed, any_##V, SP_GROUPED_BLOCKS(true, false, SP_TYPE_##V), Passes<V>) \
+    SP_KERNEL(pieces, any_##V, SP_GROUPED_BLOCKS(true, false, SP_TYPE_##V), Passes<V>)
 SP_EXPAND(SP_KERNELS_IN, SP_VALUE)
 #else
 #define SP_EXACT_KERNELS(V)                                                          \
     static_assert(sizeof(Partial<Exact<V>>) <= SP_EXACT_PARTIAL_BYTES(SP_TYPE_##V)); \
-    SP_KERNEL(tiles, exact_##V, false, ExactSum<V>)                                  \
-    SP_KERNEL(pieces, exact_##V, false, ExactSum<V>)
+    SP_OWN_KERNEL(tiles, exact_##V, ExactSum<V>)                                     \
+    SP_OWN_KERNEL(pieces, exact_##V, ExactSum<V>)
 SP_EXACT_TYPES(SP_EXACT_KERNELS)
 #endif
 

@@ -27,11 +27,14 @@ typedef struct sp_sort_args {
     sp_keys keys;
     const void *payloads; /* NULL: each is the number of its row */
     int64_t payload_stride;
-    uint32_t *sorted_keys; /* NULL if this is the only pass, which then writes the offsets */
+    uint32_t *sorted_keys; /* NULL if this is the only pass */
     void *sorted_payloads;
-    uint32_t *counts;  /* of each digit, block by block */
+    /* For each digit, the rows in earlier tiles of the same run, and in earlier runs. One more row of the
+     * latter has those with a lower digit. */
+    uint32_t *in_tiles, *in_runs;
+    uint32_t *ticket;  /* zero at the first launch */
     uint32_t *offsets; /* `keys.groups` + 1 */
-    int64_t block_rows;
+    int32_t runs, run_tiles;
     int32_t payload_bytes;
     int32_t shift, digit_bits;
 } sp_sort_args;

@@ -8,8 +8,8 @@
 #ifndef SP_KERNELS_CUDA_GROUPED_PACKED_CUH
 #define SP_KERNELS_CUDA_GROUPED_PACKED_CUH
 
-#include "kernels/cuda/grouped/passes.cuh"
 #include "kernels/cuda/grouped/results.cuh"
+#include "kernels/cuda/grouped/twins.cuh"
 
 namespace SP_TARGET {
 
@@ -77,23 +77,27 @@ struct OwnKind {
 };
 
 template <class Kind, class V, int N, class IndexOf>
-SP_INLINE Partial<typename Kind::Fold> partial_of(const Leaf<V, N> &leaf, IndexOf index_of) {
+SP_INLINE Partial<typename Kind::Fold> partial_of(const Leaf<V, N> &leaf, IndexOf index_of,
+                                                  const sp_grouped_args &args) {
     using Fold = typename Kind::Fold;
     const int count = leaf.mask.count(N);
     if constexpr (is_custom_item<V>)
         return {count > 0 ? Fold::of_first(leaf.values, count) : Fold::identity(), U64(count)};
+    else if constexpr (is_same<V, Twin>)
+        return {Kind::state_of(leaf.values, leaf.mask, sp_type(args.twin_item)), U64(count)};
     else
         return {state_of_leaf<Kind>(leaf, index_of), U64(count)};
 }
 
 // With so few items, masks and options would cost more than the fold.
 template <class Kind, int N, class V>
-SP_INLINE void fold_short_rounds(Rounds<V> rounds, int items, const sp_packed_args &packed) {
+SP_INLINE void fold_short_rounds(Rounds<V> rounds, int items, const sp_grouped_args &args,
+                                 const sp_packed_args &packed) {
     rounds.finish.has_init = false;
 #pragma unroll 1
     for (int round = 0; round < rounds.own; round++, rounds.advance(packed)) {
         const auto partial =
-            partial_of<Kind>(rounds.template load<N>(items, false, packed), [](int i) { return i; });
+            partial_of<Kind>(rounds.template load<N>(items, false, packed), [](int i) { return i; }, args);
         Kind::Fold::finish(partial.state, partial.count, rounds.finish);
     }
 }
@@ -104,19 +108,20 @@ SP_INLINE void fold_rounds(Rounds<V> rounds, const sp_grouped_args &args, const 
     if constexpr (MayShorten && size >= 8) {
         if (packed.items <= size / 2 && !args.skip_nan && !rounds.finish.has_init) {
             if (packed.items == 2)
-                fold_short_rounds<Kind, 2>(rounds, 2, packed);
+                fold_short_rounds<Kind, 2>(rounds, 2, args, packed);
             else if (size == 8 || packed.items <= 4)
-                fold_short_rounds<Kind, 4>(rounds, packed.items, packed);
+                fold_short_rounds<Kind, 4>(rounds, packed.items, args, packed);
             else
-                fold_short_rounds<Kind, size / 2>(rounds, packed.items, packed);
+                fold_short_rounds<Kind, size / 2>(rounds, packed.items, args, packed);
             return;
         }
     }
     const auto place = LeafPlace<size>::of(rounds.rank, packed.items);
 #pragma unroll 1
     for (int round = 0; round < packed.rounds; round++, rounds.advance(packed)) {
-        auto partial = partial_of<Kind>(rounds.template load<size>(place.count, args.skip_nan, packed),
-                                        [&](int i) { return place.position_of(i); });
+        auto partial = partial_of<Kind>(
+            rounds.template load<size>(place.count, args.skip_nan, packed),
+            [&](int i) { return place.position_of(i); }, args);
 #pragma unroll 1
         for (int distance = 1; distance < args.lanes; distance *= 2)
             partial = partial + from_lane_ahead(partial, distance);

@@ -1,6 +1,8 @@
 // What a thread of the kernels for axes and segments does with the leaves that it loads. Each kind has
 //   Memory                               what the thread keeps for it
 //   add(leaf, index_of, step, team)      takes the leaf of one step; the whole warp calls it
+//   full_leaves                          0, or how many leaves of successive steps add_full takes at once
+//   takes_pairs                          whether it has add_pair
 //   finish(ending, write, merge)         merges its team. For each fold, merge(partial, pass) then joins the
 //   other
 //                                        teams' parts, and is false where a part is left to them. Otherwise
@@ -11,6 +13,7 @@
 #include "kernels/cuda/exact/pair.cuh"
 #include "kernels/cuda/folds.cuh"
 #include "kernels/cuda/grouped/arguments.h"
+#include "kernels/cuda/load/full.cuh"
 #include "kernels/cuda/tree.cuh"
 #include "kernels/matrix.h"
 
@@ -34,10 +37,9 @@ SP_INLINE void with_kind(int code, Visit visit) {
 // The values are the same for every pass, so the compiler would do each fold's work ahead of the loop over
 // them, whether or not the call has that fold.
 template <class V, int N>
-SP_INLINE void hide_from_hoisting(Leaf<V, N> &leaf) {
+SP_INLINE void hide_from_hoisting(V (&values)[N]) {
     using Part = PartOf<V>;
-    auto *parts = reinterpret_cast<Part *>(leaf.values);
-    asm volatile("" : "+r"(leaf.mask.bits));
+    auto *parts = reinterpret_cast<Part *>(values);
     SP_UNROLL
     for (int i = 0; i < int(N * sizeof(V) / sizeof(Part)); i++) {
         if constexpr (is_same<Part, F32>)
@@ -63,10 +65,25 @@ struct Ending {
     }
 };
 
+// Of full leaves from a step on, whose number is a multiple of Count. index_of takes a leaf and a slot.
+template <class Kind, class Levels, class V, int Count, int N, class IndexOf>
+SP_INLINE void push_full(Levels &&levels, const V (&values)[Count][N], IndexOf index_of, int number,
+                         const Team &team) {
+    using Fold = typename Kind::Fold;
+    static_assert(Count <= 2);
+    auto state = Fold::of(values[0], [&](int slot) { return index_of(0, slot); });
+    if constexpr (Count == 2) {
+        const auto later = Fold::of(values[1], [&](int slot) { return index_of(1, slot); });
+        state = Kind::is_ordered ? merge_siblings<Fold>(state, later, 0, team) : Fold::merge(state, later);
+    }
+    push<Kind>(levels, state, {number, Count - 1}, team);
+}
+
 // What all kinds but a custom op's have.
 struct ReadsMemory {
     static constexpr bool has_shifts = false;
     static constexpr bool may_prefetch = true;
+    static constexpr bool takes_pairs = false;
 };
 
 template <class Fold, class Write, class Merge>
@@ -85,6 +102,9 @@ struct Single : ReadsMemory {
     using Value = typename Kind::Value;
     using Levels = LevelsOf<Kind, SP_GROUPED_THREADS, SP_MOST_GROUPED_LEVELS>;
     using Memory = typename Levels::Memory;
+    static constexpr int full_leaves = 1;
+    static constexpr bool takes_pairs = sizeof(Value) == 4;
+    static constexpr bool is_ordered = Kind::is_ordered;
 
     const sp_grouped_args &args;
     Levels levels;
@@ -96,6 +116,27 @@ struct Single : ReadsMemory {
     SP_INLINE void add(const Leaf<Value> &leaf, IndexOf index_of, Step step, const Team &team) {
         count += leaf.mask.count(leaf_items<Value>);
         push<Kind>(levels, state_of_leaf<Kind>(leaf, index_of), step, team);
+    }
+
+    template <int N, class IndexOf>
+    SP_INLINE void add_full(const Value (&values)[full_leaves][N], IndexOf index_of, int number,
+                            const Team &team) {
+        count += full_leaves * N;
+        push_full<Kind>(levels, values, index_of, number, team);
+    }
+
+    // For this lane's Team::pair of steps `number` and `number + 1`.
+    template <class IndexOf>
+    SP_INLINE void add_pair(const LeafPair<Value> &pair, sp_type type, IndexOf index_of, int number,
+                            const Team &team) {
+        const auto state_of = [&](int which) {
+            Value values[leaf_items<Value>];
+            pair.unpack(type, which, values);
+            return Kind::Fold::of(values, [&](int slot) { return index_of(which, slot); });
+        };
+        const auto earlier = state_of(0);
+        count += 2 * leaf_items<Value>;
+        push<Kind>(levels, Kind::Fold::merge(earlier, state_of(1)), {number, 1}, team);
     }
 
     template <class Write, class Merge>
@@ -112,6 +153,8 @@ struct Passes : ReadsMemory {
     using Value = V;
     static constexpr int shared_words = 20;
     using Memory = StackMemory<SP_GROUPED_THREADS, shared_words, SP_STACK_WORDS>;
+    static constexpr int full_leaves = SP_HAS_FULL_PASSES(code_of<V>) ? 2 : 0;
+    static constexpr bool is_ordered = true;
 
     const sp_grouped_args &args;
     Memory &memory;
@@ -122,33 +165,45 @@ struct Passes : ReadsMemory {
     template <class IndexOf>
     SP_INLINE void add(Leaf<V> &leaf, IndexOf index_of, Step step, const Team &team) {
         count += leaf.mask.count(leaf_items<V>);
-        int number = 0;
-#pragma unroll 1
-        do {
-            hide_from_hoisting(leaf);
-            const sp_pass &pass = args.passes[number];
-            with_kind<V>(pass.fold, [&](auto kind) {
-                using Kind = decltype(kind);
-                push<Kind>(Levels<Kind>{*this, pass}, state_of_leaf<Kind>(leaf, index_of), step, team);
-            });
-        } while (++number < args.num_passes);
+        for_each_pass([&](auto kind, const sp_pass &pass) {
+            using Kind = decltype(kind);
+            hide_from_hoisting(leaf.values);
+            asm volatile("" : "+r"(leaf.mask.bits));
+            push<Kind>(Levels<Kind>{*this, pass}, state_of_leaf<Kind>(leaf, index_of), step, team);
+        });
+    }
+
+    template <int Count, int N, class IndexOf>
+    SP_INLINE void add_full(V (&values)[Count][N], IndexOf index_of, int number, const Team &team) {
+        count += Count * N;
+        for_each_pass([&](auto kind, const sp_pass &pass) {
+            SP_UNROLL
+            for (auto &leaf : values)
+                hide_from_hoisting(leaf);
+            push_full<decltype(kind)>(Levels<decltype(kind)>{*this, pass}, values, index_of, number, team);
+        });
     }
 
     template <class Write, class Merge>
     SP_INLINE void finish(const Ending &ending, Write write, Merge merge) const {
+        for_each_pass([&](auto kind, const sp_pass &pass) {
+            using Kind = decltype(kind);
+            const auto state = Levels<Kind>{*this, pass}.load(Kind::is_ordered ? ending.levels : 0);
+            finish_pass<typename Kind::Fold>(state, count, pass, ending, write, merge);
+        });
+    }
+
+private:
+    template <class Visit>
+    SP_INLINE void for_each_pass(Visit visit) const {
         int number = 0;
 #pragma unroll 1
         do {
             const sp_pass &pass = args.passes[number];
-            with_kind<V>(pass.fold, [&](auto kind) {
-                using Kind = decltype(kind);
-                const auto state = Levels<Kind>{*this, pass}.load(Kind::is_ordered ? ending.levels : 0);
-                finish_pass<typename Kind::Fold>(state, count, pass, ending, write, merge);
-            });
+            with_kind<V>(pass.fold, [&](auto kind) { visit(kind, pass); });
         } while (++number < args.num_passes);
     }
 
-private:
     template <class Kind>
     struct Levels {
         using State = typename Kind::Fold::State;
@@ -192,6 +247,8 @@ template <class Fold>
 struct Running {
     using Value = typename Fold::Value;
     struct Memory {};
+    static constexpr int full_leaves = 0;
+    static constexpr bool is_ordered = false;
     static constexpr bool has_shifts = SP_TARGET::has_shifts<Fold>;
     static constexpr bool may_prefetch = SP_TARGET::may_prefetch<Fold>;
 
@@ -225,6 +282,8 @@ template <class V>
 struct ExactFloats : ReadsMemory {
     using Value = V;
     using Memory = Partial<Exact<V>>;
+    static constexpr int full_leaves = 0;
+    static constexpr bool is_ordered = false;
 
     const sp_grouped_args &args;
     Memory &rest;

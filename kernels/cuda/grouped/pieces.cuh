@@ -84,26 +84,6 @@ struct Assignment {
     int rank, lanes;
 };
 
-SP_INLINE U32 or_across_warp(U32 bits) {
-#if __CUDA_ARCH__ >= 800
-    return __reduce_or_sync(~0U, bits);
-#else
-    for (int distance = 1; distance < warp_threads; distance *= 2)
-        bits |= __shfl_xor_sync(~0U, bits, distance);
-    return bits;
-#endif
-}
-
-SP_INLINE int max_across_warp(int value) {
-#if __CUDA_ARCH__ >= 800
-    return __reduce_max_sync(~0U, value);
-#else
-    for (int distance = 1; distance < warp_threads; distance *= 2)
-        value = max(value, __shfl_xor_sync(~0U, value, distance));
-    return value;
-#endif
-}
-
 // Lane i wants `wanted` slots, at least one, for the round's segment i. They are served in order, while
 // `slots` last.
 SP_INLINE Assignment assign_slots(int wanted, int slot, int slots) {

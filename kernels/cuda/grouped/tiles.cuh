@@ -14,17 +14,15 @@
 namespace SP_TARGET {
 
 // A leaf, and the items around it.
-template <int N>
 struct Located {
     StridedLoader run;
-    LeafPlace<N> place;
-    int items; // from the start of `run` on
+    int leaf, items; // from the start of `run` on
     sp_type type;
+    bool leads_run; // the next leaves are those of the same run
 };
 
 template <int N>
-SP_INLINE Located<N> locate(const sp_source &source, const sp_digit *all_digits, const char *start,
-                            I64 leaf) {
+SP_INLINE Located locate(const sp_source &source, const sp_digit *all_digits, const char *start, I64 leaf) {
     const sp_digit *digits = all_digits + source.first_digit;
     StridedLoader run = {start, source.stride, source.first_index, source.index_stride};
     I64 in_run = leaf;
@@ -36,7 +34,7 @@ SP_INLINE Located<N> locate(const sp_source &source, const sp_digit *all_digits,
         });
     }
     const auto window = Window<N>::at(in_run, source.extent);
-    return {run.from(window.start), window.place(), window.items, sp_type(source.item)};
+    return {run.from(window.start), window.leaf, window.items, sp_type(source.item), source.leaf_digit == 0};
 }
 
 // The array of a list that has `leaf`, given one that is not after it.
@@ -62,73 +60,117 @@ struct Chunk {
     const char *start;
     int items;
     int part; // of a list: the last that was read
-    bool prefetches;
 
     SP_INLINE Chunk(const sp_grouped_args &args, const sp_tiles_args &tiles, I64 place, I64 first_leaf,
                     int leaves)
-        : args(args), tiles(tiles), first_leaf(first_leaf), leaves(place < args.kept_count ? leaves : 0),
-          start(static_cast<const char *>(args.source.in) + offset_of_place(args, place)), items(0), part(0),
-          prefetches(tiles.prefetches && place + tiles.results_ahead < args.kept_count) {
+        : args(args), tiles(tiles), first_leaf(first_leaf), leaves(leaves),
+          start(static_cast<const char *>(args.source.in) + offset_of_place(args, place)), items(0), part(0) {
         if (tiles.is_one_run) {
             const auto window = Window<size>::at(first_leaf, args.source.extent);
             start += window.start * args.source.stride;
-            items = this->leaves > 0 ? window.items : 0;
+            items = window.items;
         }
     }
 
-    // The same code serves both, but one run has far fewer instructions with a copy of its own.
-    SP_INLINE void load(int leaf, Leaf<V> &loaded) {
-        if (tiles.is_one_run)
-            load_located(in_one_run(leaf), loaded);
-        else
-            load_located(in_any_run(leaf), loaded);
-    }
-
-    // Only the arg ops ask, so it is not worth the registers to remember.
-    SP_INLINE I64 index_of(int leaf, int slot) {
-        const Located<size> at = tiles.is_one_run ? in_one_run(leaf) : in_any_run(leaf);
-        return at.run.index_of(at.place.position_of(slot));
-    }
-
-private:
-    SP_INLINE Located<size> in_one_run(int leaf) const {
-        const sp_source &source = args.source;
-        const I64 first_index = (first_leaf & -SP_TILE_LEAVES) * size * source.index_stride;
-        auto place = LeafPlace<size>::of(int(first_leaf & (SP_TILE_LEAVES - 1)) + leaf, items);
-        place.count = leaf < leaves ? place.count : 0;
-        return {{start, source.stride, first_index, source.index_stride}, place, items, sp_type(source.item)};
-    }
-
-    SP_INLINE Located<size> in_any_run(int leaf) {
-        I64 number = first_leaf + leaf;
-        bool exists = leaf < leaves;
-        Located<size> at;
-        if (tiles.parts) {
-            part = find_part(tiles, number, part);
-            const sp_source &source = tiles.parts[part];
-            number -= source.first_leaf;
-            exists = exists && number < source.leaves;
-            at = locate<size>(source, tiles.part_digits, static_cast<const char *>(source.in), number);
-        } else {
-            at = locate<size>(args.source, args.digits, start, number);
-        }
-        at.place.count = exists ? at.place.count : 0;
+    // One that is past the chunk has no items.
+    SP_INLINE Located locate(int leaf) {
+        Located at = tiles.is_one_run ? in_one_run(leaf) : in_any_run(leaf);
+        at.items = leaf < leaves ? at.items : 0;
         return at;
     }
 
-    SP_INLINE void load_located(const Located<size> &at, Leaf<V> &loaded) const {
-        // Each lane sends for one slot of a later leaf, so that the warp asks once for each sector.
-        if (prefetches && at.place.count > 0) {
-            constexpr int group = size / SP_LEAF_GROUPS;
-            const int slot = ((lane() % SP_LEAF_GROUPS) * group) + (lane() / SP_LEAF_GROUPS % group);
-            const int position = at.place.position_of(slot) + tiles.items_ahead;
-            if (position < at.items)
-                prefetch(at.run.start + (U32(position) * at.run.stride) + tiles.bytes_ahead);
-        }
-        at.run.load(at.type, at.place, loaded.values);
-        loaded.set_mask(at.place.count, args.skip_nan);
+private:
+    SP_INLINE Located in_one_run(int leaf) const {
+        const sp_source &source = args.source;
+        const I64 first_index = (first_leaf & -SP_TILE_LEAVES) * size * source.index_stride;
+        return {{start, source.stride, first_index, source.index_stride},
+                int(first_leaf & (SP_TILE_LEAVES - 1)) + leaf,
+                items,
+                sp_type(source.item),
+                true};
+    }
+
+    SP_INLINE Located in_any_run(int leaf) {
+        I64 number = first_leaf + leaf;
+        if (!tiles.parts)
+            return SP_TARGET::locate<size>(args.source, args.digits, start, number);
+        part = find_part(tiles, number, part);
+        const sp_source &source = tiles.parts[part];
+        number -= source.first_leaf;
+        Located at =
+            SP_TARGET::locate<size>(source, tiles.part_digits, static_cast<const char *>(source.in), number);
+        at.items = number < source.leaves ? at.items : 0;
+        return at;
     }
 };
+
+// Takes as many of `most` steps from `first` on as have full leaves in one run in every lane, and returns
+// their number. Most of a long result goes this way.
+template <class Folds>
+SP_INLINE int add_full_steps(Folds &folds, const Located &at, int first, int most, const Team &team) {
+    using V = typename Folds::Value;
+    using Place = LeafPlace<leaf_items<V>>;
+    constexpr int count = Folds::full_leaves;
+    if (most < count || first % count != 0 || folds.args.skip_nan)
+        return 0;
+    const bool suits = at.leads_run && at.run.stride == int(at.run.stride) && is_common<V>(at.type);
+    const int own = suits ? ((Place::full_from(at.leaf, at.items) - 1) >> team.bits) + 1 : 0;
+    const int steps = min(-max_across_warp(-own), most) & -count;
+    if (steps <= 0)
+        return 0;
+    const auto loader = FullLoader<V>::of(at.run, Place::of(at.leaf, at.items).gap, at.type);
+    const auto index_in = [&](int leaf, int slot) {
+        return at.run.index_of(Place{Place::first_of(leaf), loader.gap}.position_of(slot));
+    };
+    const int apart = 1 << team.bits;
+    if constexpr (Folds::takes_pairs) {
+        const int of_team = at.leaf - team.rank;
+        if (steps > 1 && first % 2 == 0 && LeafPair<V>::suits(loader) &&
+            __all_sync(~0U, of_team >= 0 && of_team % 2 == 0)) {
+            int leaf = of_team + (2 * team.pair());
+#pragma unroll 1
+            for (int number = first; number + 1 < first + steps; number += 2, leaf += 2 * apart)
+                folds.add_pair(
+                    LeafPair<V>(loader, leaf), at.type,
+                    [&](int k, int slot) { return index_in(leaf + k, slot); }, number, team);
+            return steps & -2;
+        }
+    }
+    int leaf = at.leaf;
+#pragma unroll 1
+    for (int number = first; number < first + steps; number += count, leaf += count * apart) {
+        V values[count][leaf_items<V>];
+        loader.load(leaf, apart, values);
+        folds.add_full(
+            values, [&](int k, int slot) { return index_in(leaf + (k * apart), slot); }, number, team);
+    }
+    return steps;
+}
+
+template <class Folds, class V>
+SP_INLINE void add_chunk(Folds &folds, Chunk<V> chunk, int steps, const Team &team) {
+#pragma unroll 1
+    for (Step step = {}; Folds::is_ordered ? step.is_before_end(steps) : step.number < steps;) {
+        Located at = {};
+        LeafPlace<leaf_items<V>> place = {};
+        Leaf<V> leaf = {};
+        if (step.number < steps) {
+            at = chunk.locate((step.number << team.bits) + team.rank);
+            if constexpr (Folds::full_leaves > 0) {
+                const int most = (chunk.leaves >> team.bits) - step.number;
+                if (const int taken = add_full_steps(folds, at, step.number, most, team)) {
+                    step = Step::at(step.number + taken, steps);
+                    continue;
+                }
+            }
+            place = LeafPlace<leaf_items<V>>::of(at.leaf, at.items);
+            at.run.load(at.type, place, leaf.values);
+            leaf.set_mask(place.count, folds.args.skip_nan);
+        }
+        folds.add(leaf, [&](int slot) { return at.run.index_of(place.position_of(slot)); }, step, team);
+        step = step.next(steps);
+    }
+}
 
 template <class Folds>
 SP_INLINE void reduce_tiles(const sp_grouped_args &args, const sp_tiles_args &tiles) {
@@ -148,15 +190,11 @@ SP_INLINE void reduce_tiles(const sp_grouped_args &args, const sp_tiles_args &ti
         for (I64 place = (I64(blockIdx.x) * tiles.tile_results) + in_tile; place - in_tile < args.kept_count;
              place += I64(gridDim.x) * tiles.tile_results) {
             const bool has_result = place < args.kept_count;
-            Chunk<typename Folds::Value> chunk(args, tiles, place, first_leaf, own_leaves);
+            // Teams past the last result read that one again.
+            const Chunk<typename Folds::Value> chunk(args, tiles, min(place, args.kept_count - 1), first_leaf,
+                                                     own_leaves);
             Folds folds(args, memory);
-#pragma unroll 1
-            for (Step step = {}; step.is_before_end(steps); step = step.next(steps)) {
-                const int leaf = (step.number << team.bits) + team.rank;
-                Leaf<typename Folds::Value> loaded;
-                chunk.load(leaf, loaded);
-                folds.add(loaded, [&](int slot) { return chunk.index_of(leaf, slot); }, step, team);
-            }
+            add_chunk(folds, chunk, steps, team);
             const auto write = [&](const auto &partial, const sp_pass &pass) {
                 if (has_result && team.rank == 0)
                     write_results(partial, args, pass, 0, place, tiles.leaves == 0);

@@ -16,8 +16,16 @@ enum {
     SP_MOST_PACKED_LANES = 8
 };
 
+/* Several folds of these types take two leaves at a time in the kernel for tiles. */
+#define SP_HAS_FULL_PASSES(value) ((value) == SP_TYPE_I32 || (value) == SP_TYPE_F32 || (value) == SP_TYPE_F64)
+
 /* On each multiprocessor. A kernel for any folds needs more registers. */
-#define SP_GROUPED_BLOCKS(is_for_any) ((is_for_any) ? 3 : 4)
+#define SP_GROUPED_BLOCKS(is_for_any, is_tiles, value) \
+    (!(is_for_any) ? 4 : (is_tiles) && SP_HAS_FULL_PASSES(value) ? 2 : 3)
+
+static inline int sp_blocks_of_route(const sp_route *route) {
+    return SP_GROUPED_BLOCKS(route->is_for_any, route->family == SP_FAMILY_TILES, route->value);
+}
 
 /* Of `items` in runs of `run`. */
 static inline int64_t sp_leaves_of(int64_t items, int64_t run, int leaf_items) {

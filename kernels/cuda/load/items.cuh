@@ -11,6 +11,23 @@ namespace SP_TARGET {
 template <class V>
 inline constexpr bool is_custom_item = false;
 
+// Two adjacent narrow items, as they are in memory. See grouped/twins.cuh.
+struct Twin {
+    U32 bits;
+
+    Twin() = default;
+    SP_INLINE explicit Twin(U32 bits) : bits(bits) {}
+};
+
+// Calls visit(Item()) for `type`, among those that are narrower than a V of four bytes.
+template <class V, class Visit>
+SP_INLINE void with_narrow_type(sp_type type, Visit visit) {
+    if constexpr (is_same<V, F32>)
+        with_one_of<F16, BF16>(type, visit);
+    else
+        with_one_of<U8, I8, B8, I16, U16>(type, visit);
+}
+
 // Calls visit(Item()) for `type`, among those that the planner gives to a kernel in V.
 template <class V, class Visit>
 SP_INLINE void with_loadable_type(sp_type type, Visit visit) {
@@ -22,6 +39,8 @@ SP_INLINE void with_loadable_type(sp_type type, Visit visit) {
         with_one_of<I64, I32, U32, I16, I8, U16, U8, B8>(type, visit);
     else if constexpr (is_same<V, U32>)
         with_one_of<U32, U16, U8, B8>(type, visit);
+    else if constexpr (is_same<V, Twin>)
+        with_one_of<U32, U16>(type, visit);
     else if constexpr (is_same<V, C64>)
         visit(C64());
     else if constexpr (is_same<V, C128>)
@@ -88,24 +107,18 @@ template <class Item, class V, int N, class Next>
 SP_INLINE void load_as(Next next, int count, V (&values)[N]) {
     // All the loads are under way before the first conversion waits for one.
     Loaded<Item> items[N] = {};
-    const auto load_from = [&](int first, int end, int bound) {
+    const auto load_from = [&](int first, int end) {
         SP_UNROLL
         for (int i = first; i < end; i++) {
             const char *at = next(i);
-            if (i < bound)
+            if (i < count)
                 items[i] = load_item<Item>(at);
         }
     };
-    // Narrow items are limited by instructions, not by the memory, so each test that is spared counts.
-    if (N < SP_MOST_LEAF_ITEMS) {
-        load_from(0, N, count);
-    } else if (__all_sync(__activemask(), count == N)) {
-        load_from(0, N, N);
-    } else {
-        load_from(0, N / 2, count);
-        if (count > N / 2)
-            load_from(N / 2, N, count);
-    }
+    constexpr int half = N < SP_MOST_LEAF_ITEMS ? N : N / 2;
+    load_from(0, half);
+    if (count > half)
+        load_from(half, N);
     SP_UNROLL
     for (int i = 0; i < N; i++)
         values[i] = value_of<V, Item>(items[i]);

@@ -30,7 +30,8 @@ struct Leaf {
     V values[N];
     Mask mask;
 
-    SP_INLINE bool is_full() const { return mask.bits == (1U << N) - 1; }
+    SP_INLINE static Mask full() { return {(1U << N) - 1}; }
+    SP_INLINE bool is_full() const { return mask.bits == full().bits; }
 
     // The first `count` values are loaded, and the rest are zero.
     SP_INLINE void set_mask(int count, bool skip_nan) {
@@ -59,7 +60,7 @@ struct LeafPlace {
         constexpr int tile_items = SP_TILE_LEAVES * N;
         const int in_tile = leaf & (SP_TILE_LEAVES - 1);
         const int tile_start = (leaf - in_tile) * N;
-        LeafPlace place = {tile_start + (in_tile * group), SP_TILE_LEAVES * group, N};
+        LeafPlace place = {first_of(leaf), SP_TILE_LEAVES * group, N};
         if (items - tile_start >= tile_items)
             return place;
         const int tile = max(items - tile_start, 0);
@@ -71,6 +72,19 @@ struct LeafPlace {
         place.count = leaves == 1 ? tile : (N / 2) + within(in_third) + within(in_third - place.gap);
         place.count = in_tile < leaves ? place.count : 0;
         return place;
+    }
+
+    // How many leaves from this one on are full and have its gap, if that is above 0.
+    SP_INLINE static int full_from(int leaf, int items) {
+        constexpr int tile_items = SP_TILE_LEAVES * N;
+        const int in_full_tiles = int(U32(items) / tile_items) * SP_TILE_LEAVES;
+        const U32 tile = U32(items) % tile_items;
+        const int in_last = int(tile / group) - ((SP_LEAF_GROUPS - 1) * int((tile + N - 1) / N));
+        return in_full_tiles - leaf + (leaf < in_full_tiles ? 0 : in_last);
+    }
+    SP_INLINE static int first_of(int leaf) {
+        const int in_tile = leaf & (SP_TILE_LEAVES - 1);
+        return ((leaf - in_tile) * N) + (in_tile * group);
     }
 
     SP_INLINE int position_of(int slot) const {
@@ -94,6 +108,12 @@ struct Window {
     }
 };
 
+// Whether a type of item is common enough in a kernel in V to get more code than the least.
+template <class V>
+SP_INLINE constexpr bool is_common(sp_type type) {
+    return sizeof(V) == 4 || type == code_of<V> || (is_same<V, F64> && type == SP_TYPE_F32);
+}
+
 // Items that are evenly spaced in memory.
 struct StridedLoader {
     const char *start;
@@ -115,20 +135,18 @@ struct StridedLoader {
         } else {
             with_loadable_type<V>(type, [&](auto zero) {
                 using Item = decltype(zero);
-                if (is_of_kind<V, Item> && stride == sizeof(Item))
-                    load_adjacent<Item>(first, place.gap, place.count, values);
-                else
-                    load_as<Item>(next, place.count, values);
+                if constexpr (is_common<V>(code_of<Item>) && !is_same<V, Twin>) {
+                    if (stride == sizeof(Item)) {
+                        load_adjacent<Item>(first, place.gap, place.count, values);
+                        return;
+                    }
+                }
+                load_as<Item>(next, place.count, values);
             });
         }
     }
 
 private:
-    // The others serve only lists of mixed kinds and products of integers, and get no code of their own.
-    template <class V, class Item>
-    static constexpr bool is_of_kind =
-        is_complex<V> ? is_complex<Item> : is_integer<V> || !(is_integer<Item> || is_same<Item, B8>);
-
     template <class Item, class V, int N>
     SP_INLINE static void load_adjacent(const char *first, int gap, int count, V (&values)[N]) {
         constexpr int group = N / SP_LEAF_GROUPS;

@@ -21,9 +21,10 @@ static const unsigned char *const images[NUM_IMAGES] = {SP_IMAGES};
 #define LINE(F, VALUE) KERNEL(line_##F##_##VALUE, F)
 #define WHOLE(F) SP_DIRECT_##F(DIRECT) SP_LINE_##F(LINE) SP_WIDEST_##F(GENERAL)
 #define FAMILIES(name, image) \
-    KERNEL(tiles_##name, image) KERNEL(pieces_##name, image) KERNEL(packed_##name, image)
+    KERNEL(tiles_##name, image) KERNEL(packed_##name, image) KERNEL(pieces_##name, image)
 #define OWN(F, V) FAMILIES(F##_##V, grouped_##F)
-#define GROUPED(F) SP_GROUPED_##F(OWN)
+#define TWINS(F, V) KERNEL(tiles_twin_##F##_##V, grouped_##F) KERNEL(packed_twin_##F##_##V, grouped_##F)
+#define GROUPED(F) SP_GROUPED_##F(OWN) SP_TWINS_##F(TWINS)
 #define ANY(V) FAMILIES(any_##V, grouped_##V)
 #define EXACT(V) KERNEL(tiles_exact_##V, grouped_exact) KERNEL(pieces_exact_##V, grouped_exact)
 #define ALL_KERNELS \
@@ -54,7 +55,7 @@ static const uint16_t general_kernels[SP_FOLD_COUNT][SP_TYPE_COUNT] = {SP_FOLDS(
 #define LINE_ROWS(F) SP_LINE_##F(LINE_ROW)
 static const uint16_t line_kernels[SP_FOLD_COUNT][SP_TYPE_COUNT] = {SP_FOLDS(LINE_ROWS)};
 
-/* The kernel for tiles. Those for pieces and for packed results follow it. */
+/* The kernel for tiles. Those of the other families follow it, with that for pieces last. */
 enum { ANY_FOLDS = SP_FOLD_COUNT, EXACT_SUMS };
 #define OWN_ROW(F, V) [SP_FOLD_##F][SP_TYPE_##V] = ID_tiles_##F##_##V,
 #define OWN_ROWS(F) SP_GROUPED_##F(OWN_ROW)
@@ -62,6 +63,10 @@ enum { ANY_FOLDS = SP_FOLD_COUNT, EXACT_SUMS };
 #define EXACT_ROW(V) [EXACT_SUMS][SP_TYPE_##V] = ID_tiles_exact_##V,
 static const uint16_t route_kernels[EXACT_SUMS + 1][SP_TYPE_COUNT] = {
     SP_FOLDS(OWN_ROWS) SP_VALUE_TYPES(ANY_ROW) SP_EXACT_TYPES(EXACT_ROW)};
+
+#define TWIN_ROW(F, V) [SP_FOLD_##F][SP_TYPE_##V] = ID_tiles_twin_##F##_##V,
+#define TWIN_ROWS(F) SP_TWINS_##F(TWIN_ROW)
+static const uint16_t twin_kernels[SP_FOLD_COUNT][SP_TYPE_COUNT] = {SP_FOLDS(TWIN_ROWS)};
 
 /* What one GPU has loaded. A kernel is constant once it is ready, so a warm call takes no lock. */
 typedef struct loaded {
@@ -151,13 +156,12 @@ streampol_status sp_kernel_for_route(const sp_gpu *gpu, const sp_grouped *plan, 
         *kernel = plan->custom->kernels->fold;
         return STREAMPOL_OK;
     }
-    static const int places[] = {[SP_FAMILY_TILES] = 0,
-                                 [SP_FAMILY_PIECES] = 1,
-                                 [SP_FAMILY_PACKED_ROWS] = 2,
-                                 [SP_FAMILY_PACKED_COLUMNS] = 2};
     const int folds = route->is_for_any ? ANY_FOLDS : (int)plan->outputs[__builtin_ctz(route->outputs)].fold;
-    return get_kernel(
-        gpu, route_kernels[route->exact ? EXACT_SUMS : folds][route->value] + places[route->family], kernel);
+    const int first = route->has_twins ? twin_kernels[folds][route->value]
+                                       : route_kernels[route->exact ? EXACT_SUMS : folds][route->value];
+    if (route->family == SP_FAMILY_PIECES)
+        return get_kernel(gpu, first + (route->exact ? 1 : 2), kernel);
+    return get_kernel(gpu, first + (route->family != SP_FAMILY_TILES), kernel);
 }
 
 streampol_status sp_kernel_named(const sp_gpu *gpu, sp_kernel_name name, sp_kernel *kernel) {

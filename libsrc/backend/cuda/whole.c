@@ -9,7 +9,7 @@
 #include <stdlib.h> // TEMP
 
 /* Blocks of fewer steps than 2^this are better made longer than made to wait for their turn on the GPU. */
-enum { SHORT_BLOCK_LEVELS = 4 };
+enum { SHORT_BLOCK_LEVELS = 1 };
 
 static int64_t resident_blocks(const sp_gpu *gpu, const sp_reduction *reduction) {
     return (int64_t)gpu->multiprocessors *

@@ -206,7 +206,10 @@ streampol_status streampol_accumulator_result(streampol_accumulator *accumulator
     if (view.count == 0)
         return check_earlier_work(accumulator, true);
 
-    const sp_finish finish = {.out = view.first, .op = (uint8_t)op, .out_type = (uint8_t)view.type};
+    const sp_finish finish = {.out = view.first,
+                              .op = (uint8_t)op,
+                              .out_type = (uint8_t)view.type,
+                              .out_size = (uint8_t)sp_types[view.type].size};
     sp_layout layout = {.ndim = view.ndim};
     for (int axis = 0; axis < view.ndim; axis++)
         layout.dims[view.ndim - 1 - axis] = (sp_dim){view.shape[axis], view.strides[axis], 0};

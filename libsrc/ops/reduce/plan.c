@@ -50,6 +50,7 @@ static streampol_status plan_finish(const sp_call *call, const sp_shape *shape, 
                           .ddof = call->options.ddof,
                           .op = (uint8_t)result->code,
                           .out_type = (uint8_t)result->out.type,
+                          .out_size = (uint8_t)sp_types[result->out.type].size,
                           .skips_nan = skips_nan(call)};
     if (call->options.h_init && call->custom)
         finish->has_init = true; /* sp_custom_plan reads it */

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 import streampol as sp
 
-from support.arrays import download
+from support.arrays import DTYPES, download
 from support.groups import check_sample, offsets_of, random_keys
 
 # Each case runs a float32 sum, and one of these in turn: states and items of each width, and indices.
@@ -99,6 +99,21 @@ def test_more_than_2_to_the_32_items(shape):
     offsets = cupy.asarray(np.array([0, 5, x.size - 1, x.size]))
     assert sp.reduce(x.reshape(-1), "argmax", offsets=offsets).tolist() == [0, 5, x.size - 1]
     assert sp.reduce([x, x], "sum").item() == 14
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize("dtype", [each for each in DTYPES if each.itemsize <= 2], ids=str)
+def test_narrow_items_that_are_loaded_in_pairs(dtype):
+    cupy = pytest.importorskip("cupy")
+    cases = [case for length in (2, 7, 16, 24, 128, 1000, 4104) for case in both_axes(length, 66)]
+    cases += [
+        ((3000, 5, 2), {"axis": 1}),
+        ((7, 6, 1056), {"axis": (0, 2)}),
+        ((9, 40, 3, 10), {"axis": (0, 2)}),
+    ]
+    for op in ("sum", "mean", "min", "max", "argmax", "norm1", "norm2", "count_nonzero"):
+        for shape, keywords in [*cases, *both_axes(100_000, 4)]:
+            check_sample(cupy, op, dtype, shape, **keywords)
 
 
 @pytest.mark.parametrize("kept", [1, 2, 3, 31, 33, 100, 129, 1000])

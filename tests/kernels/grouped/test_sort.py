@@ -13,7 +13,7 @@ pytestmark = pytest.mark.gpu
 @pytest.mark.parametrize(
     ("dtype", "width"), [("u1", 1), ("f2", 1), ("f4", 1), ("f8", 1), ("c8", 1), ("f4", 2)]
 )
-@pytest.mark.parametrize("num_keys", [1, 2, 1023, 1024, 2**20 - 1, 2**20])  # around one, two and three passes
+@pytest.mark.parametrize("num_keys", [1, 2, 1023, 1024, 2**16 - 1, 2**16, 10**6])  # one to three passes
 def test_keys_give_the_segments_of_a_stable_sort(dtype, width, num_keys):
     cupy, rng = pytest.importorskip("cupy"), np.random.default_rng(num_keys)
     for rows in (1, 4608, 4609, 7167, 7168, 7169, 2_500_003):  # around a tile, and several for each block

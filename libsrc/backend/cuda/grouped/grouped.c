@@ -7,6 +7,7 @@
 #include "backend/cuda/grouped/digits.h"
 #include "backend/cuda/grouped/families.h"
 #include "backend/cuda/plan/passes.h"
+#include "backend/cuda/plan/twins.h"
 #include "backend/cuda/stream.h"
 
 static_assert(sizeof(sp_grouped_args) + sizeof(sp_packed_args) <= 4096, "the arguments must fit a launch");
@@ -104,7 +105,13 @@ static streampol_status queue_launches(const sp_launcher *start, sp_fault *fault
         for (uint32_t left = route->outputs; left != 0; fault = NULL) {
             sp_launcher launcher = *start;
             launcher.route = route;
-            set_input(plan, route, &launcher.args);
+            sp_grouped twins;
+            if (route->has_twins) {
+                sp_as_twins(plan, &twins);
+                launcher.plan = &twins;
+                launcher.args.twin_item = (uint8_t)plan->item;
+            }
+            set_input(launcher.plan, route, &launcher.args);
             set_targets(&launcher, &left);
             lay_out_stack(route->value, &launcher.args);
             launcher.args.fault.fault = fault;

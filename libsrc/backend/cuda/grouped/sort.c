@@ -4,7 +4,13 @@
 #include "backend/type_info.h"
 #include "kernels/cuda/grouped/keys.h"
 
-enum { PART_ALIGNMENT = 16 };
+enum {
+    PART_ALIGNMENT = 16,
+    /* A pass that also writes the keys takes twice as long with more, because its writes are so short. */
+    MOST_BITS_WITH_KEYS = 8,
+    /* One block adds up the runs, so they should not be many more than the GPU needs. */
+    FEWEST_RUN_TILES = 3
+};
 
 /* A row of one item travels with its key. To fetch it afterwards would read a whole sector for it. */
 static bool moves_items(const sp_launcher *launcher) {
@@ -18,11 +24,14 @@ static int64_t padded(int64_t bytes) {
     return sp_ceil_div(bytes, PART_ALIGNMENT) * PART_ALIGNMENT;
 }
 
-static streampol_status queue_pass(const sp_launcher *launcher, int64_t blocks, sp_sort_args *args) {
-    sp_launch_shape shape = {.blocks = (unsigned)blocks,
+static streampol_status queue_pass(const sp_launcher *launcher, int64_t tiles, sp_sort_args *args) {
+    sp_launch_shape shape = {.blocks = (unsigned)args->runs,
                              .threads = SP_BLOCK_THREADS,
-                             .shared_bytes = SP_SORT_MOST_DIGITS * sizeof *args->counts};
+                             .shared_bytes = SP_SORT_MOST_DIGITS * sizeof *args->in_runs};
     SP_TRY(sp_launcher_launch_named(launcher, SP_KERNEL_sort_count, shape, (void *[]){args}));
+    if (tiles == 0)
+        return STREAMPOL_OK;
+    shape.blocks = (unsigned)tiles;
     shape.shared_bytes = SP_SORT_SHARED_BYTES;
     return sp_launcher_launch_named(
         launcher, args->payload_bytes <= 4 ? SP_KERNEL_sort_move_U32 : SP_KERNEL_sort_move_U64, shape,
@@ -34,7 +43,8 @@ streampol_status sp_queue_sort(sp_launcher *launcher, sp_pieces_args *pieces) {
     sp_source *source = &launcher->args.source;
     const int64_t rows = plan->reduced_count;
     const int key_bits = sp_ceil_log2(sp_larger(plan->groups + 1, 2));
-    const int64_t passes = sp_ceil_div(key_bits, SP_SORT_MOST_DIGIT_BITS);
+    const int64_t passes =
+        key_bits <= SP_SORT_MOST_DIGIT_BITS ? 1 : sp_ceil_div(key_bits, MOST_BITS_WITH_KEYS);
     sp_sort_args args = {.keys = {.labels = plan->labels, .rows = rows, .groups = plan->groups},
                          .payload_bytes = sizeof *pieces->order,
                          .digit_bits = (int32_t)sp_ceil_div(key_bits, passes)};
@@ -44,31 +54,34 @@ streampol_status sp_queue_sort(sp_launcher *launcher, sp_pieces_args *pieces) {
         args.payload_bytes = sp_types[plan->item].size;
     }
     const int64_t tile_rows = (int64_t)SP_SORT_THREAD_ROWS(args.payload_bytes) * SP_BLOCK_THREADS;
-    const int64_t tiles = sp_larger(sp_ceil_div(rows, tile_rows), 1);
-    const int64_t block_tiles =
-        sp_ceil_div(tiles, (int64_t)launcher->gpu->multiprocessors * SP_BLOCKS_PER_MULTIPROCESSOR);
-    const int64_t blocks = sp_ceil_div(tiles, block_tiles);
-    args.block_rows = block_tiles * tile_rows;
+    const int64_t tiles = sp_ceil_div(rows, tile_rows);
+    const int64_t resident = (int64_t)launcher->gpu->multiprocessors * SP_BLOCKS_PER_MULTIPROCESSOR;
+    args.run_tiles = (int32_t)sp_larger(sp_ceil_div(tiles, resident), FEWEST_RUN_TILES);
+    args.runs = (int32_t)sp_larger(sp_ceil_div(tiles, args.run_tiles), 1);
 
-    /* First the fault line's word, the counts and the offsets. Then one or two copies of the rows. */
-    const int64_t counts = blocks << args.digit_bits;
-    const int64_t head_bytes =
-        PART_ALIGNMENT + padded((counts + plan->groups + 1) * (int64_t)sizeof(uint32_t));
+    /* First the fault line's word, the ticket, the counts and the offsets. Then one or two copies of the
+     * rows. */
+    const int64_t counts = (tiles + args.runs + 1) << args.digit_bits;
+    const int64_t offsets = passes > 1 ? plan->groups + 1 : 0;
+    const int64_t head_bytes = PART_ALIGNMENT + padded((counts + offsets) * (int64_t)sizeof(uint32_t));
     const int64_t payload_bytes = padded(rows * args.payload_bytes);
     const int64_t copy_bytes = payload_bytes + (passes > 1 ? padded(rows * (int64_t)sizeof(uint32_t)) : 0);
     void *memory;
     SP_TRY(sp_launcher_allocate(launcher, (size_t)(head_bytes + (sp_smaller(passes, 2) * copy_bytes)),
-                                sizeof(uint32_t), &memory));
+                                PART_ALIGNMENT, &memory));
     launcher->args.fault.word = memory;
     args.keys.fault = launcher->args.fault;
-    args.counts = (uint32_t *)((char *)memory + PART_ALIGNMENT);
-    args.offsets = args.counts + counts;
+    args.ticket = (uint32_t *)memory + 1;
+    args.in_tiles = (uint32_t *)((char *)memory + PART_ALIGNMENT);
+    args.in_runs = args.in_tiles + (tiles << args.digit_bits);
+    /* Where a digit is a whole key, its rows' start is that key's offset. */
+    args.offsets = passes > 1 ? args.in_tiles + counts : args.in_runs + (args.runs << args.digit_bits);
 
     for (int pass = 0; pass < passes; pass++) {
         char *copy = (char *)memory + head_bytes + (pass % 2 * copy_bytes);
         args.sorted_payloads = copy;
         args.sorted_keys = passes > 1 ? (uint32_t *)(copy + payload_bytes) : NULL;
-        SP_TRY(queue_pass(launcher, blocks, &args));
+        SP_TRY(queue_pass(launcher, tiles, &args));
         args.keys.labels = (sp_labels){args.sorted_keys, sizeof *args.sorted_keys, SP_TYPE_U32};
         args.payloads = args.sorted_payloads;
         args.payload_stride = args.payload_bytes;

@@ -1,34 +1,12 @@
 /* Launches kernels/cuda/grouped/tiles.cuh. */
 #include "backend/cuda/grouped/digits.h"
 #include "backend/cuda/grouped/families.h"
-#include "backend/type_info.h"
-#include <stdlib.h> // TEMP
 
 enum {
     /* A block with fewer steps than this is too short to be worth starting for one tile. */
     STEPS_OF_A_LONG_TILE = 8,
     MOST_LAYERS = UINT16_MAX
 };
-
-/* Narrow items leave a thread too few bytes in flight, so it sends for those of a later step or result. */
-static void plan_prefetch(const sp_launcher *launcher, int64_t steps, int64_t blocks, sp_tiles_args *tiles) {
-    const sp_grouped *plan = launcher->plan;
-    const sp_route *route = launcher->route;
-    const int leaf_items = sp_leaf_items(route->value);
-    int distance = plan->custom ? 0 : (SP_LEAF_BYTES / (leaf_items * sp_types[plan->item].size)) / 2;
-    if (getenv("X_AHEAD"))
-        distance = atoi(getenv("X_AHEAD")); // TEMP
-    if (distance == 0)
-        return;
-    if (steps > 2 * (int64_t)distance) {
-        const int step_items = route->lanes == SP_TILE_LEAVES ? leaf_items : leaf_items / SP_LEAF_GROUPS;
-        tiles->items_ahead = distance * route->lanes * step_items;
-    } else if (plan->kept.ndim == 1 && blocks * tiles->tile_results < plan->kept_count) {
-        tiles->results_ahead = blocks * tiles->tile_results;
-        tiles->bytes_ahead = tiles->results_ahead * plan->kept.dims[0].stride;
-    }
-    tiles->prefetches = tiles->items_ahead != 0 || tiles->results_ahead != 0;
-}
 
 streampol_status sp_queue_tiles(sp_launcher *launcher) {
     const sp_grouped *plan = launcher->plan;
@@ -60,6 +38,5 @@ streampol_status sp_queue_tiles(sp_launcher *launcher) {
     const bool has_block_for_each = splits > 1 || steps >= STEPS_OF_A_LONG_TILE;
     const int64_t blocks = sp_smaller(sp_ceil_div(plan->kept_count, tiles.tile_results),
                                       has_block_for_each ? INT32_MAX : sp_launcher_resident_blocks(launcher));
-    plan_prefetch(launcher, steps, blocks, &tiles);
     return sp_launcher_launch(launcher, blocks, sp_smaller(splits, MOST_LAYERS), &tiles);
 }

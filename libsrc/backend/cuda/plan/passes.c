@@ -27,7 +27,8 @@ int sp_route_most_levels(const sp_grouped *grouped, const sp_route *route) {
 size_t sp_route_pass_bytes(const sp_grouped *grouped, const sp_route *route, sp_fold fold) {
     if (grouped->custom)
         return (size_t)SP_CUSTOM_PARTIAL_BYTES(grouped->custom->value.size);
-    return route->exact ? SP_EXACT_PARTIAL_BYTES(route->value) : (size_t)SP_PARTIAL_BYTES(fold, route->value);
+    return route->exact ? SP_EXACT_PARTIAL_BYTES(route->value)
+                        : (size_t)SP_PARTIAL_BYTES(fold, route->value) << route->has_twins;
 }
 
 size_t sp_route_partial_bytes(const sp_grouped *grouped, const sp_route *route) {

@@ -24,6 +24,8 @@ static void write_one_route(sp_writer *text, const sp_grouped *grouped, const sp
     sp_write(text, "%s", families[route->family]);
     if (route->family > SP_FAMILY_PIECES)
         return;
+    if (route->has_twins)
+        sp_write(text, " of twins");
     if (grouped->grouping == SP_BY_KEYS)
         sp_write(text, " after a sort of the keys");
     if (!grouped->custom)

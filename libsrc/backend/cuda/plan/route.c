@@ -5,6 +5,7 @@
 
 #include "backend/cuda/plan/passes.h"
 #include "backend/cuda/plan/tiles.h"
+#include "backend/cuda/plan/twins.h"
 #include "backend/type_info.h"
 #include "base/error.h"
 #include "kernels/cuda/grouped/keys.h"
@@ -178,6 +179,12 @@ static streampol_status choose_family(const sp_grouped *grouped, sp_route *route
             grouped->reduced_count, grouped->groups);
     route->is_for_any =
         !grouped->custom && !route->exact && !has_own_kernels(sp_route_folds(grouped, route), route->value);
+    sp_grouped twins;
+    route->has_twins = sp_suits_twins(grouped, route);
+    if (route->has_twins) {
+        sp_as_twins(grouped, &twins);
+        grouped = &twins;
+    }
     if (grouped->grouping != SP_BY_AXES && grouped->grouping != SP_BY_LIST)
         choose_pieces(grouped, route);
     else if (getenv("X_LANES") /* TEMP */ || !choose_packed(grouped, route))

@@ -16,11 +16,11 @@ enum {
     LONG_RUN = 512,
     LINE_BYTES = 128,
     /* The L1 cache serves a line in each cycle, and this many in a step. */
-    LINES_IN_A_STEP = 110
+    LINES_IN_A_STEP = 190
 };
 
 /* Measured. The instructions of a step; of starting and finishing a result; and of a merge between lanes. */
-static const double issue_steps = 0.35, finish_steps = 0.25, merge_steps = 0.04;
+static const double issue_steps = 0.35, finish_steps = 0.38, merge_steps = 0.04;
 /* A step on an idle GPU, a merge between warps, and one through memory. */
 static const double latency_steps = 0.4, barrier_steps = 0.1, ticket_steps = 0.5;
 /* To split a result between blocks takes scratch memory and a launch that clears it. */
@@ -40,7 +40,7 @@ static double larger(double a, double b) {
 }
 
 static double resident_blocks(const sp_route *route) {
-    return TYPICAL_MULTIPROCESSORS * SP_GROUPED_BLOCKS(route->is_for_any);
+    return TYPICAL_MULTIPROCESSORS * sp_blocks_of_route(route);
 }
 
 static bool items_are_adjacent(const search *self) {
@@ -97,6 +97,7 @@ static double time_with(const search *self, int lane_bits) {
     const bool has_vectors =
         self->route->leaf_dim == 0 && run.stride == self->item_size && run.extent % group == 0;
     const double cache = lines_of(along, across) * (double)others *
+                         fill_of(sp_larger(grouped->reduced_count, 1), lanes * self->leaf_items) *
                          (has_vectors ? SP_LEAF_GROUPS : self->leaf_items) / LINES_IN_A_STEP;
 
     /* The memory is slower for short pieces, whose neighbours are read at other times. */
