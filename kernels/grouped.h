@@ -61,6 +61,7 @@ typedef struct sp_route {
     bool has_twins;         /* each "result" is two adjacent ones, and each "item" too */
     int32_t columns, lanes; /* results that a warp works on, and lanes for each */
     /* For tiles. */
+    bool is_short;         /* a team takes a whole result, which is one run and at most a tile */
     int32_t leaf_dim;      /* of `reduced`: the one whose runs are cut into leaves */
     int32_t levels, parts; /* a team takes 2^levels steps, and so many warps of a block share a result */
     int64_t leaves;        /* of each result */

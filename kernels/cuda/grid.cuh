@@ -70,18 +70,22 @@ SP_INLINE Partial<Fold> merge_lanes(Partial<Fold> partial, int bits, int levels,
     return partial;
 }
 
+// Lane 0 gets the merge of all.
+template <class Fold>
+SP_INLINE Partial<Fold> merge_warps(const Words<Partial<Fold>> (&of_warp)[block_warps], bool with_count) {
+    static_assert(block_warps == 1 << 4);
+    return merge_lanes(of_warp[threadIdx.x % block_warps].open(), 4, 0, with_count);
+}
+
 // Thread 0 gets the merge of all.
 template <class Fold>
-SP_INLINE Partial<Fold> merge_whole_block(Partial<Fold> partial, int levels, bool with_count) {
+SP_INLINE Partial<Fold> merge_whole_block(Partial<Fold> partial, bool with_count) {
     __shared__ Words<Partial<Fold>> of_warp[block_warps];
-    partial = merge_lanes(partial, 5, levels, with_count);
+    partial = merge_lanes(partial, 5, 0, with_count);
     if (lane() == 0)
         of_warp[threadIdx.x / warp_threads] = Words<Partial<Fold>>::of(partial);
     __syncthreads();
-    if (threadIdx.x >= warp_threads)
-        return partial;
-    static_assert(block_warps == 1 << 4);
-    return merge_lanes(of_warp[threadIdx.x % block_warps].open(), 4, 0, with_count);
+    return threadIdx.x < warp_threads ? merge_warps(of_warp, with_count) : partial;
 }
 
 // True in every thread of the block that arrives last, which then sees what all the others wrote.
@@ -108,44 +112,51 @@ SP_INLINE void release_scratch(const sp_scratch &scratch) {
                      : "memory");
 }
 
-// The partials of the blocks that this thread of the last block merges: one, or several adjacent ones.
+// The partials that this thread of the last block merges: one, or several adjacent ones.
 template <bool HasMany, class Fold>
-SP_INLINE Partial<Fold> from_blocks(const Words<Partial<Fold>> *of_block) {
-    constexpr int most = SP_MOST_WHOLE_BLOCKS / SP_BLOCK_THREADS;
-    const auto partial_of = [&](U32 block) {
+SP_INLINE Partial<Fold> from_units(const Words<Partial<Fold>> *of_unit, U32 units) {
+    constexpr int most = SP_MOST_WHOLE_UNITS / SP_BLOCK_THREADS;
+    const auto partial_of = [&](U32 unit) {
         auto all = Words<Partial<Fold>>::of(Partial<Fold>::none());
         SP_UNROLL
         for (int i = 0; i < all.size; i++)
-            all.words[i] = block < gridDim.x ? __ldcg(&of_block[block].words[i]) : all.words[i];
+            all.words[i] = unit < units ? __ldcg(&of_unit[unit].words[i]) : all.words[i];
         return all.open();
     };
-    if (!HasMany || gridDim.x <= SP_BLOCK_THREADS)
+    if (!HasMany || units <= SP_BLOCK_THREADS)
         return partial_of(threadIdx.x);
     return tree<most>([&](int i) { return partial_of((threadIdx.x * most) + i); }, Plus());
 }
 
-// `levels` are those that the warp's steps have merged. `HasMany` allows more blocks than one has threads.
-template <bool HasMany = false, class Fold>
-SP_INLINE void finish_grid(Partial<Fold> partial, const sp_whole_args &args, int levels = 0) {
-    auto *counters = reinterpret_cast<sp_scratch_counters *>(args.scratch.counters);
-    auto *of_block = reinterpret_cast<Words<Partial<Fold>> *>(args.scratch.partials);
-    const bool counts_items = !is_integer<typename Fold::Value> && args.skip_nan; // else it is known
-    // A loop, so that the code of merge_whole_block is there once.
-#pragma unroll 1
-    for (bool has_all = gridDim.x == 1;; has_all = true, levels = 0) {
-        partial = merge_whole_block(partial, levels, counts_items);
-        if (has_all)
-            break;
-        if (threadIdx.x == 0)
-            of_block[block_number(args.scratch)] = Words<Partial<Fold>>::of(partial);
-        if (!arrives_last(&counters->ticket))
+template <class Fold>
+SP_INLINE bool counts_items(const sp_whole_args &args) {
+    return !is_integer<typename Fold::Value> && args.skip_nan; // else the count is known
+}
+
+// A thread has the partial of `unit`, unless that is past the last. `HasMany` allows several for each block.
+template <bool HasMany, class Fold>
+SP_INLINE void finish_units(Partial<Fold> partial, U32 unit, const sp_whole_args &args) {
+    if (args.units > 1) {
+        auto *of_unit = reinterpret_cast<Words<Partial<Fold>> *>(args.scratch.partials);
+        if (unit < args.units)
+            of_unit[unit] = Words<Partial<Fold>>::of(partial);
+        if (HasMany && args.units > gridDim.x)
+            __syncthreads();
+        if (!arrives_last(&reinterpret_cast<sp_scratch_counters *>(args.scratch.counters)->ticket))
             return;
-        partial = from_blocks<HasMany>(of_block);
+        partial = merge_whole_block(from_units<HasMany>(of_unit, args.units), counts_items<Fold>(args));
     }
     if (threadIdx.x != 0)
         return;
-    Fold::finish(partial.state, counts_items ? partial.count : args.count, args.finish);
+    Fold::finish(partial.state, counts_items<Fold>(args) ? partial.count : args.count, args.finish);
     release_scratch(args.scratch);
+}
+
+// Each thread has a partial, and each block is a unit.
+template <class Fold>
+SP_INLINE void finish_grid(Partial<Fold> partial, const sp_whole_args &args) {
+    finish_units<false>(merge_whole_block(partial, counts_items<Fold>(args)),
+                        threadIdx.x == 0 ? block_number(args.scratch) : args.units, args);
 }
 
 } // namespace SP_TARGET

@@ -16,8 +16,9 @@ enum {
     /* One stream's room: its blocks' partial results, then an exact state, which is zero between launches. */
     SP_SCRATCH_BYTES = 65536,
     SP_SCRATCH_PARTIAL_BYTES = SP_SCRATCH_BYTES - 640,
-    /* Of a kernel in ordered.cuh. With this many, the last wave is a small part of the time. */
-    SP_MOST_WHOLE_BLOCKS = 4 * SP_BLOCK_THREADS
+    /* Of a kernel in ordered.cuh. With this many, the blocks' shares differ little. */
+    SP_MOST_WHOLE_UNITS = 4 * SP_BLOCK_THREADS,
+    SP_MOST_BLOCK_UNITS = 8
 };
 
 /* A bound on the size of a partial result: a state, and a count that may be padded to the state's alignment.
@@ -28,9 +29,9 @@ enum {
 #define SP_WHOLE_LEVELS(fold, value) \
     (SP_STATE_WORDS(fold, value) > 4 ? (SP_STACK_WORDS / SP_STATE_WORDS(fold, value)) - 1 : 20)
 
-static inline int sp_most_ordered_blocks(sp_fold fold, sp_type value) {
+static inline int sp_most_ordered_units(sp_fold fold, sp_type value) {
     const int room = SP_SCRATCH_PARTIAL_BYTES / SP_PARTIAL_BYTES(fold, value);
-    return room < SP_MOST_WHOLE_BLOCKS ? room : SP_MOST_WHOLE_BLOCKS;
+    return room < SP_MOST_WHOLE_UNITS ? room : SP_MOST_WHOLE_UNITS;
 }
 
 /* Zero when first allocated. */
@@ -54,6 +55,7 @@ typedef struct sp_whole_args {
     int64_t stride; /* of a line */
     sp_scratch scratch;
     sp_finish finish;
+    uint32_t units; /* partial results: one for each block, or more in ordered.cuh */
     uint8_t item;   /* an sp_type */
     uint8_t levels; /* in ordered.cuh, a warp takes 2^levels steps */
     bool skip_nan;

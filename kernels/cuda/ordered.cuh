@@ -1,7 +1,7 @@
 // The whole-array kernels for a line of items whose result depends on the order of the merges.
 //
-// Each warp takes a run of 2^levels steps, and each block 16 such runs, so every one of them has a subtree
-// (tree.cuh). A large array has several times more blocks than the GPU holds, which evens out their speeds.
+// The array is cut into units of 16 runs of 2^levels steps, which are all subtrees (tree.cuh). The grid stays
+// resident. A block takes every nth unit, with a run for each warp, and the warps meet only after the last.
 #ifndef SP_KERNELS_CUDA_ORDERED_CUH
 #define SP_KERNELS_CUDA_ORDERED_CUH
 
@@ -13,7 +13,7 @@ namespace SP_TARGET {
 
 // The logsumexp of narrow integers is bound by its table, which is twice as quick in shared memory.
 struct TabledLogSumExp : LogSumExp<I32> {
-    static constexpr U32 copies = 8;
+    static constexpr U32 copies = 16;
     static constexpr U32 size = (DecayTable::last_near + 1) * copies;
 
     SP_INLINE static U64 *table() {
@@ -22,8 +22,8 @@ struct TabledLogSumExp : LogSumExp<I32> {
     }
     // The whole block calls it.
     SP_INLINE static void fill_table() {
-        static_assert(size == SP_BLOCK_THREADS);
-        table()[threadIdx.x] = decay_table.of_gap[threadIdx.x / copies];
+        for (U32 i = threadIdx.x; i < size; i += SP_BLOCK_THREADS)
+            table()[i] = decay_table.of_gap[i / copies];
         __syncthreads();
     }
     template <int N, class IndexOf>
@@ -55,7 +55,7 @@ struct DirectNodes {
     }
 
     SP_INLINE static typename Kind::Fold::State state_of(I64 first_leaf, const sp_whole_args &args,
-                                                         U64 &count) {
+                                                         U32 &count) {
         const auto *items = static_cast<const Item *>(args.in);
         const I64 warp_end = (first_leaf + ((warp_threads - lane()) * leaves)) * size;
         U32 counts = size * 0x01010101U; // a byte for each leaf
@@ -69,26 +69,16 @@ struct DirectNodes {
         } else {
             counts = load_last(first_leaf, args, batch);
         }
-        V values[Batch<Item>::size];
-        batch.unpack(values);
-        const auto state_with = [&](auto set_mask) {
-            const auto state_at = [&](int k) {
-                Leaf<V> leaf;
-                SP_UNROLL
-                for (int i = 0; i < size; i++)
-                    leaf.values[i] = values[place_in_batch(k, i)];
-                set_mask(leaf, k);
-                count += leaf.mask.count(size);
-                return state_of_leaf<Kind, Item>(leaf, [](int) { return 0; });
-            };
-            return tree<leaves>(state_at, [](auto a, auto b) { return Kind::Fold::merge(a, b); });
+        const auto state_at = [&](int k) {
+            Leaf<V> leaf;
+            SP_UNROLL
+            for (int i = 0; i < size; i++)
+                leaf.values[i] = convert<V>(item_in<Item>(batch, place_in_batch(k, i)));
+            leaf.set_mask((counts >> (8 * k)) & 0xff, args.skip_nan);
+            count += leaf.mask.count(size);
+            return state_of_leaf<Kind, Item>(leaf, [](int) { return 0; });
         };
-        // With no tests between them, the leaves' instructions overlap.
-        if (leaves > 1 && !ignores_zeros<Kind::code> && warp_end <= args.count &&
-            !(is_float<V> && args.skip_nan))
-            return state_with([](Leaf<V> &leaf, int) { leaf.mask = leaf.full(); });
-        return state_with(
-            [&](Leaf<V> &leaf, int k) { leaf.set_mask((counts >> (8 * k)) & 0xff, args.skip_nan); });
+        return tree<leaves>(state_at, [](auto a, auto b) { return Kind::Fold::merge(a, b); });
     }
 
 private:
@@ -127,7 +117,7 @@ struct StridedNodes {
     }
 
     SP_INLINE static typename Kind::Fold::State state_of(I64 first_leaf, const sp_whole_args &args,
-                                                         U64 &count) {
+                                                         U32 &count) {
         constexpr int group = size / SP_LEAF_GROUPS;
         const auto window = Window<size>::at(first_leaf, args.count);
         const auto place = window.place();
@@ -143,13 +133,39 @@ struct StridedNodes {
 };
 
 template <class Kind, class Nodes>
-SP_INLINE void reduce_ordered(const sp_whole_args &args) {
+SP_INLINE Partial<typename Kind::Fold> reduce_run(I64 first_leaf, I64 leaves, const sp_whole_args &args) {
     using Fold = typename Kind::Fold;
     constexpr int step_leaves = warp_threads * Nodes::leaves;
+    if (first_leaf >= leaves)
+        return Partial<Fold>::none();
+    const int steps =
+        int(min(I64(U64(leaves - first_leaf + step_leaves - 1) / step_leaves), I64(1) << args.levels));
+    constexpr int most_levels = SP_WHOLE_LEVELS(Kind::code, code_of<typename Kind::Value>);
+    using Levels = LevelsOf<Kind, SP_BLOCK_THREADS, most_levels>;
+    typename Levels::Memory memory;
+    Levels levels = {memory, {}};
+    const Team team = {lane(), 5, 1};
+    U32 count = 0;
+#pragma unroll 1
+    for (Step step = {}; step.is_before_end(steps); step = step.next(steps)) {
+        auto state = Fold::identity();
+        if (step.number < steps)
+            state = Nodes::state_of(first_leaf + (step.number * step_leaves) + (lane() * Nodes::leaves), args,
+                                    count);
+        push<Kind>(levels, state, step, team);
+    }
+    return merge_lanes(Partial<Fold>{levels.load(levels_of(steps)), count}, 5, levels_of(steps),
+                       args.skip_nan);
+}
+
+template <class Kind, class Nodes>
+SP_INLINE void reduce_ordered(const sp_whole_args &args) {
+    using Fold = typename Kind::Fold;
+    __shared__ Words<Partial<Fold>> of_run[SP_MOST_BLOCK_UNITS][block_warps];
     const I64 leaves = I64(U64(args.count + Nodes::size - 1) / Nodes::size);
     const int warp = warp_in_block();
-    const auto first_leaf = [&](U32 block) {
-        return (((I64(block) * block_warps) + warp) * step_leaves) << args.levels;
+    const auto first_leaf = [&](U32 unit) {
+        return I64(((unit * block_warps) + warp) * warp_threads * Nodes::leaves) << args.levels;
     };
     // The first step travels to the L2 cache while the kernel before this one ends. That cache is coherent,
     // so the loads below still see everything that kernel wrote.
@@ -158,24 +174,19 @@ SP_INLINE void reduce_ordered(const sp_whole_args &args) {
     wait_for_earlier_work();
     wait_for_turn(args.scratch);
 
-    const I64 first = first_leaf(block_number(args.scratch));
-    const int steps =
-        int(max(min((leaves - first + step_leaves - 1) / step_leaves, I64(1) << args.levels), I64(1)));
-    constexpr int most_levels = SP_WHOLE_LEVELS(Kind::code, code_of<typename Kind::Value>);
-    using Levels = LevelsOf<Kind, SP_BLOCK_THREADS, most_levels>;
-    typename Levels::Memory memory;
-    Levels levels = {memory, {}};
-    const Team team = {lane(), 5, 1};
-    U64 count = 0;
+    const auto unit_at = [&](int turn) { return block_number(args.scratch) + (turn * gridDim.x); };
 #pragma unroll 1
-    for (Step step = {}; step.is_before_end(steps); step = step.next(steps)) {
-        auto state = Fold::identity();
-        if (step.number < steps && first < leaves)
-            state = Nodes::state_of(first + (I64(step.number) * step_leaves) + (lane() * Nodes::leaves), args,
-                                    count);
-        push<Kind>(levels, state, step, team);
+    for (int turn = 0; unit_at(turn) < args.units; turn++) {
+        const auto partial = reduce_run<Kind, Nodes>(first_leaf(unit_at(turn)), leaves, args);
+        if (lane() == 0)
+            of_run[turn][warp] = Words<Partial<Fold>>::of(partial);
     }
-    finish_grid<true>(Partial<Fold>{levels.load(levels_of(steps)), count}, args, levels_of(steps));
+    __syncthreads();
+    static_assert(SP_MOST_BLOCK_UNITS <= block_warps);
+    auto partial = Partial<Fold>::none();
+    if (unit_at(warp) < args.units)
+        partial = merge_warps(of_run[warp], args.skip_nan);
+    finish_units<true>(partial, lane() == 0 ? unit_at(warp) : args.units, args);
 }
 
 } // namespace SP_TARGET

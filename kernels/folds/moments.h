@@ -73,6 +73,10 @@ struct Spread {
         const int common = larger(exponent, other.exponent);
         return of_both(rescaled(common), other.rescaled(common));
     }
+    SP_INLINE Spread rescaled(int to) const {
+        const F64 ratio = power_of_two<F64>(exponent - to);
+        return {count, pivot * ratio, offset * ratio, squares * ratio * ratio, to};
+    }
     // Neither is empty, and they have one exponent.
     SP_INLINE static Spread of_both(Spread a, Spread b) {
         const F64 gap = (b.pivot - a.pivot) + (b.offset - a.offset);
@@ -106,10 +110,6 @@ private:
             return distance * distance;
         };
         return {F64(mask.count(N)), pivot, offset, tree<N>(square, Plus()), exponent};
-    }
-    SP_INLINE Spread rescaled(int to) const {
-        const F64 ratio = power_of_two<F64>(exponent - to);
-        return {count, pivot * ratio, offset * ratio, squares * ratio * ratio, to};
     }
 };
 

@@ -90,7 +90,7 @@ typedef struct sp_tiles_args {
     int32_t parts_in_block, splits; /* the warps of a block, and the blocks, that share a result */
     int32_t part_threads, tile_results;
     uint32_t part_multiplier; /* a warp's part is its number times this, over 256 */
-    bool is_one_run;
+    bool is_one_run, is_short;
     /* A list, in place of `source`. It ends with an entry that has only `first_leaf`. */
     const sp_source *parts;
     const sp_digit *part_digits;

@@ -28,7 +28,9 @@ SP_INLINE void for_each_digit(const sp_digit *digits, int count, I64 number, Vis
         }
         visit(count - 1, left);
     };
-    if (number >> 29 == 0)
+    if (count == 1)
+        visit(0, number);
+    else if (number >> 29 == 0)
         take_apart(U32(number));
     else
         take_apart(U64(number));

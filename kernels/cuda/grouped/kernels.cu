@@ -11,31 +11,29 @@ namespace SP_TARGET {
         const __grid_constant__ sp_grouped_args args, const __grid_constant__ sp_##family##_args more) { \
         reduce_##family<__VA_ARGS__>(args, more);                                                        \
     }
-#define SP_OWN_KERNEL(family, name, ...) \
-    SP_KERNEL(family, name, SP_GROUPED_BLOCKS(false, false, 0), __VA_ARGS__)
 #define SP_EXPAND(macro, argument) macro(argument)
 
 #if defined(SP_FOLD)
-#define SP_OWN_KERNELS(F, V)                              \
-    SP_OWN_KERNEL(tiles, F##_##V, Single<SP_KIND(F, V)>)  \
-    SP_OWN_KERNEL(packed, F##_##V, Single<SP_KIND(F, V)>) \
-    SP_OWN_KERNEL(pieces, F##_##V, Single<SP_KIND(F, V)>)
-#define SP_TWIN_KERNELS(F, V)                                  \
-    SP_OWN_KERNEL(tiles, twin_##F##_##V, Twins<SP_KIND(F, V)>) \
-    SP_OWN_KERNEL(packed, twin_##F##_##V, Twins<SP_KIND(F, V)>)
+#define SP_OWN_KERNELS(F, V)                                                      \
+    SP_KERNEL(tiles, F##_##V, SP_OWN_BLOCKS(SP_FOLD_##F), Single<SP_KIND(F, V)>)  \
+    SP_KERNEL(packed, F##_##V, SP_OWN_BLOCKS(SP_FOLD_##F), Single<SP_KIND(F, V)>) \
+    SP_KERNEL(pieces, F##_##V, SP_OWN_BLOCKS(SP_FOLD_##F), Single<SP_KIND(F, V)>)
+#define SP_TWIN_KERNELS(F, V)                                                          \
+    SP_KERNEL(tiles, twin_##F##_##V, SP_OWN_BLOCKS(SP_FOLD_##F), Twins<SP_KIND(F, V)>) \
+    SP_KERNEL(packed, twin_##F##_##V, SP_OWN_BLOCKS(SP_FOLD_##F), Twins<SP_KIND(F, V)>)
 #define SP_KERNELS_OF(F) SP_GROUPED_##F(SP_OWN_KERNELS) SP_TWINS_##F(SP_TWIN_KERNELS)
 SP_EXPAND(SP_KERNELS_OF, SP_FOLD)
 #elif defined(SP_VALUE)
-#define SP_KERNELS_IN(V)                                                               \
-    SP_KERNEL(tiles, any_##V, SP_GROUPED_BLOCKS(true, true, SP_TYPE_##V), Passes<V>)   \
-    SP_KERNEL(packed, any_##V, SP_GROUPED_BLOCKS(true, false, SP_TYPE_##V), Passes<V>) \
-    SP_KERNEL(pieces, any_##V, SP_GROUPED_BLOCKS(true, false, SP_TYPE_##V), Passes<V>)
+#define SP_KERNELS_IN(V)                                                     \
+    SP_KERNEL(tiles, any_##V, SP_ANY_BLOCKS(true, SP_TYPE_##V), Passes<V>)   \
+    SP_KERNEL(packed, any_##V, SP_ANY_BLOCKS(false, SP_TYPE_##V), Passes<V>) \
+    SP_KERNEL(pieces, any_##V, SP_ANY_BLOCKS(false, SP_TYPE_##V), Passes<V>)
 SP_EXPAND(SP_KERNELS_IN, SP_VALUE)
 #else
 #define SP_EXACT_KERNELS(V)                                                          \
     static_assert(sizeof(Partial<Exact<V>>) <= SP_EXACT_PARTIAL_BYTES(SP_TYPE_##V)); \
-    SP_OWN_KERNEL(tiles, exact_##V, ExactSum<V>)                                     \
-    SP_OWN_KERNEL(pieces, exact_##V, ExactSum<V>)
+    SP_KERNEL(tiles, exact_##V, SP_OWN_BLOCKS(SP_FOLD_Sum), ExactSum<V>)             \
+    SP_KERNEL(pieces, exact_##V, SP_OWN_BLOCKS(SP_FOLD_Sum), ExactSum<V>)
 SP_EXACT_TYPES(SP_EXACT_KERNELS)
 #endif
 

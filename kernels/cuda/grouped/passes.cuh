@@ -3,6 +3,7 @@
 //   add(leaf, index_of, step, team)      takes the leaf of one step; the whole warp calls it
 //   full_leaves                          0, or how many leaves of successive steps add_full takes at once
 //   takes_pairs                          whether it has add_pair
+//   has_short_copy                       whether the kernel for tiles has reduce_short
 //   finish(ending, write, merge)         merges its team. For each fold, merge(partial, pass) then joins the
 //   other
 //                                        teams' parts, and is false where a part is left to them. Otherwise
@@ -84,6 +85,7 @@ struct ReadsMemory {
     static constexpr bool has_shifts = false;
     static constexpr bool may_prefetch = true;
     static constexpr bool takes_pairs = false;
+    static constexpr bool has_short_copy = false;
 };
 
 template <class Fold, class Write, class Merge>
@@ -104,6 +106,7 @@ struct Single : ReadsMemory {
     using Memory = typename Levels::Memory;
     static constexpr int full_leaves = 1;
     static constexpr bool takes_pairs = sizeof(Value) == 4;
+    static constexpr bool has_short_copy = true;
     static constexpr bool is_ordered = Kind::is_ordered;
 
     const sp_grouped_args &args;
@@ -247,6 +250,7 @@ template <class Fold>
 struct Running {
     using Value = typename Fold::Value;
     struct Memory {};
+    static constexpr bool has_short_copy = false;
     static constexpr int full_leaves = 0;
     static constexpr bool is_ordered = false;
     static constexpr bool has_shifts = SP_TARGET::has_shifts<Fold>;

@@ -127,11 +127,12 @@ SP_INLINE int add_full_steps(Folds &folds, const Located &at, int first, int mos
         const int of_team = at.leaf - team.rank;
         if (steps > 1 && first % 2 == 0 && LeafPair<V>::suits(loader) &&
             __all_sync(~0U, of_team >= 0 && of_team % 2 == 0)) {
+            const bool is_aligned = LeafPair<V>::is_aligned(loader);
             int leaf = of_team + (2 * team.pair());
 #pragma unroll 1
             for (int number = first; number + 1 < first + steps; number += 2, leaf += 2 * apart)
                 folds.add_pair(
-                    LeafPair<V>(loader, leaf), at.type,
+                    LeafPair<V>(loader, leaf, is_aligned), at.type,
                     [&](int k, int slot) { return index_in(leaf + k, slot); }, number, team);
             return steps & -2;
         }
@@ -173,12 +174,11 @@ SP_INLINE void add_chunk(Folds &folds, Chunk<V> chunk, int steps, const Team &te
 }
 
 template <class Folds>
-SP_INLINE void reduce_tiles(const sp_grouped_args &args, const sp_tiles_args &tiles) {
-    const Team team = {lane() & ((1 << tiles.lane_bits) - 1), tiles.lane_bits, 1};
+SP_INLINE void reduce_chunks(const sp_grouped_args &args, const sp_tiles_args &tiles, const Team &team,
+                             typename Folds::Memory &memory) {
     // Adjacent warps take adjacent results. Those past the last part only keep the barriers company.
     const int part = int(U32(warp_in_block()) * tiles.part_multiplier >> 8);
     const int in_tile = (int(threadIdx.x) - (part * tiles.part_threads)) >> team.bits;
-    typename Folds::Memory memory;
 
 #pragma unroll 1
     for (int split = int(blockIdx.y); split < tiles.splits; split += int(gridDim.y)) {
@@ -208,6 +208,55 @@ SP_INLINE void reduce_tiles(const sp_grouped_args &args, const sp_tiles_args &ti
                          merge);
         }
     }
+}
+
+// Results of one run and at most one tile, with a team each. With no chunks to find and to merge, they take
+// half the instructions.
+template <class Folds>
+SP_INLINE void reduce_short(const sp_grouped_args &args, const sp_tiles_args &tiles, const Team &team,
+                            typename Folds::Memory &memory) {
+    using V = typename Folds::Value;
+    const sp_source &source = args.source;
+    const int in_tile = int(threadIdx.x) >> team.bits;
+    const int steps = ((int(tiles.leaves) - 1) >> team.bits) + 1;
+#pragma unroll 1
+    for (I64 first = I64(blockIdx.x) * tiles.tile_results; first < args.kept_count;
+         first += I64(gridDim.x) * tiles.tile_results) {
+        const I64 place = first + in_tile;
+        const int items = place < args.kept_count ? int(source.extent) : 0;
+        const StridedLoader run = {static_cast<const char *>(source.in) + offset_of_place(args, place),
+                                   source.stride, 0, source.index_stride};
+        Folds folds(args, memory);
+#pragma unroll 1
+        for (Step step = {}; Folds::is_ordered ? step.is_before_end(steps) : step.number < steps;
+             step = step.next(steps)) {
+            auto at = LeafPlace<leaf_items<V>>::in_last_tile((step.number << team.bits) + team.rank,
+                                                             int(source.extent));
+            at.count = items > 0 ? at.count : 0;
+            Leaf<V> leaf;
+            run.load(sp_type(source.item), at, leaf.values);
+            leaf.set_mask(at.count, args.skip_nan);
+            folds.add(leaf, [&](int slot) { return run.index_of(at.position_of(slot)); }, step, team);
+        }
+        const auto write = [&](const auto &partial, const sp_pass &pass) {
+            write_results(partial, args, pass, 0, place, false);
+        };
+        folds.finish({team, levels_of(steps), 0, true}, write,
+                     [&](auto &, const sp_pass &) { return items > 0 && team.rank == 0; });
+    }
+}
+
+template <class Folds>
+SP_INLINE void reduce_tiles(const sp_grouped_args &args, const sp_tiles_args &tiles) {
+    const Team team = {lane() & ((1 << tiles.lane_bits) - 1), tiles.lane_bits, 1};
+    typename Folds::Memory memory;
+    if constexpr (Folds::has_short_copy) {
+        if (tiles.is_short) {
+            reduce_short<Folds>(args, tiles, team, memory);
+            return;
+        }
+    }
+    reduce_chunks<Folds>(args, tiles, team, memory);
 }
 
 } // namespace SP_TARGET

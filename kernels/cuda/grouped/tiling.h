@@ -19,12 +19,17 @@ enum {
 /* Several folds of these types take two leaves at a time in the kernel for tiles. */
 #define SP_HAS_FULL_PASSES(value) ((value) == SP_TYPE_I32 || (value) == SP_TYPE_F32 || (value) == SP_TYPE_F64)
 
-/* On each multiprocessor. A kernel for any folds needs more registers. */
-#define SP_GROUPED_BLOCKS(is_for_any, is_tiles, value) \
-    (!(is_for_any) ? 4 : (is_tiles) && SP_HAS_FULL_PASSES(value) ? 2 : 3)
+/* The blocks that a multiprocessor holds, by the registers that a kernel needs. */
+#define SP_OWN_BLOCKS(fold) ((fold) == SP_FOLD_Moments || (fold) == SP_FOLD_LogSumExp ? 3 : 4)
+#define SP_ANY_BLOCKS(is_tiles, value) ((is_tiles) && SP_HAS_FULL_PASSES(value) ? 2 : 3)
 
-static inline int sp_blocks_of_route(const sp_route *route) {
-    return SP_GROUPED_BLOCKS(route->is_for_any, route->family == SP_FAMILY_TILES, route->value);
+static inline int sp_blocks_of_route(const sp_grouped *grouped, const sp_route *route) {
+    if (route->is_for_any)
+        return SP_ANY_BLOCKS(route->family == SP_FAMILY_TILES, route->value);
+    int first = 0;
+    while (!(route->outputs >> first & 1))
+        first++;
+    return SP_OWN_BLOCKS(grouped->outputs[first].fold);
 }
 
 /* Of `items` in runs of `run`. */

@@ -2,6 +2,7 @@
 #ifndef SP_KERNELS_CUDA_LOAD_FULL_CUH
 #define SP_KERNELS_CUDA_LOAD_FULL_CUH
 
+#include "kernels/cuda/batch.cuh"
 #include "kernels/cuda/load/leaf.cuh"
 
 namespace SP_TARGET {
@@ -84,19 +85,30 @@ struct LeafPair {
 
     uint4 vectors[SP_LEAF_GROUPS];
 
-    // The whole warp calls it.
+    // The whole warp calls these two.
+    SP_INLINE static bool is_aligned(const FullLoader<V> &run) {
+        return __all_sync(~0U, run.gap % (2 * group) == 0 && (reinterpret_cast<uintptr_t>(run.start) &
+                                                              ((2 * group * run.stride) - 1)) == 0);
+    }
     SP_INLINE static bool suits(const FullLoader<V> &run) {
-        return __all_sync(~0U, run.has_vectors && run.stride <= 2 && run.gap % (2 * group) == 0 &&
-                                   (reinterpret_cast<uintptr_t>(run.start) & (group * run.stride)) == 0);
+        if (run.type == code_of<V>)
+            return false;
+        int item_size = 0;
+        with_narrow_type<V>(run.type, [&](auto zero) { item_size = sizeof zero; });
+        return __all_sync(~0U, run.stride == item_size) && (item_size == 2 || is_aligned(run));
     }
 
     // `leaf` is even.
-    SP_INLINE LeafPair(const FullLoader<V> &run, int leaf) : vectors() {
+    SP_INLINE LeafPair(const FullLoader<V> &run, int leaf, bool is_aligned) : vectors() {
         const char *at[SP_LEAF_GROUPS] = {run.from(run.start, LeafPlace<size>::first_of(leaf))};
         SP_UNROLL
         for (int g = 1; g < SP_LEAF_GROUPS; g++)
             at[g] = run.from(at[g - 1], run.gap);
-        if (is_same<V, F32> || run.stride == 2) {
+        if (!is_aligned) {
+            SP_UNROLL
+            for (int g = 0; g < SP_LEAF_GROUPS; g++)
+                load_misaligned<2>(at[g], &vectors[g].x);
+        } else if (is_same<V, F32> || run.stride == 2) {
             SP_UNROLL
             for (int g = 0; g < SP_LEAF_GROUPS; g++)
                 vectors[g] = __ldg(reinterpret_cast<const uint4 *>(at[g]));

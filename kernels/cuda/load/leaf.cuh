@@ -60,18 +60,22 @@ struct LeafPlace {
         constexpr int tile_items = SP_TILE_LEAVES * N;
         const int in_tile = leaf & (SP_TILE_LEAVES - 1);
         const int tile_start = (leaf - in_tile) * N;
-        LeafPlace place = {first_of(leaf), SP_TILE_LEAVES * group, N};
-        if (items - tile_start >= tile_items)
-            return place;
-        const int tile = max(items - tile_start, 0);
-        const int leaves = int(U32(tile + N - 1) / N);
-        place.gap = leaves * group;
-        // Only a leaf that is alone can lack items in its first half.
-        const int in_third = tile - (in_tile * group) - (2 * place.gap);
-        const auto within = [](int left) { return min(max(left, 0), group); };
-        place.count = leaves == 1 ? tile : (N / 2) + within(in_third) + within(in_third - place.gap);
-        place.count = in_tile < leaves ? place.count : 0;
+        LeafPlace place = {in_tile * group, SP_TILE_LEAVES * group, N};
+        if (items - tile_start < tile_items)
+            place = in_last_tile(in_tile, max(items - tile_start, 0));
+        place.first += tile_start;
         return place;
+    }
+
+    // The same where the run is no longer than a tile.
+    SP_INLINE static LeafPlace in_last_tile(int leaf, int items) {
+        const int leaves = int(U32(items + N - 1) / N);
+        const int gap = leaves * group;
+        // Only a leaf that is alone can lack items in its first half.
+        const int in_third = items - (leaf * group) - (2 * gap);
+        const auto within = [](int left) { return min(max(left, 0), group); };
+        const int count = leaves == 1 ? items : (N / 2) + within(in_third) + within(in_third - gap);
+        return {leaf * group, gap, leaf < leaves ? count : 0};
     }
 
     // How many leaves from this one on are full and have its gap, if that is above 0.

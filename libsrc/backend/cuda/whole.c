@@ -8,9 +8,6 @@
 #include "kernels/matrix.h"
 #include <stdlib.h> // TEMP
 
-/* Blocks of fewer steps than 2^this are better made longer than made to wait for their turn on the GPU. */
-enum { SHORT_BLOCK_LEVELS = 1 };
-
 static int64_t resident_blocks(const sp_gpu *gpu, const sp_reduction *reduction) {
     return (int64_t)gpu->multiprocessors *
            (reduction->exact ? SP_EXACT_BLOCKS_PER_MULTIPROCESSOR : SP_BLOCKS_PER_MULTIPROCESSOR);
@@ -31,23 +28,28 @@ static int64_t items_in_a_step(const sp_reduction *reduction, sp_whole_family fa
     return family == SP_WHOLE_LINE ? sp_leaf_items(sp_kernel_type(reduction->value)) : SP_GENERAL_BATCH_ITEMS;
 }
 
-/* Sets the levels of a kernel in ordered.cuh. Any number gives the same bits. */
-static int64_t blocks_of_subtrees(const sp_reduction *reduction, int64_t steps, int64_t resident,
-                                  uint8_t *levels) {
-    const sp_type value = sp_kernel_type(reduction->value);
-    int64_t most = sp_most_ordered_blocks(reduction->fold, value);
+/* Sets the units and the levels of a kernel in ordered.cuh, and returns its blocks. Any give the same bits.
+ */
+static int64_t cut_into_units(const sp_reduction *reduction, int64_t steps, int64_t resident,
+                              sp_whole_args *args) {
+    int64_t most = sp_most_ordered_units(reduction->fold, sp_kernel_type(reduction->value));
     if (getenv("X_BLOCKS"))
-        most = sp_smaller(most, atoi(getenv("X_BLOCKS"))); // TEMP
-    for (; steps > (*levels < (getenv("X_LEVELS") ? atoi(getenv("X_LEVELS")) : /* TEMP */ SHORT_BLOCK_LEVELS)
+        most = atoi(getenv("X_BLOCKS")); // TEMP
+    /* A unit of one step spends as long on its merges as on its items. */
+    for (; steps > (args->levels < (getenv("X_LEVELS") ? atoi(getenv("X_LEVELS")) : /* TEMP */ 1)
                         ? sp_smaller(resident, most)
                         : most);
-         ++*levels)
+         args->levels++)
         steps = (steps + 1) / 2;
-    return steps;
+    args->units = (uint32_t)steps;
+    if (getenv("X_PARTS"))
+        return sp_ceil_div(steps, atoi(getenv("X_PARTS")) ? atoi(getenv("X_PARTS"))
+                                                          : sp_ceil_div(steps, resident)); // TEMP
+    return sp_larger(sp_smaller(steps, resident), sp_ceil_div(steps, SP_MOST_BLOCK_UNITS));
 }
 
 static sp_launch_shape shape_for(const sp_gpu *gpu, const sp_reduction *reduction, sp_whole_family family,
-                                 uint8_t *levels) {
+                                 sp_whole_args *args) {
     const int64_t threads = reduction->exact ? SP_EXACT_BLOCK_THREADS : SP_BLOCK_THREADS;
     const int64_t steps =
         sp_larger(sp_ceil_div(reduction->count, threads * items_in_a_step(reduction, family)), 1);
@@ -55,8 +57,10 @@ static sp_launch_shape shape_for(const sp_gpu *gpu, const sp_reduction *reductio
     const bool has_subtrees =
         family == SP_WHOLE_LINE || (family == SP_WHOLE_DIRECT && !reduction->custom && !reduction->exact &&
                                     SP_IS_ORDERED(reduction->fold, sp_kernel_type(reduction->value)));
-    const int64_t blocks = has_subtrees ? blocks_of_subtrees(reduction, steps, resident, levels)
-                                        : sp_smaller(steps, sp_smaller(resident, most_blocks(reduction)));
+    int64_t blocks = sp_smaller(steps, sp_smaller(resident, most_blocks(reduction)));
+    args->units = (uint32_t)blocks;
+    if (has_subtrees)
+        blocks = cut_into_units(reduction, steps, resident, args);
     /* An overlapped grid is placed wherever there is room first. That loads the multiprocessors unevenly,
      * which a long kernel pays for with a quarter of its speed. */
     return (sp_launch_shape){
@@ -88,7 +92,7 @@ static streampol_status reduce(const streampol_stream *stream, const sp_reductio
                           .finish = reduction->finish,
                           .item = (uint8_t)reduction->item,
                           .skip_nan = reduction->skip_nan};
-    sp_launch_shape shape = shape_for(gpu, reduction, family, &args.levels);
+    sp_launch_shape shape = shape_for(gpu, reduction, family, &args);
     /* A graph keeps plain edges, which every tool that edits graphs understands. */
     shape.may_overlap &= !is_capturing;
     sp_walk walk;
@@ -96,9 +100,9 @@ static streampol_status reduce(const streampol_stream *stream, const sp_reductio
         plan_division(&reduction->layout, &walk);
 
     sp_scratch_slot *loan = NULL;
-    if (shape.blocks > 1 && is_capturing) {
+    if (args.units > 1 && is_capturing) {
         SP_TRY(sp_scratch_for_graph(gpu, stream->handle, &args.scratch));
-    } else if (shape.blocks > 1) {
+    } else if (args.units > 1) {
         uint64_t stream_id;
         SP_TRY(sp_cuda_stream_driver_id(stream, &stream_id));
         SP_TRY(sp_scratch_for_stream(gpu, stream->handle, stream_id, &args.scratch, &loan));

@@ -49,7 +49,7 @@ streampol_status sp_launcher_launch(sp_launcher *launcher, int64_t blocks, int64
 }
 
 int64_t sp_launcher_resident_blocks(const sp_launcher *launcher) {
-    return (int64_t)launcher->gpu->multiprocessors * sp_blocks_of_route(launcher->route);
+    return (int64_t)launcher->gpu->multiprocessors * sp_blocks_of_route(launcher->plan, launcher->route);
 }
 
 streampol_status sp_launcher_end(sp_launcher *launcher, streampol_status status) {

@@ -19,6 +19,7 @@ streampol_status sp_queue_tiles(sp_launcher *launcher) {
     sp_tiles_args tiles = {.leaves = route->leaves,
                            .lane_bits = sp_ceil_log2(route->lanes),
                            .levels = route->levels,
+                           .is_short = route->is_short,
                            .parts_in_block = route->parts,
                            .splits = (int32_t)splits,
                            .part_threads = part_warps * SP_WARP_THREADS,

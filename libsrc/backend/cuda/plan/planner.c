@@ -10,7 +10,7 @@ static bool has_whole_kernel(const sp_reduction *whole) {
     const sp_type value = sp_kernel_type(whole->value);
     const int64_t step_items = (int64_t)SP_BLOCK_THREADS * sp_leaf_items(value);
     return whole->layout.ndim > 1 || !SP_IS_ORDERED(whole->fold, value) ||
-           whole->count <= (step_items * sp_most_ordered_blocks(whole->fold, value))
+           whole->count <= (step_items * sp_most_ordered_units(whole->fold, value))
                                << SP_WHOLE_LEVELS(whole->fold, value);
 }
 
@@ -31,7 +31,9 @@ static void write_one_route(sp_writer *text, const sp_grouped *grouped, const sp
     if (!grouped->custom)
         sp_write(text, ", %s %s", route->exact ? "exact from" : "in", sp_types[route->value].name);
     sp_write(text, ", columns=%d, lanes=%d", route->columns, route->lanes);
-    if (route->family == SP_FAMILY_TILES)
+    if (route->is_short)
+        sp_write(text, ", short");
+    else if (route->family == SP_FAMILY_TILES)
         sp_write(text, ", warps=%d, steps=%d", route->parts, 1 << route->levels);
 }
 

@@ -39,8 +39,8 @@ static double larger(double a, double b) {
     return a > b ? a : b;
 }
 
-static double resident_blocks(const sp_route *route) {
-    return TYPICAL_MULTIPROCESSORS * sp_blocks_of_route(route);
+static double resident_blocks(const search *self) {
+    return TYPICAL_MULTIPROCESSORS * sp_blocks_of_route(self->grouped, self->route);
 }
 
 static bool items_are_adjacent(const search *self) {
@@ -126,7 +126,7 @@ static double time_in_chunks(const search *self, double total, int levels, int64
     const double merges =
         self->weight * ((barrier_steps * sp_ceil_log2(parts)) + (splits > 1 ? ticket_steps : 0));
     const double block = (own_steps * latency_steps) + finish_steps + merges;
-    const double waves = (double)tiles * (double)splits / resident_blocks(route);
+    const double waves = (double)tiles * (double)splits / resident_blocks(self);
     const double waiting = larger(waves, 1) * block;
     /* The GPU drains while the last blocks run. Even those of an only wave do not end together. */
     const double tail = waves > 1 ? 0.4 * larger(block, total / waves) : 0.06 * total;
@@ -197,7 +197,15 @@ void sp_tiles_choose(const sp_grouped *grouped, sp_route *route) {
         lane_bits = atoi(getenv("X_LANES")); // TEMP
     route->lanes = 1 << lane_bits;
     route->columns = SP_WARP_THREADS >> lane_bits;
-    choose_chunks(&self, time / (resident_blocks(route) * SP_GROUPED_WARPS), route);
+    choose_chunks(&self, time / (resident_blocks(&self) * SP_GROUPED_WARPS), route);
+    route->is_short = grouped->grouping == SP_BY_AXES && grouped->reduced.ndim == 1 && !grouped->custom &&
+                      !route->exact && !route->is_for_any && route->leaves > 0 &&
+                      route->leaves <= SP_TILE_LEAVES && !getenv("X_LONG"); // TEMP
+    if (route->is_short) {
+        route->parts = 1;
+        route->levels = sp_ceil_log2(sp_ceil_div(route->leaves, route->lanes));
+        return;
+    }
     if (getenv("X_LEVELS"))
         route->levels = atoi(getenv("X_LEVELS")); // TEMP
     if (getenv("X_PARTS"))
