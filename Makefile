@@ -42,7 +42,7 @@ compile = $(MESON) compile -C "$(BUILD)" -j $(JOBS)
 # only take time: the CUDA kernels, which the driver double does not run, and the host's other SIMD targets.
 define build_sanitized
 $(MESON) setup --reconfigure "$(BUILD)-$(1)" -Dtests=true -Db_sanitize=$(2) -Db_lundef=false \
-	-Doptimization=0 -Dc_args=-g1 -Dgpu_architectures=90 -Dgpu_kernels=none -Dhost_simd=false $(MESON_OPTIONS)
+	-Doptimization=0 -Dc_args=-g1 -Dgpu_architectures=90 -Dgpu_kernels=false -Dhost_simd=false $(MESON_OPTIONS)
 $(MESON) compile -C "$(BUILD)-$(1)" -j $(JOBS)
 endef
 define sanitized

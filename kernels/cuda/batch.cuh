@@ -62,6 +62,12 @@ struct Batch {
     }
 
     template <class V>
+    SP_INLINE bool has_nan() const {
+        return tree<size>([&](int i) { return is_nan(convert<V>(item_in<Item>(*this, i))); },
+                          [](bool a, bool b) { return a || b; });
+    }
+
+    template <class V>
     SP_INLINE void unpack(V (&values)[size]) const {
         SP_UNROLL
         for (int i = 0; i < size; i++)

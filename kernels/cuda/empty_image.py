@@ -1,4 +1,4 @@
-"""Stands in for nvcc where the option gpu_kernels leaves an image out: writes an empty fat binary."""
+"""Stands in for nvcc where a build option leaves an image out: writes an empty fat binary."""
 
 import struct
 import sys

@@ -67,14 +67,20 @@ foreach name : ['upload', 'sort', 'bins', 'extremes', 'labels']
 endforeach
 
 fat_binaries = []
-wanted = get_option('gpu_kernels')
+wanted = get_option('gpu_images')
+names = []
 foreach image : images
+    names += image[0]
+    is_built = get_option('gpu_kernels') and (wanted.length() == 0 or image[0] in wanted)
     fat_binaries += custom_target(
         input: image[1],
         output: image[0] + '.fatbin',
         depfile: image[0] + '.d',
-        command: 'all' in wanted or image[0] in wanted ? nvcc_command + [image[2]] : empty_command,
+        command: is_built ? nvcc_command + [image[2]] : empty_command,
     )
+endforeach
+foreach name : wanted
+    assert(name in names, f'gpu_images: there is no image @name@, only ' + ', '.join(names))
 endforeach
 
 library_sources += custom_target(

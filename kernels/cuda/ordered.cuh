@@ -28,9 +28,14 @@ struct TabledLogSumExp : LogSumExp<I32> {
     }
     template <int N, class IndexOf>
     SP_INLINE static State of(const I32 (&items)[N], IndexOf /*index_of*/) {
-        const U64 *own = table() + (threadIdx.x % copies);
+        // From C++, the address alone takes three instructions.
+        const U32 own = keep_narrow(U32(__cvta_generic_to_shared(table() + (threadIdx.x % copies))));
         return by_all_terms(items, [&](I32 item, I32 peak) {
-            return bit_cast<F64>(own[min(U32(peak) - U32(item), DecayTable::last_near) * copies]);
+            F64 decay = 0;
+            asm("ld.shared.f64 %0, [%1];"
+                : "=d"(decay)
+                : "r"(own + (min(U32(peak) - U32(item), DecayTable::last_near) * copies * 8)));
+            return decay;
         });
     }
 };
@@ -40,95 +45,84 @@ struct TabledKind : Plain {
     using Fold = TabledLogSumExp;
 };
 
+// Any leaf of a line. load(addresses, count, values) is as load_items.
+template <class Kind, class Load>
+SP_INLINE typename Kind::Fold::State state_of_any_leaf(I64 number, const sp_whole_args &args, U32 &count,
+                                                       Load load) {
+    using V = typename Kind::Value;
+    constexpr int group = leaf_items<V> / SP_LEAF_GROUPS;
+    const auto window = Window<leaf_items<V>>::at(number, args.count);
+    const auto place = window.place();
+    const char *first = static_cast<const char *>(args.in) + ((window.start + place.first) * args.stride);
+    Leaf<V> leaf;
+    load(Grouped<group>{first, args.stride, (place.gap - group + 1) * args.stride}, place.count, leaf.values);
+    leaf.set_mask(place.count, args.skip_nan);
+    count += leaf.mask.count(leaf_items<V>);
+    return state_of_leaf<Kind>(leaf, [](int) { return 0; });
+}
+
 // These give the state of the `leaves` adjacent leaves that a thread takes in a step.
 
 // Contiguous items of a type that is known when it is compiled. Narrow ones make several leaves of 64 bytes.
 template <class Kind, class Item>
 struct DirectNodes {
     using V = typename Kind::Value;
+    using Fold = typename Kind::Fold;
     static constexpr int size = leaf_items<V>;
     static constexpr int group = size / SP_LEAF_GROUPS;
     static constexpr int leaves = Batch<Item>::size / size;
 
-    SP_INLINE static const char *first_line(I64 first_leaf, const sp_whole_args &args) {
-        return static_cast<const char *>(args.in) + (first_leaf * size * sizeof(Item));
-    }
-
-    SP_INLINE static typename Kind::Fold::State state_of(I64 first_leaf, const sp_whole_args &args,
-                                                         U32 &count) {
+    SP_INLINE static typename Fold::State state_of(I64 first_leaf, const sp_whole_args &args, U32 &count) {
         const auto *items = static_cast<const Item *>(args.in);
-        const I64 warp_end = (first_leaf + ((warp_threads - lane()) * leaves)) * size;
-        U32 counts = size * 0x01010101U; // a byte for each leaf
-        Batch<Item> batch;
-        if (warp_end <= args.count) {
-            const auto window = Window<size>::at(first_leaf, args.count);
-            const auto *first = items + window.start + (window.leaf * group);
-            batch = Batch<Item>::load(reinterpret_cast<const char *>(first),
-                                      SP_TILE_LEAVES * group * sizeof(Item),
-                                      reinterpret_cast<uintptr_t>(items) % vector_bytes == 0);
-        } else {
-            counts = load_last(first_leaf, args, batch);
-        }
+        if ((first_leaf + ((warp_threads - lane()) * leaves)) * size > args.count)
+            return one_by_one(first_leaf, args, count);
+        const auto window = Window<size>::at(first_leaf, args.count);
+        const auto batch = Batch<Item>::load(
+            reinterpret_cast<const char *>(items + window.start + (window.leaf * group)),
+            SP_TILE_LEAVES * group * sizeof(Item), reinterpret_cast<uintptr_t>(items) % vector_bytes == 0);
+        if (!is_integer<V> && args.skip_nan && __any_sync(~0U, batch.template has_nan<V>()))
+            return one_by_one(first_leaf, args, count);
+        count += leaves * size;
         const auto state_at = [&](int k) {
-            Leaf<V> leaf;
+            Leaf<V> leaf = {{}, Leaf<V>::full()};
             SP_UNROLL
             for (int i = 0; i < size; i++)
-                leaf.values[i] = convert<V>(item_in<Item>(batch, place_in_batch(k, i)));
-            leaf.set_mask((counts >> (8 * k)) & 0xff, args.skip_nan);
-            count += leaf.mask.count(size);
+                leaf.values[i] = convert<V>(
+                    item_in<Item>(batch, (i / group * leaves * group) + (k * group) + (i % group)));
             return state_of_leaf<Kind, Item>(leaf, [](int) { return 0; });
         };
-        return tree<leaves>(state_at, [](auto a, auto b) { return Kind::Fold::merge(a, b); });
+        return tree<leaves>(state_at, [](auto a, auto b) { return Fold::merge(a, b); });
     }
 
 private:
-    SP_INLINE static constexpr int place_in_batch(int leaf, int slot) {
-        return (slot / group * leaves * group) + (leaf * group) + (slot % group);
-    }
-
-    SP_INLINE static U32 load_last(I64 first_leaf, const sp_whole_args &args, Batch<Item> &batch) {
-        Item items[Batch<Item>::size] = {};
-        const auto window = Window<size>::at(first_leaf, args.count);
-        U32 counts = 0;
-        SP_UNROLL
+    SP_INLINE static typename Fold::State one_by_one(I64 first_leaf, const sp_whole_args &args, U32 &count) {
+        static_assert(leaves <= 4);
+        auto state = Fold::identity();
+        auto first_half = state;
+        SP_DO_NOT_UNROLL
         for (int k = 0; k < leaves; k++) {
-            const auto place = window.place(k);
-            const Item *first = static_cast<const Item *>(args.in) + window.start + place.first;
-            counts |= place.count << (8 * k);
-            SP_UNROLL
-            for (int i = 0; i < size; i++)
-                if (i < place.count)
-                    items[place_in_batch(k, i)] = first[(i / group * place.gap) + (i % group)];
+            first_half = k == 2 ? state : first_half;
+            const auto next =
+                state_of_any_leaf<Kind>(first_leaf + k, args, count, [](auto at, int items, auto &values) {
+                    load_as<Item>(at, items, values);
+                });
+            state = k % 2 == 0 ? next : Fold::merge(state, next);
         }
-        memcpy(batch.words, items, sizeof items);
-        return counts;
+        return leaves == 4 ? Fold::merge(first_half, state) : state;
     }
 };
 
 // Any stride, and any type of item that converts to the fold's.
 template <class Kind>
 struct StridedNodes {
-    using V = typename Kind::Value;
-    static constexpr int size = leaf_items<V>;
+    static constexpr int size = leaf_items<typename Kind::Value>;
     static constexpr int leaves = 1;
-
-    SP_INLINE static const char *first_line(I64 first_leaf, const sp_whole_args &args) {
-        return static_cast<const char *>(args.in) + (first_leaf * size * args.stride);
-    }
 
     SP_INLINE static typename Kind::Fold::State state_of(I64 first_leaf, const sp_whole_args &args,
                                                          U32 &count) {
-        constexpr int group = size / SP_LEAF_GROUPS;
-        const auto window = Window<size>::at(first_leaf, args.count);
-        const auto place = window.place();
-        const char *first = static_cast<const char *>(args.in) + ((window.start + place.first) * args.stride);
-        Leaf<V> leaf;
-        load_items(sp_type(args.item),
-                   Grouped<group>{first, args.stride, (place.gap - group + 1) * args.stride}, place.count,
-                   leaf.values);
-        leaf.set_mask(place.count, args.skip_nan);
-        count += leaf.mask.count(size);
-        return state_of_leaf<Kind>(leaf, [](int) { return 0; });
+        return state_of_any_leaf<Kind>(first_leaf, args, count, [&](auto at, int items, auto &values) {
+            load_items(sp_type(args.item), at, items, values);
+        });
     }
 };
 
@@ -145,14 +139,18 @@ SP_INLINE Partial<typename Kind::Fold> reduce_run(I64 first_leaf, I64 leaves, co
     typename Levels::Memory memory;
     Levels levels = {memory, {}};
     const Team team = {lane(), 5, 1};
+    // Long runs start a large power of two apart, where the warps would crowd the same parts of the memory.
+    const int twist = steps == 1 << args.levels && args.item != 99
+                          ? int(U32(first_leaf >> args.levels) * 0x9e3779b1U >> 12) & (steps - 1) & -4
+                          : 0;
     U32 count = 0;
 #pragma unroll 1
     for (Step step = {}; step.is_before_end(steps); step = step.next(steps)) {
         auto state = Fold::identity();
         if (step.number < steps)
-            state = Nodes::state_of(first_leaf + (step.number * step_leaves) + (lane() * Nodes::leaves), args,
-                                    count);
-        push<Kind>(levels, state, step, team);
+            state = Nodes::state_of(
+                first_leaf + ((step.number ^ twist) * step_leaves) + (lane() * Nodes::leaves), args, count);
+        push<Kind>(levels, state, step, team, twist);
     }
     return merge_lanes(Partial<Fold>{levels.load(levels_of(steps)), count}, 5, levels_of(steps),
                        args.skip_nan);
@@ -169,8 +167,9 @@ SP_INLINE void reduce_ordered(const sp_whole_args &args) {
     };
     // The first step travels to the L2 cache while the kernel before this one ends. That cache is coherent,
     // so the loads below still see everything that kernel wrote.
-    if (first_leaf(blockIdx.x) + (lane() * Nodes::leaves) < leaves)
-        prefetch(Nodes::first_line(first_leaf(blockIdx.x) + (lane() * Nodes::leaves), args));
+    const I64 own_first = first_leaf(blockIdx.x) + (lane() * Nodes::leaves);
+    if (own_first < leaves)
+        prefetch(static_cast<const char *>(args.in) + (own_first * Nodes::size * args.stride));
     wait_for_earlier_work();
     wait_for_turn(args.scratch);
 

@@ -111,14 +111,23 @@ SP_INLINE auto merge_siblings(typename Fold::State earlier, typename Fold::State
 }
 
 // Takes the state of a step. `levels` keeps a state for each level or, where any order serves, a running one.
-// The whole warp calls it, with the same `step`.
+// The whole warp calls it, with the same `step`. The state may be that of step `step.number ^ twist`.
 template <class Kind, class Levels>
-SP_INLINE void push(Levels &&levels, typename Kind::Fold::State state, Step step, const Team &team) {
+SP_INLINE void push(Levels &&levels, typename Kind::Fold::State state, Step step, const Team &team,
+                    int twist = 0) {
     int level = 0;
     if constexpr (Kind::is_ordered) {
 #pragma unroll 1
-        for (level = step.level; (step.number >> level) & 1; level++)
-            state = merge_siblings<typename Kind::Fold>(levels.load(level), state, level, team);
+        for (level = step.level; (step.number >> level) & 1; level++) {
+            auto earlier = levels.load(level);
+            if (SP_RARELY((twist >> level) & 1)) {
+                asm volatile(""); // a branch, since the low levels never need it
+                const auto later = earlier;
+                earlier = state;
+                state = later;
+            }
+            state = merge_siblings<typename Kind::Fold>(earlier, state, level, team);
+        }
     } else if (step.number > 0) {
         state = Kind::Fold::merge(levels.load(0), state);
     }

@@ -11,7 +11,7 @@ library_sources += files(
 )
 
 # Planning for a GPU needs no CUDA, so a host-only build checks and describes such a call too.
-library_sources += files('cuda/plan/passes.c',
+library_sources += files('cuda/plan/model.c', 'cuda/plan/passes.c',
     'cuda/plan/planner.c', 'cuda/plan/route.c', 'cuda/plan/tiles.c', 'cuda/plan/twins.c')
 
 if cuda_enabled

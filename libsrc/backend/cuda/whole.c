@@ -43,9 +43,8 @@ static int64_t cut_into_units(const sp_reduction *reduction, int64_t steps, int6
         steps = (steps + 1) / 2;
     args->units = (uint32_t)steps;
     if (getenv("X_PARTS"))
-        return sp_ceil_div(steps, atoi(getenv("X_PARTS")) ? atoi(getenv("X_PARTS"))
-                                                          : sp_ceil_div(steps, resident)); // TEMP
-    return sp_larger(sp_smaller(steps, resident), sp_ceil_div(steps, SP_MOST_BLOCK_UNITS));
+        return sp_smaller(steps, resident); // TEMP
+    return sp_ceil_div(steps, sp_smaller(sp_ceil_div(steps, resident), SP_MOST_BLOCK_UNITS));
 }
 
 static sp_launch_shape shape_for(const sp_gpu *gpu, const sp_reduction *reduction, sp_whole_family family,
@@ -96,6 +95,8 @@ static streampol_status reduce(const streampol_stream *stream, const sp_reductio
     /* A graph keeps plain edges, which every tool that edits graphs understands. */
     shape.may_overlap &= !is_capturing;
     sp_walk walk;
+    if (getenv("X_SINGLE"))
+        args.item = 99; // TEMP
     if (walks)
         plan_division(&reduction->layout, &walk);
 

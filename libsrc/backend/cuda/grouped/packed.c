@@ -113,8 +113,6 @@ streampol_status sp_queue_packed(sp_launcher *launcher) {
     packed.tiles = packed.are_rows ? packed.shares : sp_ceil_div(packed.shares, SP_WARP_THREADS);
     const int filled_slots = packed.rounds * packed.items / launcher->route->lanes;
     packed.prefetches = plan->kept.ndim > 1 || filled_slots < leaf_items - 1;
-    if (getenv("X_AHEAD"))
-        packed.prefetches = atoi(getenv("X_AHEAD")); // TEMP
     const int64_t blocks = sp_ceil_div(packed.tiles, SP_GROUPED_WARPS);
     return sp_launcher_launch(launcher, sp_smaller(blocks, sp_launcher_resident_blocks(launcher)), 1,
                               &packed);

@@ -114,7 +114,8 @@ static bool choose_packed(const sp_grouped *grouped, sp_route *route) {
     if (grouped->grouping != SP_BY_AXES || items == 0 || items > (int64_t)SP_MOST_PACKED_LANES * leaf ||
         !has_packed_kernel(grouped->custom, route))
         return false;
-
+    if (items > leaf / 2 && sp_tiles_are_short(grouped, route))
+        return false;
     /* With the most lanes, a tile must be nearly full to beat the tiles kernel. */
     if (items > (int64_t)SP_MOST_PACKED_LANES / 2 * leaf &&
         items <= (int64_t)(SP_MOST_PACKED_LANES - 1) * leaf)
@@ -187,7 +188,7 @@ static streampol_status choose_family(const sp_grouped *grouped, sp_route *route
     }
     if (grouped->grouping != SP_BY_AXES && grouped->grouping != SP_BY_LIST)
         choose_pieces(grouped, route);
-    else if (getenv("X_LANES") /* TEMP */ || !choose_packed(grouped, route))
+    else if (!choose_packed(grouped, route))
         sp_tiles_choose(grouped, route);
     return STREAMPOL_OK;
 }

@@ -8,4 +8,7 @@
 /* `route` has its outputs and its type already. */
 void sp_tiles_choose(const sp_grouped *grouped, sp_route *route);
 
+/* Whether the kernel would take the results in its loop for short ones. */
+bool sp_tiles_are_short(const sp_grouped *grouped, const sp_route *route);
+
 #endif

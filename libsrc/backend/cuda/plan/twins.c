@@ -3,7 +3,6 @@
 #include "backend/cuda/plan/passes.h"
 #include "backend/type_info.h"
 #include "kernels/matrix.h"
-#include <stdlib.h> // TEMP
 
 #define IS_PAIR(F, VALUE) || (folds == 1U << SP_FOLD_##F && value == SP_TYPE_##VALUE)
 #define HAS_TWINS(F) SP_TWINS_##F(IS_PAIR)
@@ -13,8 +12,6 @@ static bool has_twin_kernels(uint32_t folds, sp_type value) {
 }
 
 bool sp_suits_twins(const sp_grouped *grouped, const sp_route *route) {
-    if (getenv("X_SINGLE"))
-        return false; // TEMP
     if (grouped->grouping != SP_BY_AXES || grouped->custom || route->exact || grouped->skip_nan)
         return false;
     const int64_t size = sp_types[grouped->item].size;
@@ -24,7 +21,10 @@ bool sp_suits_twins(const sp_grouped *grouped, const sp_route *route) {
         return false;
     for (int i = 0; i < grouped->num_outputs; i++) {
         const sp_output *output = &grouped->outputs[i];
-        if (route->outputs >> i & 1 && output->strides[0] != sp_types[output->finish.out_type].size)
+        /* A thread's two stores are slower than two threads', which shows where the results outweigh the
+         * items. */
+        if (route->outputs >> i & 1 && (output->strides[0] != output->finish.out_size ||
+                                        grouped->reduced_count * size < output->finish.out_size))
             return false;
     }
     uint64_t offsets = (uintptr_t)grouped->in;

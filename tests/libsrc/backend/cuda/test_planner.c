@@ -142,12 +142,24 @@ static void lanes_suit_the_width(void) {
     const int64_t widths[] = {2, 3, 8, 32, 100};
     for (size_t i = 0; i < sizeof widths / sizeof *widths; i++) {
         PLAN({ITEMS / widths[i], widths[i]}, .axes = 2);
-        CHECK(widths[i] > 32 || (route->family == SP_FAMILY_PACKED_ROWS && route->lanes <= 4));
+        CHECK(widths[i] <= 8 ? route->family == SP_FAMILY_PACKED_ROWS : route->is_short && route->lanes <= 8);
         PLAN({ITEMS / widths[i], widths[i]}, .axes = 1);
         CHECK(route->columns < 2 * widths[i] && 4 * route->columns >= (widths[i] < 32 ? widths[i] : 32));
     }
     PLAN({8, 1 << 24}, .axes = 2);
     CHECK_EQ(route->lanes, 32);
+}
+
+static void aligned_pairs_of_narrow_columns_are_twins(void) {
+    const streampol_dtype half = DTYPE(FLOAT, 16);
+    PLAN({1000, 64}, .axes = 1, .dtype = half, .out = half);
+    CHECK(route->has_twins);
+    PLAN({1000, 64}, .axes = 1, .dtype = half, .out = half, .strides = {65, 1});
+    CHECK(!route->has_twins);
+    PLAN({1000, 63}, .axes = 1, .dtype = half, .out = half, .strides = {64, 1});
+    CHECK(!route->has_twins);
+    PLAN({1000, 64}, .axes = 1, .dtype = half, .out = half, .flags = STREAMPOL_REDUCE_SKIP_NAN);
+    CHECK(!route->has_twins);
 }
 
 static void several_ops_share_one_kernel(void) {
@@ -225,7 +237,8 @@ int main(int argc, char **argv) {
                      CASE(fortran_order_is_planned_like_its_transpose),
                      CASE(one_result_takes_the_whole_array_kernel), CASE(an_empty_output_takes_no_kernel),
                      CASE(lanes_suit_the_width), CASE(sums_by_keys_are_rounded_once_at_any_width),
-                     CASE(several_ops_share_one_kernel), CASE(folds_with_large_states_merge_less),
-                     CASE(floats_accumulate_wide_enough), CASE(segments_and_keys_keep_their_rows_in_order),
+                     CASE(aligned_pairs_of_narrow_columns_are_twins), CASE(several_ops_share_one_kernel),
+                     CASE(folds_with_large_states_merge_less), CASE(floats_accumulate_wide_enough),
+                     CASE(segments_and_keys_keep_their_rows_in_order),
                      CASE(every_choice_fits_a_block_and_covers_the_input));
 }
