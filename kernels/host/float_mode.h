@@ -23,12 +23,14 @@ static inline void sp_float_mode_restore(const sp_float_mode *mode) {
         _mm_setcsr(*mode);
 }
 
-/* Whether an operation of this thread has overflowed since the last call. */
-static inline bool sp_float_take_overflow(void) {
+enum { SP_FLOAT_OVERFLOW = _MM_EXCEPT_OVERFLOW, SP_FLOAT_UNDERFLOW = _MM_EXCEPT_UNDERFLOW };
+
+/* Whether an operation of this thread has raised the flag since it was last taken. */
+static inline bool sp_float_take(unsigned flag) {
     const unsigned status = _mm_getcsr();
-    if (status & _MM_EXCEPT_OVERFLOW)
-        _mm_setcsr(status & ~(unsigned)_MM_EXCEPT_OVERFLOW);
-    return (status & _MM_EXCEPT_OVERFLOW) != 0;
+    if (status & flag)
+        _mm_setcsr(status & ~flag);
+    return (status & flag) != 0;
 }
 #else
 #include <fenv.h>
@@ -46,11 +48,13 @@ static inline void sp_float_mode_restore(const sp_float_mode *mode) {
     (void)fesetenv(mode);
 }
 
-static inline bool sp_float_take_overflow(void) {
-    const bool has_overflowed = fetestexcept(FE_OVERFLOW) != 0;
-    if (has_overflowed)
-        (void)feclearexcept(FE_OVERFLOW);
-    return has_overflowed;
+enum { SP_FLOAT_OVERFLOW = FE_OVERFLOW, SP_FLOAT_UNDERFLOW = FE_UNDERFLOW };
+
+static inline bool sp_float_take(unsigned flag) {
+    const bool is_raised = fetestexcept((int)flag) != 0;
+    if (is_raised)
+        (void)feclearexcept((int)flag);
+    return is_raised;
 }
 #endif
 

@@ -123,6 +123,8 @@ typedef struct sp_host_runs {
     const int64_t *starts, *ends; /* as indices; a run may be empty */
     size_t number;
     bool skip_nan;
+    /* A kernel may read on from a run's end up to this index, which spares it the masks. */
+    int64_t readable_end;
 } sp_host_runs;
 
 typedef void sp_host_runs_kernel(const sp_host_runs *runs, sp_host_states to);
@@ -149,6 +151,9 @@ typedef struct sp_host_target {
     /* These find NULL where the items must be widened first, or where the scalar kernels have to serve. */
     sp_host_kernel *(*find_kernel)(sp_fold fold, sp_type item, sp_type value);
     sp_host_batch_kernels (*find_batch_kernels)(sp_fold fold, sp_type item, sp_type value, bool skip_nan);
+    /* Takes a block of rows, with a tree's `rows` and `lanes`. It gives the bits of the kernel for runs, and
+     * skips no NaNs. */
+    sp_host_column_kernel *(*find_block_column_kernel)(sp_fold fold, sp_type item, sp_type value);
     /* Adds the rows to the states and counts that are there, as a scatter kernel would with `may_overflow`
      * unset. It needs no `lanes`. */
     sp_host_column_kernel *(*find_running_kernel)(sp_fold fold, sp_type item, sp_type value, bool skip_nan);

@@ -40,6 +40,9 @@ static Scanned<HostFold<LogSumExp<V>>> scan(LogSumExp<V> /*fold*/, const Run<Ite
     return {{peak, sum_decays<false>(run.items, run.count, peak)}};
 }
 
-SP_DEFINE_KERNELS(LogSumExp)
+// Beside an exponential, widening an integer is little.
+#define SP_ON_WIDE(X) \
+    SP_ON_WIDEST_REALS(X, LogSumExp) X(LogSumExp, F16, F32) X(LogSumExp, BF16, F32) X(LogSumExp, F32, F32)
+SP_DEFINE_KERNELS_FOR(LogSumExp, SP_ON_WIDE)
 
 } // namespace SP_TARGET

@@ -5,9 +5,10 @@ host_kernel_sources = files(
     'extreme.cpp',
     'logic.cpp',
     'logsumexp.cpp',
+    'moments.cpp',
+    'norm2.cpp',
     'prod.cpp',
     'running.cpp',
-    'squares.cpp',
     'staging.cpp',
     'sum.cpp',
     'target.cpp',
@@ -29,17 +30,53 @@ endif
 # Every rounding is one that the source spells out.
 host_kernel_args = ['-ffp-contract=off', '-fno-math-errno']
 
-foreach name, flags : host_targets
+# The loops are vectorized and unrolled by hand, so -O3 would only take longer.
+host_kernel_options = get_option('optimization') == '3' ? ['optimization=2'] : []
+# These passes of GCC's take a fifth of its time, and gain such loops nothing.
+if meson.get_compiler('cpp').get_id() == 'gcc'
+    host_kernel_args += [
+        '-fno-code-hoisting',
+        '-fno-gcse',
+        '-fno-thread-jumps',
+        '-fno-tree-pre',
+        '-fno-tree-vrp',
+    ]
+    # An x86 processor reorders the instructions by itself.
+    host_kernel_args += host_machine.cpu_family() == 'x86_64' ? ['-fno-schedule-insns2'] : []
+endif
+
+# Each library's target and sources.
+host_libraries = {
+    'shared': ['portable', files('cast.cpp', 'exact/sums.cpp', 'scalar.cpp', 'states.cpp', 'tree/overflow.cpp')],
+}
+foreach target, flags : host_targets
+    host_libraries += {target: [target, host_kernel_sources]}
+endforeach
+
+foreach name, library : host_libraries
+    target = library[0]
+    sources = library[1]
+    names = ['-DSP_TARGET=' + target, '-DSP_TARGET_SYMBOL=sp_host_target_' + target]
+    settings = {
+        'cpp_args': [host_kernel_args, host_targets[target], names],
+        'include_directories': private_include,
+        'gnu_symbol_visibility': 'hidden',
+        'pic': true,
+    }
+    # The compiler's headers take over a second to parse, so a library's files compile as one.
     library_parts += static_library(
         'host_' + name,
-        host_kernel_sources,
-        name == 'portable' ? files('cast.cpp', 'exact/sums.cpp', 'scalar.cpp', 'states.cpp') : [],
-        cpp_args: [host_kernel_args, flags, '-DSP_TARGET=' + name, '-DSP_TARGET_SYMBOL=sp_host_target_' + name],
-        include_directories: private_include,
-        gnu_symbol_visibility: 'hidden',
-        # The loops are vectorized and unrolled by hand, so -O3 would only take longer.
-        override_options: get_option('optimization') == '3' ? ['optimization=2'] : [],
-        pic: true,
+        sources,
+        override_options: host_kernel_options + ['unity=on', 'unity_size=@0@'.format(sources.length())],
+        kwargs: settings,
+    )
+    # This gives clang-tidy and editors a command for each file.
+    static_library(
+        'host_' + name + '_by_file',
+        sources,
+        build_by_default: false,
+        override_options: host_kernel_options,
+        kwargs: settings,
     )
 endforeach
 

@@ -60,6 +60,7 @@ constexpr int key_of(sp_fold fold, sp_type item, sp_type value) {
 
 // See sp_host_target.
 sp_host_batch_kernels find_lane_kernels(sp_fold fold, sp_type item, sp_type value, bool skip_nan);
+sp_host_column_kernel *find_block_column_kernel(sp_fold fold, sp_type item, sp_type value);
 sp_host_column_kernel *find_running_kernel(sp_fold fold, sp_type item, sp_type value, bool skip_nan);
 void add_exactly(sp_exact_sum *sum, const F64 *items, size_t count, bool takes_magnitudes);
 
@@ -76,10 +77,11 @@ SP_SCANNED_FOLDS(SP_DECLARE_KERNELS)
 #define SP_KERNEL_CASE(F, Item, V) \
     case (SP_TYPE_##Item * SP_TYPE_COUNT) + SP_TYPE_##V: return kernel_unless_tree<F<V>, Item>();
 
-#define SP_DEFINE_KERNELS(F)                                                                                \
-    sp_host_kernel *find_##F##_kernel(sp_type item, sp_type value) {                                        \
-        switch ((item * SP_TYPE_COUNT) + value) { SP_DIRECT_##F(SP_KERNEL_CASE) default : return nullptr; } \
+#define SP_DEFINE_KERNELS_FOR(F, TRIPLES)                                                             \
+    sp_host_kernel *find_##F##_kernel(sp_type item, sp_type value) {                                  \
+        switch ((item * SP_TYPE_COUNT) + value) { TRIPLES(SP_KERNEL_CASE) default : return nullptr; } \
     }
+#define SP_DEFINE_KERNELS(F) SP_DEFINE_KERNELS_FOR(F, SP_DIRECT_##F)
 
 // NOLINTEND(bugprone-macro-parentheses)
 

@@ -111,6 +111,13 @@ struct Erased {
     }
 };
 
+// A fold whose states, merge and finish are those of `Fold`. Many value types then share one copy.
+template <class Fold, class V = typename Fold::Value>
+using Alike = Choose<
+    is_same<Fold, Nonzero<V>>, Nonzero<U8>,
+    Choose<is_same<Fold, Norm2<V>>, Norm2<F64>,
+           Choose<is_same<Fold, Moments<V>>, Moments<Choose<is_complex<V>, C128, F64>>, HostFold<Fold>>>>;
+
 struct FoldTable {
     sp_host_fold of[SP_FOLD_COUNT][SP_TYPE_COUNT];
 };
@@ -118,8 +125,8 @@ struct FoldTable {
 constexpr FoldTable make_fold_table() {
     FoldTable table = {};
 // NOLINTNEXTLINE(bugprone-macro-parentheses): the arguments are types
-#define SP_ADD(F, Item, V) table.of[SP_FOLD_##F][SP_TYPE_##V] = Erased<HostFold<F<V>>>::functions();
-#define SP_ADD_ALL(F) SP_DIRECT_##F(SP_ADD)
+#define SP_ADD_FOLD(F, Item, V) table.of[SP_FOLD_##F][SP_TYPE_##V] = Erased<Alike<F<V>>>::functions();
+#define SP_ADD_ALL(F) SP_DIRECT_##F(SP_ADD_FOLD)
     SP_FOLDS(SP_ADD_ALL)
     return table;
 }

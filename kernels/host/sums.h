@@ -12,6 +12,11 @@ struct Sums {
     Vec<Float> sum = {};
 
     void add(Vec<Float> terms) { sum += terms; }
+    void add(Sums other) { sum += other.sum; }
+    template <size_t (*Source)(size_t)>
+    Sums picked() const {
+        return {pick<Source>(sum, sum)};
+    }
     Vec<Float> rounded() const { return sum; }
 };
 
@@ -24,6 +29,14 @@ struct Sums<Float, true> {
         const Vec<Float> theirs = total - sum;
         error += (sum - (total - theirs)) + (terms - theirs);
         sum = total;
+    }
+    void add(Sums other) {
+        error += other.error;
+        add(other.sum);
+    }
+    template <size_t (*Source)(size_t)>
+    Sums picked() const {
+        return {pick<Source>(sum, sum), pick<Source>(error, error)};
     }
     // An infinite sum leaves a NaN error.
     Vec<Float> rounded() const { return magnitudes(error) < highest<Float>() ? sum + error : sum; }

@@ -25,7 +25,12 @@ static sp_host_batch_kernels find_batch_kernels(sp_fold fold, sp_type item, sp_t
 
 } // namespace SP_TARGET
 
-const sp_host_target SP_TARGET_SYMBOL = {SP_TARGET::find_kernel,         SP_TARGET::find_batch_kernels,
-                                         SP_TARGET::find_running_kernel, SP_TARGET::gather,
-                                         SP_TARGET::transpose,           SP_TARGET::widen,
-                                         SP_TARGET::drop_nans,           SP_TARGET::add_exactly};
+const sp_host_target SP_TARGET_SYMBOL = {SP_TARGET::find_kernel,
+                                         SP_TARGET::find_batch_kernels,
+                                         SP_TARGET::find_block_column_kernel,
+                                         SP_TARGET::find_running_kernel,
+                                         SP_TARGET::gather,
+                                         SP_TARGET::transpose,
+                                         SP_TARGET::widen,
+                                         SP_TARGET::drop_nans,
+                                         SP_TARGET::add_exactly};

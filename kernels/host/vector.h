@@ -74,17 +74,22 @@ inline Vec<Lane, Count> load_bits(const void *from) {
     return vector;
 }
 
+#if SP_VECTOR_BYTES == 64
+inline __mmask16 first_lanes(int count) {
+    const Vec<I32> numbers = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15};
+    return _mm512_cmplt_epi32_mask(__m512i(numbers), _mm512_set1_epi32(count));
+}
+#endif
+
 // The first `count` floats, and then zeros. It touches no memory past them. `count` may be negative, or more
 // than there are lanes.
 template <class Float>
 inline Vec<Float> load_first(const Float *from, int count) {
 #if SP_VECTOR_BYTES == 64
-    const Vec<I32> numbers = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15};
-    const __mmask16 mask = _mm512_cmplt_epi32_mask(__m512i(numbers), _mm512_set1_epi32(count));
     if constexpr (is_same<Float, F32>)
-        return _mm512_maskz_loadu_ps(mask, from);
+        return _mm512_maskz_loadu_ps(first_lanes(count), from);
     else
-        return _mm512_maskz_loadu_pd(__mmask8(mask), from);
+        return _mm512_maskz_loadu_pd(__mmask8(first_lanes(count)), from);
 #elif SP_VECTOR_BYTES == 32
     const __m256i mask = __m256i(Vec<I32>{0, 1, 2, 3, 4, 5, 6, 7} < count * int(sizeof(Float) / 4));
     return as<Float>(_mm256_maskload_ps(reinterpret_cast<const F32 *>(from), mask));
@@ -142,16 +147,32 @@ inline void store_zipped(F64 *to, Vec<F64> a, Vec<F64> b) {
     memcpy(to + lanes<F64>, &upper, vector_bytes);
 }
 
-template <size_t... I>
-inline auto lane_numbers(std::index_sequence<I...> /*lanes*/) {
-    return Vec<Choose<sizeof...(I) == lanes<F32>, F32, F64>>{I...};
+// All bits are set in the first `count` lanes. `count` is from -32 to 16.
+template <class Float>
+inline Vec<I32> mask_of_first(int count) {
+    using Bits = BitsOf<Float>;
+    constexpr Bits all = ~Bits(0);
+    static constexpr Bits window[64] = {all, all, all, all, all, all, all, all,
+                                        all, all, all, all, all, all, all, all};
+    Vec<I32> mask;
+    memcpy(&mask, window + 16 - count, sizeof mask);
+    return mask;
 }
 
-// Replaces all but the first `count` lanes of a vector of floats.
+// Replaces all but the first `count` lanes of a vector of floats. `count` may be negative, or more than there
+// are lanes.
 template <class Vector>
 inline Vector keep_first(Vector vector, int count, Vector others = Vector{}) {
     using Float = LaneOf<Vector>;
-    return lane_numbers(std::make_index_sequence<lanes<Float>>()) < Float(count) ? vector : others;
+#if SP_VECTOR_BYTES == 64
+    if constexpr (is_same<Float, F32>)
+        return _mm512_mask_mov_ps(others, first_lanes(count), vector);
+    else
+        return _mm512_mask_mov_pd(others, __mmask8(first_lanes(count)), vector);
+#else
+    const Vec<I32> mask = mask_of_first<Float>(smaller(larger(count, 0), int(lanes<Float>)));
+    return as<Float>((as<I32>(vector) & mask) | (as<I32>(others) & ~mask));
+#endif
 }
 
 // Joins the lanes as a tree. `join` takes two vectors.
@@ -366,6 +387,17 @@ inline Vec<F64> widen_half(Vec<F32> floats, size_t half) {
     Vec<F32, lanes<F64>> halves[2];
     memcpy(halves, &floats, sizeof halves);
     return widen_floats(halves[half]);
+#endif
+}
+
+// Half a vector from each place.
+inline Vec<F32> load_halves(const F32 *lower, const F32 *upper) {
+#if SP_VECTOR_BYTES == 64
+    return _mm512_insertf32x8(_mm512_castps256_ps512(_mm256_loadu_ps(lower)), _mm256_loadu_ps(upper), 1);
+#elif SP_VECTOR_BYTES == 32
+    return _mm256_insertf128_ps(_mm256_castps128_ps256(_mm_loadu_ps(lower)), _mm_loadu_ps(upper), 1);
+#else
+    return Vec<F32>{lower[0], lower[1], upper[0], upper[1]};
 #endif
 }
 

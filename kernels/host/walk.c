@@ -101,7 +101,7 @@ static void fold_short_block(const sp_walk *walk, const void *items, int64_t cou
         items = widened;
     }
     const int64_t start = 0;
-    choice.kernels.runs(&(sp_host_runs){items, 0, &start, &count, 1, walk->skip_nan},
+    choice.kernels.runs(&(sp_host_runs){items, 0, &start, &count, 1, walk->skip_nan, count},
                         (sp_host_states){partial->state, &partial->count});
     partial->is_settled = false;
 }

@@ -1,7 +1,9 @@
 """The promise of docs/bits.md, for what only the host has: threads, SIMD levels and unwalked broadcasts."""
 
+import ctypes
 import hashlib
 import math
+import mmap
 from pathlib import Path
 
 import numpy as np
@@ -64,7 +66,8 @@ def test_sums_at_every_simd_level():
 @pytest.mark.parametrize("level", LEVELS[1:])
 def test_the_whole_promise_at_a_lower_simd_level(level):
     here = Path(__file__)
-    tests = [str(here.with_name("test_bits.py")), f"{here}::test_overflows_follow_the_two_rules"]
+    own = ["test_overflows_follow_the_two_rules", "test_norm2_of_columns", "test_short_rows_between_fences"]
+    tests = [str(here.with_name("test_bits.py")), *(f"{here}::{name}" for name in own)]
     arguments = ["-q", "--tb=short", "-p", "no:cacheprovider", "-m", "not gpu", *tests]
     run_python(f"import pytest; raise SystemExit(pytest.main({arguments}))", STREAMPOL_HOST_SIMD=level)
 
@@ -178,3 +181,50 @@ def test_wide_and_narrow_rows_by_key_agree_on_special_values(dtype, skip_nan):
         for rows in (wide[:, :37], wide[:, ::2], wide[:, :3]):
             for column in sp.reduce(rows, op, **options).T:
                 assert column.tobytes() == narrow.tobytes(), (op, rows.strides)
+
+
+@pytest.mark.parametrize("dtype", ["f2", "f4", "f8", "i4", "i8"])
+def test_norm2_of_columns(dtype):
+    """They have a kernel of their own, which must scale the same blocks as the kernel for rows does."""
+    for height in (33, 64, 100, 2049, 4096 + 33, 9000):
+        x = (sample("f8", (height, 21)) * 9).astype(dtype)
+        x[:, 1] = 0
+        if x.dtype.kind == "f":
+            limits = np.finfo(dtype)
+            x[:, 2] *= limits.smallest_normal
+            x[-1, 4] = limits.max / 2
+            x[:2048, 5] *= np.sqrt(limits.smallest_normal)
+            x[7, 6:8] = np.nan, np.inf
+        right = np.array([sp.reduce(column.copy(), "norm2") for column in x.T])
+        keys = np.zeros(height, "i4")
+        for width in (2, 3, 8, 21):
+            for rows in (x[:, :width], x[:, :width].copy()):
+                for grouping in ({"axis": 0}, {"keys": keys}):
+                    for ops in (("norm2",), ("var", "norm2", "sum")):
+                        got = sp.reduce(rows, ops, **grouping)[ops.index("norm2")]
+                        assert got.tobytes() == right[:width].tobytes(), (height, rows.strides, ops)
+
+
+@pytest.mark.parametrize("dtype", ["f2", "f4", "f8", "c8"])
+def test_short_rows_between_fences(dtype):
+    """A kernel reads on past a short row only where the next one follows it directly."""
+    page = mmap.PAGESIZE
+    pages = np.frombuffer(mmap.mmap(-1, 8 * page), dtype).reshape(4, 2, -1)
+    pages[:, 0] = sample(dtype, pages[:, 0].shape)
+    for fence in pages[:, 1]:
+        assert ctypes.CDLL(None).mprotect(ctypes.c_void_p(fence.ctypes.data), ctypes.c_size_t(page), 0) == 0
+    for length in range(1, 80):
+        for rows in (pages[:, 0, -length:], pages[0, 0, -5 * length :].reshape(5, length)):
+            for op in SUMS:
+                right = np.array([sp.reduce(row, op) for row in rows])
+                assert sp.reduce(rows, op, axis=1).tobytes() == right.tobytes(), (op, length)
+
+
+@pytest.mark.parametrize("dtype", ["i1", "f2", "f4", "f8", "c16"])
+def test_single_items_by_key_are_sorted_in_their_order(dtype):
+    keys = np.random.default_rng(0).integers(-1, 9, 30_000) ** 2 // 7 - 1
+    x = (sample("c16" if dtype == "c16" else "f8", 2 * len(keys)) * 3).astype(dtype)[::-2]
+    sums, norms = sp.reduce(x, ("sum", "norm2"), keys=keys)
+    assert sums.tobytes() == sp.reduce(x, keys=keys).tobytes()
+    for key, norm in enumerate(norms):
+        assert norm == sp.reduce(x[keys == key], "norm2"), key

@@ -105,8 +105,9 @@ static void cut_rows(sp_job *job, bool stages) {
 static size_t lane_bytes_of(const sp_job *job, const sp_pass *pass) {
     const size_t parts =
         ((size_t)job->bank_states * (pass->loaded >= SP_TYPE_C64 ? 2 : 1)) + SP_HOST_WIDEST_VECTOR;
-    return pass->cut == SP_CUT_TREE ? (parts * SP_HOST_TREE_LANE_BYTES) + SP_HOST_TREE_SPARE_BYTES
-                                    : parts * SP_HOST_LANE_BYTES;
+    return pass->cut == SP_CUT_TREE || job->transposes
+               ? (parts * SP_HOST_TREE_LANE_BYTES) + SP_HOST_TREE_SPARE_BYTES
+               : parts * SP_HOST_LANE_BYTES;
 }
 
 static void prepare(sp_job *job) {

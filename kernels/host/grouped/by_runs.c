@@ -69,10 +69,13 @@ static void fold_batch(const sp_worker *worker, int64_t first, size_t number) {
     }
 
     const bool are_runs = plan->reduced.ndim == 1 && plan->reduced.dims[0].stride == job->item_size;
+    const bool are_adjacent = plan->kept.ndim == 1 && plan->kept.dims[0].stride == job->rows * job->item_size;
+    const int64_t readable_end = are_adjacent ? (first + (int64_t)number) * job->rows : INT64_MIN;
     for (const sp_pass *pass = job->passes; pass < job->passes + job->num_passes; pass++) {
         if (are_runs && pass->cut == SP_CUT_TREE && pass->short_runs.loaded == plan->item) {
-            pass->short_runs.kernels.runs(&(sp_host_runs){plan->in, 0, starts, ends, number, plan->skip_nan},
-                                          worker->batch);
+            pass->short_runs.kernels.runs(
+                &(sp_host_runs){plan->in, 0, starts, ends, number, plan->skip_nan, readable_end},
+                worker->batch);
         } else {
             for (size_t i = 0; i < number; i++) {
                 sp_host_partial partial;
@@ -100,6 +103,8 @@ static void run(const sp_worker *worker, int64_t first, int64_t end) {
 }
 
 const sp_host_route sp_by_runs = {"runs", prepare, NULL, fold_leaf, finish, run};
+const sp_host_route sp_by_sorted_runs = {
+    "runs, after a sort of the keys", prepare, NULL, fold_leaf, finish, run};
 
 /* ---- Lists. A leaf may hold many small arrays, or a piece of a large one. */
 

@@ -66,9 +66,9 @@ static void fold_leaf(const sp_worker *worker, const sp_unit *unit, int64_t firs
                       char *bank) {
     (void)first_row;
     (void)end_row;
-    (void)sp_float_take_overflow();
+    (void)sp_float_take(SP_FLOAT_OVERFLOW);
     add_rows(worker, unit, bank, false);
-    if (sp_float_take_overflow())
+    if (sp_float_take(SP_FLOAT_OVERFLOW))
         add_rows(worker, unit, bank, true);
 }
 

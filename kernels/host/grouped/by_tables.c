@@ -91,9 +91,9 @@ static void fill_tables(const sp_worker *worker, const sp_unit *unit, int64_t fi
 /* A test at every addition would slow a float64 sum by a third, so a leaf that overflows is done again. */
 static void fold_leaf(const sp_worker *worker, const sp_unit *unit, int64_t first_row, int64_t end_row,
                       char *bank) {
-    (void)sp_float_take_overflow();
+    (void)sp_float_take(SP_FLOAT_OVERFLOW);
     fill_tables(worker, unit, first_row, end_row, bank, false);
-    if (sp_float_take_overflow())
+    if (sp_float_take(SP_FLOAT_OVERFLOW))
         fill_tables(worker, unit, first_row, end_row, bank, true);
 }
 

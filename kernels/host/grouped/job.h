@@ -37,6 +37,7 @@ typedef struct sp_pass {
     sp_type loaded;
     sp_host_column_kernel *columns;
     sp_host_scatter_kernel *scatter;
+    sp_host_column_kernel *block_columns; /* NULL where long columns are transposed */
 
     sp_choice short_runs;
     sp_walk walk; /* for long runs */

@@ -82,7 +82,7 @@ int64_t sp_find_bad_label(const sp_host_target *target, const sp_grouped *plan) 
     return -1;
 }
 
-bool sp_sort_rows(const sp_host_target *target, const sp_grouped *plan, int64_t *bounds, int64_t *order) {
+static bool find_starts(const sp_host_target *target, const sp_grouped *plan, int64_t *bounds) {
     const int64_t end = plan->reduced_count;
     sp_label_buffer buffer;
     /* A key's count goes two places on. Its start is then one place on, and grows into its end there. */
@@ -98,12 +98,39 @@ bool sp_sort_rows(const sp_host_target *target, const sp_grouped *plan, int64_t 
     }
     for (int64_t key = 1; key < plan->groups; key++)
         bounds[key + 1] += bounds[key];
-    for (int64_t row = 0; row < end; row += SP_LABELS_AT_ONCE) {
-        const int64_t count = sp_smaller(SP_LABELS_AT_ONCE, end - row);
+    return true;
+}
+
+static inline void deal(char *sorted, int64_t *ends, const int64_t *keys, int64_t count, const char *from,
+                        int64_t stride, size_t size) {
+    for (int64_t i = 0; i < count; i++)
+        if (keys[i] >= 0)
+            memcpy(sorted + ((size_t)ends[keys[i]]++ * size), from + (i * stride), size);
+}
+
+bool sp_sort_by_key(const sp_host_target *target, const sp_grouped *plan, sp_sorted what, int64_t *bounds,
+                    void *sorted) {
+    if (!find_starts(target, plan, bounds))
+        return false;
+    const int64_t stride = plan->reduced.dims[0].stride;
+    sp_label_buffer buffer;
+    for (int64_t row = 0; row < plan->reduced_count; row += SP_LABELS_AT_ONCE) {
+        const int64_t count = sp_smaller(SP_LABELS_AT_ONCE, plan->reduced_count - row);
         const int64_t *keys = sp_labels_read(target, &plan->labels, row, count, &buffer);
-        for (int64_t i = 0; i < count; i++)
-            if (keys[i] >= 0)
-                order[bounds[keys[i] + 1]++] = row + i;
+        if (what == SP_SORTED_ROWS) {
+            for (int64_t i = 0; i < count; i++)
+                if (keys[i] >= 0)
+                    ((int64_t *)sorted)[bounds[keys[i] + 1]++] = row + i;
+            continue;
+        }
+        const char *from = (const char *)plan->in + (row * stride);
+        switch (sp_size_of(plan->item)) {
+        case 1: deal(sorted, bounds + 1, keys, count, from, stride, 1); break;
+        case 2: deal(sorted, bounds + 1, keys, count, from, stride, 2); break;
+        case 4: deal(sorted, bounds + 1, keys, count, from, stride, 4); break;
+        case 8: deal(sorted, bounds + 1, keys, count, from, stride, 8); break;
+        default: deal(sorted, bounds + 1, keys, count, from, stride, 16);
+        }
     }
     return true;
 }

@@ -22,8 +22,12 @@ bool sp_keys_fit(const int64_t *keys, int64_t count, int64_t groups);
 /* The position of the plan's first bad offset or key, or -1. */
 int64_t sp_find_bad_label(const sp_host_target *target, const sp_grouped *plan);
 
-/* Puts the rows in `order`, by key and then by row, and their `groups` + 1 boundaries
- * in `bounds`, which has room for one more. False if a key is bad. */
-bool sp_sort_rows(const sp_host_target *target, const sp_grouped *plan, int64_t *bounds, int64_t *order);
+/* What a sort moves: the rows' numbers as int64, or the items of rows that have only one. */
+typedef enum sp_sorted { SP_SORTED_ROWS, SP_SORTED_ITEMS } sp_sorted;
+
+/* Fills `sorted`, by key and then by row, and puts the `groups` + 1 boundaries in `bounds`, which has room
+ * for one more. False if a key is bad. */
+bool sp_sort_by_key(const sp_host_target *target, const sp_grouped *plan, sp_sorted what, int64_t *bounds,
+                    void *sorted);
 
 #endif

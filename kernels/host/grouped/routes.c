@@ -37,7 +37,7 @@ static bool has_only_sums_of_runs(const sp_grouped *plan) {
 
 static const sp_host_route *route_by_keys(const sp_grouped *plan, const sp_output *output) {
     if (!sp_host_find_scalar_kernels(output->fold, sp_scalar_type(output->fold, output->value))->scatter)
-        return &sp_by_sorted_columns;
+        return plan->kept_count == 1 ? &sp_by_sorted_runs : &sp_by_sorted_columns;
     if (!has_columns(plan) || plan->kept.dims[0].extent * sp_size_of(plan->item) < SHORTEST_SORTED_ROW_BYTES)
         return &sp_by_tables;
     return cut_of(output) == SP_CUT_ANYWHERE ? &sp_by_sorted_columns : &sp_by_sorted_rows;

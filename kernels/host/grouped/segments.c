@@ -46,7 +46,8 @@ static void fold_column(const sp_worker *worker, int64_t position, int64_t first
                                    bounds,
                                    bounds + 1,
                                    number,
-                                   plan->skip_nan};
+                                   plan->skip_nan,
+                                   bounds[number]};
         pass->short_runs.kernels.runs(&runs, worker->batch);
         const sp_host_results results = {worker->batch.states, worker->batch.counts, 1, 1, number};
         sp_results_write_groups(job, pass, pass->short_runs.fold, results,

@@ -1,5 +1,5 @@
-/* Long columns of a fold that is cut into blocks. They are copied into runs and walked, so they get the bits
- * of rows. */
+/* Long columns of a fold that is cut into blocks. To get the bits of rows they are copied into runs and
+ * walked, unless the target has a column kernel that gives those bits. */
 #ifndef SP_KERNELS_HOST_GROUPED_TRANSPOSED_H
 #define SP_KERNELS_HOST_GROUPED_TRANSPOSED_H
 

@@ -18,6 +18,25 @@ constexpr I64 lead_rows = 4;
 // Such a tile and the next one stay near the L1 cache.
 constexpr I64 most_prefetched_tile_bytes = 32768;
 
+// The rows that lie in the same place of each quarter, and what to prefetch for them: at byte i of quarter q,
+// the line at ahead[q] + i * pace. From byte `turn` on, that would be in the gap before the next row.
+struct Quarters {
+    const char *rows[4];
+    size_t filled; // the other rows are past the end
+    const char *ahead[4];
+    size_t pace, turn;
+    I64 gap;
+};
+
+// Where the terms go: a field after the other, each with rows of the tile's width.
+struct TermRows {
+    void *first;
+    size_t capacity; // of each field, in lanes
+};
+
+// Joins `count` parts from each quarter, and stores them from lane `to` on.
+using JoinQuarters = void(const Quarters &quarters, size_t count, TermRows terms, size_t to);
+
 // All that does not depend on the items' type. A complex item counts as two columns.
 template <class Math>
 struct Leaves {
@@ -36,7 +55,7 @@ struct Leaves {
     size_t width, vectors;
     size_t at_once;   // leaves whose terms are kept; a power of two
     size_t capacity;  // of each field
-    Lane *terms;      // a field after the other, each with rows of `width`
+    Lane *terms;      // see TermRows
     Nodes *waiting;   // rows of subtrees that wait for a neighbour of their size, like a counter's digits
     size_t done, all; // leaves
 
@@ -54,12 +73,6 @@ struct Leaves {
         Vec<Lane> vector;
         memcpy(&vector, at, sizeof vector);
         return vector;
-    }
-
-    void store(size_t at, Terms joined) const {
-#pragma GCC unroll 4
-        for (size_t f = 0; f < fields; f++)
-            memcpy(terms + (f * capacity) + at, &joined.of[f], vector_bytes);
     }
 
     static void write(Nodes nodes, size_t column, sp_host_states to, size_t parts) {
@@ -81,10 +94,14 @@ struct Leaves {
     }
 
     // Takes the leaves of `terms` from `first` to `end`, in subtrees of `Size`. The last of all writes the
-    // states.
-    template <size_t Size>
+    // states. Rows of a given `Width` fit half a vector, so each half takes half of a subtree.
+    template <size_t Size, size_t Width = 0>
     SP_LOOP void merge_in(size_t first, size_t end, sp_host_states to, size_t parts) const {
-        const Leaves own = *this;
+        Leaves own = *this;
+        if constexpr (Width > 0) { // or finding the addresses would take longer than the arithmetic
+            own.width = Width;
+            own.vectors = 1;
+        }
         const size_t row = own.vectors * halves;
         const auto merge_halves = [](Halves a, Halves b) {
             return Halves{Math::merge(a.lower, b.lower), Math::merge(a.upper, b.upper)};
@@ -100,12 +117,18 @@ struct Leaves {
                         const Lane *at = own.terms +
                                          ((((leaf + next) * Math::group_size) + slot) * own.width) +
                                          (v * lanes<Lane>);
-                        return Terms::from([&](size_t f) { return load_cached(at + (f * own.capacity)); });
+                        if constexpr (Width > 0)
+                            return Terms{{load_halves(at, at + (Size / 2 * Math::group_size * own.width))}};
+                        else
+                            return Terms::from(
+                                [&](size_t f) { return load_cached(at + (f * own.capacity)); });
                     };
                     return as_halves(
                         halving<Math::group_size>(term, [](Terms a, Terms b) { return Math::join(a, b); }));
                 };
-                Halves nodes = tree<Size>(leaf_at, merge_halves);
+                Halves nodes = tree<(Width > 0 ? Size / 2 : Size)>(leaf_at, merge_halves);
+                if constexpr (Width > 0)
+                    nodes.lower = Math::merge(nodes.lower, nodes.upper);
                 Nodes *kept = own.waiting + (depth * row) + (v * halves);
                 for (size_t level = merges; level-- > 0;)
                     nodes = merge_halves({kept[level * row], kept[(level * row) + halves - 1]}, nodes);
@@ -125,11 +148,70 @@ struct Leaves {
         // For narrow rows, the counting would otherwise take longer than the arithmetic.
         constexpr size_t several = 4;
         const size_t whole = number / several * several;
-        if (whole > 0)
-            merge_in<several>(0, whole, to, parts);
+        size_t first = 0;
+        if constexpr (halves == 2 && fields == 1) {
+            constexpr size_t many = 16;
+            if (width >= 2 && width <= smaller(lanes<F64>, size_t(4)))
+                first = number / many * many;
+            if (first > 0 && width == 2)
+                merge_in<many, 2>(0, first, to, parts);
+            else if (first > 0 && width == 3)
+                merge_in<many, 3>(0, first, to, parts);
+            else if (first > 0)
+                merge_in<many, 4>(0, first, to, parts);
+        }
+        if (first < whole)
+            merge_in<several>(first, whole, to, parts);
         if (whole < number)
             merge_in<1>(whole, number, to, parts);
         done += number;
+    }
+
+    SP_LOOP static void fold(const sp_host_tile *given, sp_host_states to, size_t parts, size_t item_size,
+                             JoinQuarters *join_quarters) {
+        constexpr size_t group = Math::group_size;
+        const sp_host_tile tile = *given;
+        const size_t height = size_t(tile.height);
+        const I64 row_bytes = I64(tile.width * item_size);
+        const I64 tile_bytes = row_bytes * I64(Math::tile_items);
+        const I64 gap = tile.rows ? 0 : tile.pitch - row_bytes;
+        const bool are_adjacent = !tile.rows && gap == 0;
+        const bool skips_rows = gap != 0 && row_bytes < lead_bytes;
+        const I64 lead = skips_rows ? tile.pitch * lead_rows : lead_bytes;
+        // Streams this short are too much for the hardware, so the next tile is fetched from its start on.
+        const bool fetches_tile = are_adjacent && tile_bytes <= most_prefetched_tile_bytes;
+        Quarters quarters;
+        quarters.pace = fetches_tile ? 4 : 1;
+        quarters.turn = size_t(larger(row_bytes - lead_bytes, I64(0)));
+        quarters.gap = skips_rows ? 0 : gap;
+
+        Leaves leaves(tile, parts * tile.width);
+        for (size_t top = 0; top < height; top += Math::tile_items) {
+            const size_t count = smaller(height - top, Math::tile_items);
+            const size_t quarter = (count + Math::leaf_items - 1) / Math::leaf_items * group;
+            for (size_t first = 0, end; first < quarter; first = end) {
+                end = smaller(first + (leaves.at_once * group), quarter);
+                for (size_t row = first, taken; row < end; row += taken) {
+                    quarters.filled = 0;
+                    taken = are_adjacent ? end - row : 1;
+#pragma GCC unroll 4
+                    for (size_t q = 0; q < 4; q++) {
+                        const size_t own = row + (q * quarter);
+                        quarters.rows[q] = sp_tile_row(&tile, I64(top + smaller(own, count - 1)));
+                        quarters.ahead[q] = fetches_tile ? quarters.rows[0] + tile_bytes +
+                                                               (3 * I64(row) * row_bytes) + (64 * q)
+                                                         : quarters.rows[q] + lead;
+                        if (own < count) {
+                            taken = smaller(taken, count - own);
+                            quarters.filled++;
+                        }
+                    }
+                    join_quarters(quarters, taken * leaves.width, {leaves.terms, leaves.capacity},
+                                  (row - first) * leaves.width);
+                }
+                leaves.merge((end - first) / group, to, parts);
+            }
+        }
     }
 };
 
@@ -137,73 +219,55 @@ template <class Item, class Fold, bool Skips>
 struct Columns {
     using Math = Arithmetic<Fold, Skips>;
     using Load = Loader<Item, Math>;
+    // Float32 magnitudes, once taken, add up like any other terms.
+    using Rest = Leaves<Arithmetic<Choose<is_same<Fold, Norm1<F32>>, Sum<F32>, Fold>, Skips>>;
     using Part = PartOf<Item>;
     using Lane = typename Math::Lane;
 
-    // What to prefetch: for part i of quarter q, the line at from[q] + i * pace. From part `turn` on, that
-    // would be in the gap before the next row.
-    struct Ahead {
-        const char *from[4];
-        size_t pace, turn;
-        I64 gap;
-    };
-
-    // `offset` is the row's number in its quarter.
-    static Ahead ahead_of(const sp_host_tile &tile, const Part *const (&rows)[4], size_t offset) {
-        const I64 row_bytes = I64(tile.width * sizeof(Item));
-        const I64 tile_bytes = row_bytes * I64(Math::tile_items);
-        const auto start = [&](size_t q) { return reinterpret_cast<const char *>(rows[q]); };
-        // Streams this short are too much for the hardware, so the next tile is fetched from its start on.
-        if (are_adjacent(tile) && tile_bytes <= most_prefetched_tile_bytes) {
-            const char *next = start(0) + tile_bytes + (3 * I64(offset) * row_bytes);
-            return {{next, next + 64, next + 128, next + 192}, 4 * sizeof(Part), 0, 0};
-        }
-        const I64 gap = tile.rows ? 0 : tile.pitch - row_bytes;
-        const bool skips_rows = gap != 0 && row_bytes < lead_bytes;
-        const I64 lead = skips_rows ? tile.pitch * lead_rows : lead_bytes;
-        return {{start(0) + lead, start(1) + lead, start(2) + lead, start(3) + lead},
-                sizeof(Part),
-                size_t(larger(row_bytes - lead_bytes, I64(0))) / sizeof(Part),
-                skips_rows ? 0 : gap};
-    }
-
-    static bool are_adjacent(const sp_host_tile &tile) {
-        return !tile.rows && tile.pitch == I64(tile.width * sizeof(Item));
-    }
-
-    // Joins `count` parts from each of the first `filled` quarters.
-    static void join_quarters(const Part *const (&rows)[4], size_t filled, size_t count, Ahead ahead,
-                              Leaves<Math> leaves, size_t to) {
+    SP_LOOP static void join_quarters(const Quarters &given, size_t count, TermRows terms, size_t to) {
         constexpr size_t line = 64 / sizeof(Part);
-        size_t at = 0;
-        for (; filled == 4 && at + line <= count; at += line) {
+        const Quarters quarters = given;
+        const auto part = [&](size_t q, size_t at) {
+            return reinterpret_cast<const Part *>(quarters.rows[q]) + at;
+        };
+        const auto join = [&](size_t at, auto slots_of) {
+            const auto joined = Math::of_quarters(slots_of);
 #pragma GCC unroll 4
-            for (const char *from : ahead.from)
-                __builtin_prefetch(from + (at * ahead.pace) + (at < ahead.turn ? 0 : ahead.gap));
-#pragma GCC unroll 2
-            for (size_t i = at; i < at + line; i += lanes<Lane>)
-                leaves.store(to + i, Math::of_quarters([&](size_t q) { return Load::whole(rows[q] + i); }));
+            for (size_t f = 0; f < Rest::fields; f++)
+                memcpy(static_cast<Lane *>(terms.first) + (f * terms.capacity) + to + at, &joined.of[f],
+                       vector_bytes);
+        };
+        size_t at = 0;
+        for (; quarters.filled == 4 && at + line <= count; at += line) {
+            const size_t byte = at * sizeof(Part);
+#pragma GCC unroll 4
+            for (const char *ahead : quarters.ahead)
+                __builtin_prefetch(ahead + (byte * quarters.pace) +
+                                   (byte < quarters.turn ? 0 : quarters.gap));
+            for (size_t i = 0; i < line; i += lanes<Lane>)
+                join(at + i, [&](size_t q) { return Load::whole(part(q, at + i)); });
         }
-        for (; at + lanes<Lane> <= count; at += lanes<Lane>)
-            leaves.store(to + at, Math::of_quarters([&](size_t q) {
-                             return q < filled ? Load::whole(rows[q] + at) : Load::empty();
-                         }));
-        if (at < count)
-            leaves.store(to + at, Math::of_quarters([&](size_t q) {
-                             return q < filled ? Load::first(rows[q] + at, int(count - at)) : Load::empty();
-                         }));
+        if (count < lanes<Lane>) {
+            join(0, [&](size_t q) { return Load::first(part(q, 0), q < quarters.filled ? int(count) : 0); });
+            return;
+        }
+        for (; at < count; at += lanes<Lane>) {
+            const size_t own = smaller(at, count - lanes<Lane>); // the last overlaps the one before it
+            join(own,
+                 [&](size_t q) { return q < quarters.filled ? Load::whole(part(q, own)) : Load::empty(); });
+        }
     }
 
     // A sum of over half of `Rows` rows, which fill a vector. It needs no second loop.
     template <int Rows>
-    SP_LOOP static void add_few(const sp_host_tile *tile, sp_host_states to) {
+    SP_LOOP static void add_few(const sp_host_tile *tile, size_t width, sp_host_states to) {
         const int height = tile->height;
-        const size_t last = (Load::parts * tile->width) - lanes<Lane>;
+        const size_t last = width - lanes<Lane>;
         const Part *rows[Rows];
         for (int row = 0; row < Rows; row++)
             rows[row] = reinterpret_cast<const Part *>(sp_tile_row(tile, smaller(row, height - 1)));
         // Short rows are most often adjacent, and followed by those of the next tile.
-        const I64 row_bytes = I64(tile->width * sizeof(Item));
+        const I64 row_bytes = I64(width * sizeof(Part));
         const I64 lead = larger(lead_bytes, row_bytes < lead_bytes ? Rows * row_bytes : 0);
         for (size_t next = 0; next < last + lanes<Lane>; next += lanes<Lane>) {
             const size_t column = smaller(next, last);
@@ -214,65 +278,31 @@ struct Columns {
                 const Vec<Lane> items = load<Lane>(rows[row] + column);
                 return Math::has_signs ? items : magnitudes(items);
             };
-            Leaves<Math>::write(Leaves<Math>::as_halves({{halving<Rows>(item, Plus())}}), column, to,
-                                Load::parts);
+            Rest::write(Rest::as_halves({{halving<Rows>(item, Plus())}}), column, to, 1);
         }
     }
 
-    SP_LOOP static void fold_plainly(const sp_host_tile *given, sp_host_states to) {
-        constexpr size_t group = Math::group_size;
-        const sp_host_tile tile = *given;
-        const size_t height = size_t(tile.height);
-        Leaves<Math> leaves(tile, Load::parts * tile.width);
-        for (size_t top = 0; top < height; top += Math::tile_items) {
-            const size_t count = smaller(height - top, Math::tile_items);
-            const size_t quarter = (count + Math::leaf_items - 1) / Math::leaf_items * group;
-            for (size_t first = 0, end; first < quarter; first = end) {
-                end = smaller(first + (leaves.at_once * group), quarter);
-                for (size_t row = first, taken; row < end; row += taken) {
-                    const auto row_at = [&](size_t r) {
-                        return reinterpret_cast<const Part *>(
-                            sp_tile_row(&tile, I64(top + smaller(r, count - 1))));
-                    };
-                    const Part *const rows[] = {row_at(row), row_at(row + quarter),
-                                                row_at(row + (2 * quarter)), row_at(row + (3 * quarter))};
-                    size_t filled = 0;
-                    taken = are_adjacent(tile) ? end - row : 1;
-#pragma GCC unroll 4
-                    for (size_t q = 0; q < 4; q++) {
-                        if (row + (q * quarter) < count) {
-                            taken = smaller(taken, count - row - (q * quarter));
-                            filled++;
-                        }
-                    }
-                    join_quarters(rows, filled, taken * leaves.width, ahead_of(tile, rows, row), leaves,
-                                  (row - first) * leaves.width);
-                }
-                leaves.merge((end - first) / group, to, Load::parts);
+    static void fold_plainly(const sp_host_tile *tile, sp_host_states to) {
+        // Only a skipped NaN ties the parts of a complex item together.
+        using Reader = Columns<Choose<Skips, Item, Part>, Fold, Skips>;
+        if constexpr (!Skips && !Math::multiplies) {
+            constexpr int most = Math::leaf_items;
+            static constexpr decltype(&Reader::template add_few<2>) by_log_height[] = {
+                Reader::template add_few<2>, Reader::template add_few<4>, Reader::template add_few<8>,
+                Reader::template add_few<most>};
+            const size_t width = Load::parts * tile->width;
+            if (tile->height > 1 && tile->height <= most && width >= lanes<Lane>) {
+                by_log_height[31 - __builtin_clz(U32(tile->height - 1))](tile, width, to);
+                return;
             }
         }
+        Rest::fold(tile, to, Load::parts, sizeof(Item), Reader::join_quarters);
     }
 
     static void fold(const sp_host_tile *tile, sp_host_states to) {
-        sp_host_column_kernel *kernel = fold_plainly;
-        if constexpr (!Skips && !Math::multiplies) {
-            constexpr int most = Math::leaf_items;
-            constexpr sp_host_column_kernel *by_log_height[] = {add_few<2>, add_few<4>, add_few<8>,
-                                                                add_few<most>};
-            if (tile->height > 1 && tile->height <= most && Load::parts * tile->width >= lanes<Lane>)
-                kernel = by_log_height[31 - __builtin_clz(U32(tile->height - 1))];
-        }
-        kernel(tile, to);
-        if constexpr (needs_mending<Item, Math>) {
-            if (!sp_float_take_overflow())
-                return;
-            for (size_t column = 0; column < tile->width; column++)
-                mend<Item, Math>(static_cast<typename Fold::State *>(to.states) + (column * Load::parts),
-                                 size_t(tile->height), [&](size_t row) {
-                                     return reinterpret_cast<const Item *>(
-                                         sp_tile_row(tile, I64(row)))[column];
-                                 });
-        }
+        fold_plainly(tile, to);
+        if (needs_mending<Item, Math> && sp_float_take(SP_FLOAT_OVERFLOW))
+            sp_mend_sums(to.states, tile, code_of<Item>, Skips);
     }
 };
 

@@ -17,19 +17,35 @@ struct Loader {
     static Slots<Lane> whole(const Part *at) { return without_nans(load<Lane>(at)); }
 
     // The slots from number `count` on are empty, and their memory is not touched.
-    static Slots<Lane> first(const Part *at, int count) {
-        Slots<Lane> slots;
-        if constexpr (is_same<Part, Lane>)
-            slots = without_nans(load_first(at, count));
+    static Slots<Lane> first(const Part *at, int count) { return emptied(load_only(at, count), count); }
+
+    // The same, where the memory up to `limit` may be read. Only AVX-512 has a masked load that is always
+    // cheap.
+    static Slots<Lane> first(const Part *at, int count, const Part *limit) {
+        if constexpr (vector_bytes == 64 && is_same<Part, Lane>)
+            return first(at, count);
+        const bool is_readable = limit - at >= I64(lanes<Lane>);
+        return emptied(SP_RARELY(!is_readable) ? load_only(at, count) : keep_first(load<Lane>(at), count),
+                       count);
+    }
+
+private:
+    static Vec<Lane> load_only(const Part *at, int count) {
+        if constexpr (is_same<Part, Lane> && vector_bytes > 16) // one instruction
+            return load_first(at, count);
         else
-            slots = without_nans(convert_first(at, count));
+            return convert_first(at, count);
+    }
+
+    // The items from number `count` on are zero.
+    static Slots<Lane> emptied(Vec<Lane> items, int count) {
+        Slots<Lane> slots = without_nans(items);
         if constexpr (Math::multiplies)
             slots.items = keep_first(slots.items, count, splat(Math::identity));
         slots.counts = keep_first(slots.counts, count);
         return slots;
     }
 
-private:
     static Slots<Lane> without_nans(Vec<Lane> items) {
         const Slots<Lane> all = {items, splat(Lane(1))};
         if constexpr (Math::skips) {
@@ -46,7 +62,9 @@ private:
             return load<Lane>(at);
         if (count <= 0)
             return Vec<Lane>{};
-        if constexpr (is_same<Part, F32>) {
+        if constexpr (is_same<Part, Lane>) {
+            return load_first(at, count);
+        } else if constexpr (is_same<Part, F32>) {
             return widen_half(load_first(at, count), 0);
         } else {
             Part padded[lanes<Lane>] = {};

@@ -121,7 +121,7 @@ streampol_status sp_host_reduce_exactly(const sp_host_settings *settings, const 
         SP_TRY(sp_host_check_labels(pass.target, plan));
         pass.offsets = plan->labels;
     } else if (plan->grouping == SP_BY_KEYS) {
-        SP_TRY(sp_host_sort_keys(pass.target, plan, &bounds));
+        SP_TRY(sp_host_sort_keys(pass.target, plan, SP_SORTED_ROWS, &bounds));
         pass.offsets = (sp_labels){bounds, sizeof *bounds, SP_TYPE_I64};
         pass.order = sp_host_sorted_rows(plan, bounds);
     }

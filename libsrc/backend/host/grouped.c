@@ -181,12 +181,35 @@ static streampol_status check_and_run(sp_job *job, int threads, int64_t **bounds
     }
     if (job->route == &sp_by_sorted_columns || job->route == &sp_by_sorted_rows) {
         if (!*bounds)
-            SP_TRY(sp_host_sort_keys(job->target, plan, bounds));
+            SP_TRY(sp_host_sort_keys(job->target, plan, SP_SORTED_ROWS, bounds));
         job->sorted = sp_host_sorted_rows(plan, *bounds);
         job->offsets = (sp_labels){*bounds, sizeof **bounds, SP_TYPE_I64};
     }
     SP_TRY(run_job(job, threads));
     return atomic_load(&job->has_bad_key) ? sp_host_check_labels(job->target, plan) : STREAMPOL_OK;
+}
+
+/* Sorted items are segments. Fetching them by sorted row numbers would miss the cache at every one. */
+static streampol_status run_on_sorted_items(const sp_host_settings *settings, const sp_grouped *plan,
+                                            uint32_t outputs, sp_job *job) {
+    sp_grouped *segments = malloc(sizeof *segments);
+    if (!segments)
+        return SP_FAIL_MEMORY("a reduction");
+    int64_t *bounds = NULL;
+    streampol_status status = sp_host_sort_keys(settings->target, plan, SP_SORTED_ITEMS, &bounds);
+    if (status == STREAMPOL_OK) {
+        memcpy(segments, plan,
+               offsetof(sp_grouped, outputs) + ((size_t)plan->num_outputs * sizeof *plan->outputs));
+        segments->grouping = SP_BY_OFFSETS;
+        segments->labels = (sp_labels){bounds, sizeof *bounds, SP_TYPE_I64};
+        segments->in = sp_host_sorted_rows(plan, bounds);
+        segments->reduced.dims[0].stride = sp_size_of(plan->item);
+        sp_job_init(job, segments, outputs, settings->target, &sp_by_sorted_runs);
+        status = check_and_run(job, settings->threads, &bounds);
+    }
+    free(bounds);
+    free(segments);
+    return status;
 }
 
 static streampol_status run_jobs(const sp_host_settings *settings, const sp_grouped *plan, sp_job *job) {
@@ -198,8 +221,12 @@ static streampol_status run_jobs(const sp_host_settings *settings, const sp_grou
          left &= ~outputs) {
         outputs = left;
         const sp_host_route *route = sp_host_choose_route(plan, &outputs);
-        sp_job_init(job, plan, outputs, settings->target, route);
-        status = check_and_run(job, settings->threads, &bounds);
+        if (route == &sp_by_sorted_runs) {
+            status = run_on_sorted_items(settings, plan, outputs, job);
+        } else {
+            sp_job_init(job, plan, outputs, settings->target, route);
+            status = check_and_run(job, settings->threads, &bounds);
+        }
     }
     free(bounds);
     return status;

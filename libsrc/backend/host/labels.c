@@ -5,7 +5,6 @@
 #include <stdlib.h>
 
 #include "base/error.h"
-#include "kernels/host/grouped/labels.h"
 
 typedef struct number {
     char text[24];
@@ -39,11 +38,19 @@ streampol_status sp_host_check_labels(const sp_host_target *target, const sp_gro
                    bad, label.text, label_text(&plan->labels, bad - 1).text);
 }
 
-streampol_status sp_host_sort_keys(const sp_host_target *target, const sp_grouped *plan, int64_t **bounds) {
-    int64_t *made = calloc((size_t)(plan->groups + 2 + plan->reduced_count), sizeof *made);
+streampol_status sp_host_sort_keys(const sp_host_target *target, const sp_grouped *plan, sp_sorted what,
+                                   int64_t **bounds) {
+    const int64_t size = what == SP_SORTED_ROWS ? (int64_t)sizeof(int64_t) : sp_size_of(plan->item);
+    size_t bytes;
+    size_t bounds_bytes;
+    const bool is_too_large =
+        __builtin_mul_overflow(plan->reduced_count, size, &bytes) ||
+        __builtin_mul_overflow((uint64_t)plan->groups + 2, sizeof **bounds, &bounds_bytes) ||
+        __builtin_add_overflow(bytes, bounds_bytes, &bytes);
+    int64_t *made = is_too_large ? NULL : malloc(bytes);
     if (!made)
         return SP_FAIL_MEMORY("sorting the keys");
-    if (!sp_sort_rows(target, plan, made, sp_host_sorted_rows(plan, made))) {
+    if (!sp_sort_by_key(target, plan, what, made, sp_host_sorted_rows(plan, made))) {
         free(made);
         SP_TRY(sp_host_check_labels(target, plan));
         return SP_FAIL(STREAMPOL_ERROR_VALUE, "the keys changed during the call");

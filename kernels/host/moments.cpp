@@ -1,35 +1,9 @@
-// Norm2 and Moments, each in one pass over nearly any data. See range.h for the rest.
+// Moments, in one pass over nearly any data. See range.h for the rest.
 #include "kernels/host/range.h"
 #include "kernels/host/scan.h"
 #include "kernels/host/totals.h"
 
 namespace SP_TARGET {
-
-template <class Float, bool Scaled, class Item>
-SP_LOOP static F64 sum_squares(const Item *items, size_t count, Float scale) {
-    LaneTotals<Float> totals;
-    for_each_group_of_terms<Float>(
-        items, count, [&](const Item *at) { return Scaled ? load<Float>(at) * scale : load<Float>(at); },
-        [&](const Vec<Float> *terms) { totals.add(sum_of_squares_of_group(terms)); });
-    return totals.total().rounded();
-}
-
-template <class V, class Item>
-static Scanned<Norm2<V>> scan(Norm2<V> /*fold*/, const Run<Item> &run) {
-    using Float = Choose<is_integer<V>, F64, PartOf<V>>;
-    const F64 plain = sum_squares<Float, false>(run.parts(), run.part_count(), 1);
-    if constexpr (!is_integer<V>) {
-        if (!are_squares_safe<Float>(plain) && !is_nan(plain)) {
-            const Float largest = largest_magnitude<Float>(run.parts(), run.part_count());
-            if (largest == 0)
-                return {Squares::none()};
-            const int exponent = exponent_of(largest);
-            return {{sum_squares<Float, true>(run.parts(), run.part_count(), power_of_two<Float>(-exponent)),
-                     exponent}};
-        }
-    }
-    return {{plain, 0}};
-}
 
 // Moments sums the distances from a centre, and their squares, in float64 lanes. Subtracting the one from
 // the other cancels at most one bit while the centre is within a standard deviation of the mean. A few
@@ -178,7 +152,6 @@ static Scanned<Moments<V>> scan(Moments<V> /*fold*/, const Run<Item> &run) {
         return {spread.real};
 }
 
-SP_DEFINE_KERNELS(Norm2)
 SP_DEFINE_KERNELS(Moments)
 
 } // namespace SP_TARGET
