@@ -7,6 +7,7 @@
 
 typedef struct sp_choice {
     sp_type loaded; /* the type that the kernels read: the item's, or a wider one */
+    sp_type value;  /* and the one that they work in */
     const sp_host_fold *fold;
     sp_host_batch_kernels kernels;
 } sp_choice;

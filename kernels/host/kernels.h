@@ -67,7 +67,7 @@ typedef struct sp_host_run {
     const void *items;
     size_t count; /* at least 1 */
     streampol_op op;
-    bool skip_nan; /* for trees, min, max and the arg ops; the others' runs have their NaNs dropped */
+    bool skip_nan; /* for min, max and the arg ops; the others' runs have their NaNs dropped */
 } sp_host_run;
 
 /* An arg fold's index is a position in the run. */
@@ -148,7 +148,8 @@ typedef struct sp_host_keyed_rows {
 typedef void sp_host_scatter_kernel(const sp_host_keyed_rows *rows, sp_host_states table);
 
 typedef struct sp_host_target {
-    /* These find NULL where the items must be widened first, or where the scalar kernels have to serve. */
+    /* These find NULL where the items must be widened first, or where the scalar kernels have to serve.
+     * A tree has only batch kernels. */
     sp_host_kernel *(*find_kernel)(sp_fold fold, sp_type item, sp_type value);
     sp_host_batch_kernels (*find_batch_kernels)(sp_fold fold, sp_type item, sp_type value, bool skip_nan);
     /* Takes a block of rows, with a tree's `rows` and `lanes`. It gives the bits of the kernel for runs, and

@@ -29,21 +29,8 @@ endif
 
 # Every rounding is one that the source spells out.
 host_kernel_args = ['-ffp-contract=off', '-fno-math-errno']
-
-# The loops are vectorized and unrolled by hand, so -O3 would only take longer.
-host_kernel_options = get_option('optimization') == '3' ? ['optimization=2'] : []
-# These passes of GCC's take a fifth of its time, and gain such loops nothing.
-if meson.get_compiler('cpp').get_id() == 'gcc'
-    host_kernel_args += [
-        '-fno-code-hoisting',
-        '-fno-gcse',
-        '-fno-thread-jumps',
-        '-fno-tree-pre',
-        '-fno-tree-vrp',
-    ]
-    # An x86 processor reorders the instructions by itself.
-    host_kernel_args += host_machine.cpu_family() == 'x86_64' ? ['-fno-schedule-insns2'] : []
-endif
+# These passes take a tenth of GCC's time, and find little in vector loops, which have few branches.
+vector_args = meson.get_compiler('cpp').get_id() == 'gcc' ? ['-fno-thread-jumps', '-fno-tree-vrp'] : []
 
 # Each library's target and sources.
 host_libraries = {
@@ -58,16 +45,20 @@ foreach name, library : host_libraries
     sources = library[1]
     names = ['-DSP_TARGET=' + target, '-DSP_TARGET_SYMBOL=sp_host_target_' + target]
     settings = {
-        'cpp_args': [host_kernel_args, host_targets[target], names],
+        'cpp_args': [host_kernel_args, name == 'shared' ? [] : vector_args, host_targets[target], names],
         'include_directories': private_include,
         'gnu_symbol_visibility': 'hidden',
         'pic': true,
     }
+    # The loops are vectorized and unrolled by hand, so -O3 would only take longer. Beside the AVX2 kernels,
+    # the portable ones serve only processors that lack it, and -O1 saves a quarter of their time.
+    level = name == 'portable' and host_targets.has_key('avx2') ? '1' : '2'
+    options = get_option('optimization') == '3' ? ['optimization=' + level] : []
     # The compiler's headers take over a second to parse, so a library's files compile as one.
     library_parts += static_library(
         'host_' + name,
         sources,
-        override_options: host_kernel_options + ['unity=on', 'unity_size=@0@'.format(sources.length())],
+        override_options: options + ['unity=on', 'unity_size=@0@'.format(sources.length())],
         kwargs: settings,
     )
     # This gives clang-tidy and editors a command for each file.
@@ -75,7 +66,7 @@ foreach name, library : host_libraries
         'host_' + name + '_by_file',
         sources,
         build_by_default: false,
-        override_options: host_kernel_options,
+        override_options: options,
         kwargs: settings,
     )
 endforeach

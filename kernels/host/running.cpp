@@ -76,11 +76,10 @@ struct Running {
 
 sp_host_column_kernel *find_running_kernel(sp_fold fold, sp_type item, sp_type value, bool skip_nan) {
 // NOLINTBEGIN(bugprone-macro-parentheses): the arguments are types
-#define SP_RUNNING_CASE(F, Item, V) \
-    case SP_KEY_OF(F, Item, V):     \
-        return skip_nan ? Running<Item, F<PartOf<V>>, true>::fold : Running<Item, F<PartOf<V>>, false>::fold;
+#define SP_RUNNING_CASE(F, Item, V, Skips) \
+    case SP_TREE_KEY_OF(F, Item, V, Skips): return Running<Item, F<PartOf<V>>, Skips>::fold;
     // NOLINTEND(bugprone-macro-parentheses)
-    switch (key_of(fold, item, value)) {
+    switch ((2 * key_of(fold, item, value)) + skip_nan) {
         SP_TREES(SP_RUNNING_CASE)
     default: return nullptr;
     }

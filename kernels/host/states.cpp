@@ -80,7 +80,7 @@ struct Erased {
         }
         sp_finish own = {};
         own.op = how.op;
-        own.out_type = code_of<V>;
+        own.out_type = is_integer<V> ? SP_TYPE_I64 : code_of<V>; // a uint64 gets the same bits
         for (; done < results.number; done++) {
             own.out = static_cast<char *>(how.out) + (I64(done) * out_stride);
             Fold::finish(states[done * results.state_step], results.counts[done * results.count_step], own);
@@ -92,6 +92,12 @@ struct Erased {
         if constexpr (is_float<typename Fold::Value> &&
                       (is_sum<Fold> || is_same<State, typename Fold::Value>)) {
             if (how->out_type == code_of<typename Fold::Value> && !how->has_init) {
+                finish_plainly(*results, *how, out_stride);
+                return;
+            }
+        }
+        if constexpr (is_integer<typename Fold::Value> && is_sum<Fold>) {
+            if ((how->out_type == SP_TYPE_I64 || how->out_type == SP_TYPE_U64) && !how->has_init) {
                 finish_plainly(*results, *how, out_stride);
                 return;
             }

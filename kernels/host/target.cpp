@@ -6,8 +6,6 @@
 namespace SP_TARGET {
 
 static sp_host_kernel *find_kernel(sp_fold fold, sp_type item, sp_type value) {
-    if (sp_cut_of(fold, value) == SP_CUT_TREE)
-        return find_tree_kernel(fold, item, value);
 #define SP_FOLD_CASE(F) \
     case SP_FOLD_##F: return find_##F##_kernel(item, value);
     switch (fold) {

@@ -19,7 +19,14 @@ enum {
     MOST_LEVELS = 12,
 };
 
-static void choose_kernel(sp_walk *walk, sp_fold fold, sp_type value) {
+/* Returns the type that the kernel works in. */
+static sp_type find_kernel(sp_walk *walk, sp_fold fold, sp_type value) {
+    if (sp_cut_of(fold, value) == SP_CUT_TREE) {
+        const sp_choice choice = sp_choose_batch(walk->target, fold, walk->item, value, walk->skip_nan);
+        walk->loaded = choice.loaded;
+        walk->tree_kernel = choice.kernels.runs;
+        return choice.value;
+    }
     walk->loaded = walk->item;
     walk->kernel = walk->target->find_kernel(fold, walk->loaded, value);
     if (!walk->kernel) {
@@ -29,6 +36,11 @@ static void choose_kernel(sp_walk *walk, sp_fold fold, sp_type value) {
     }
     if (!walk->kernel)
         walk->kernel = sp_host_find_scalar_kernels(fold, value)->run;
+    return value;
+}
+
+static void choose_kernel(sp_walk *walk, sp_fold fold, sp_type value) {
+    value = find_kernel(walk, fold, value);
     walk->fold = sp_host_find_fold(fold, value);
     walk->fold_code = fold;
     walk->value = value;
@@ -91,6 +103,14 @@ static const void *next_items(const sp_walk *walk, const char *in, sp_cursor *at
     return to;
 }
 
+static void fold_as_batch(const sp_walk *walk, sp_host_runs_kernel *kernel, const void *items, int64_t count,
+                          sp_host_partial *partial) {
+    const int64_t start = 0;
+    kernel(&(sp_host_runs){items, 0, &start, &count, 1, walk->skip_nan, count},
+           (sp_host_states){partial->state, &partial->count});
+    partial->is_settled = false;
+}
+
 static void fold_short_block(const sp_walk *walk, const void *items, int64_t count, unsigned char *stage,
                              sp_host_partial *partial) {
     const sp_choice choice =
@@ -100,10 +120,7 @@ static void fold_short_block(const sp_walk *walk, const void *items, int64_t cou
         sp_convert(walk->target, widened, choice.loaded, items, walk->item, (size_t)count);
         items = widened;
     }
-    const int64_t start = 0;
-    choice.kernels.runs(&(sp_host_runs){items, 0, &start, &count, 1, walk->skip_nan, count},
-                        (sp_host_states){partial->state, &partial->count});
-    partial->is_settled = false;
+    fold_as_batch(walk, choice.kernels.runs, items, count, partial);
 }
 
 /* Folds the next run, of at most `*taken` items, which becomes the number taken. */
@@ -124,7 +141,9 @@ static void fold_run(const sp_walk *walk, const char *in, sp_cursor *at, int64_t
         run.count = walk->target->drop_nans(stage, run.items, walk->loaded, run.count);
         run.items = stage;
     }
-    if (run.count > 0)
+    if (walk->cut == SP_CUT_TREE)
+        fold_as_batch(walk, walk->tree_kernel, run.items, *taken, partial);
+    else if (run.count > 0)
         walk->kernel(&run, partial);
     else
         walk->fold->clear(partial);

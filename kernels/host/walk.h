@@ -19,7 +19,8 @@ typedef struct sp_walk {
     sp_cut cut;
     const sp_host_fold *fold;
     sp_host_kernel *kernel;
-    sp_type loaded; /* the type that the kernel reads: the item's, or a wider one */
+    sp_host_runs_kernel *tree_kernel; /* in its place, for SP_CUT_TREE */
+    sp_type loaded;                   /* the type that the kernel reads: the item's, or a wider one */
     bool drops_nans;
     int64_t room;  /* for a staged run, in items. It is a power of two, and the length of a block. */
     int64_t count; /* of the items that are read */

@@ -108,13 +108,19 @@ const sp_host_route sp_by_sorted_runs = {
 
 /* ---- Lists. A leaf may hold many small arrays, or a piece of a large one. */
 
+static bool keeps_value_type(const sp_job *job, const sp_pass *pass, sp_type item) {
+    if (pass->cut == SP_CUT_TREE)
+        return sp_choose_batch(job->target, pass->fold, item, pass->value, false).value == pass->value;
+    return job->target->find_kernel(pass->fold, item, pass->value) != NULL;
+}
+
 static void prepare_list(sp_job *job) {
     const sp_grouped *plan = job->plan;
     cut_into_results(job);
     /* All the arrays must give states of one type. */
     for (sp_pass *pass = job->passes; pass < job->passes + job->num_passes; pass++) {
         for (size_t i = 0; i < plan->num_parts; i++)
-            if (!job->target->find_kernel(pass->fold, plan->parts[i].item, pass->value))
+            if (!keeps_value_type(job, pass, plan->parts[i].item))
                 pass->value = sp_widest_of(pass->value);
         pass->banked = sp_host_find_fold(pass->fold, pass->value);
     }

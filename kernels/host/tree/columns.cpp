@@ -310,12 +310,10 @@ struct Columns {
 
 sp_host_column_kernel *find_tree_column_kernel(sp_fold fold, sp_type item, sp_type value, bool skip_nan) {
 // NOLINTBEGIN(bugprone-macro-parentheses): the arguments are types
-#define SP_CASE(F, Item, V)                                                 \
-    case SP_KEY_OF(F, Item, V):                                             \
-        return skip_nan ? Columns<Item, HostFold<F<PartOf<V>>>, true>::fold \
-                        : Columns<Item, HostFold<F<PartOf<V>>>, false>::fold;
+#define SP_CASE(F, Item, V, Skips) \
+    case SP_TREE_KEY_OF(F, Item, V, Skips): return Columns<Item, HostFold<F<PartOf<V>>>, Skips>::fold;
     // NOLINTEND(bugprone-macro-parentheses)
-    switch (key_of(fold, item, value)) {
+    switch ((2 * key_of(fold, item, value)) + skip_nan) {
         SP_TREES(SP_CASE)
     default: return nullptr;
     }

@@ -381,36 +381,13 @@ struct Rows {
     }
 };
 
-template <class Item, class Fold>
-void fold_run(const sp_host_run *run, sp_host_partial *partial) {
-    const I64 bounds[] = {0, I64(run->count)};
-    const sp_host_runs runs = {run->items, 0, bounds, bounds + 1, 1, run->skip_nan, bounds[1]};
-    const sp_host_states to = {partial->state, &partial->count};
-    if (run->skip_nan)
-        Rows<Item, Fold, true>::fold(&runs, to);
-    else
-        Rows<Item, Fold, false>::fold(&runs, to);
-    partial->is_settled = false;
-}
-
 } // namespace
 
 // NOLINTBEGIN(bugprone-macro-parentheses): the arguments are types
-sp_host_kernel *find_tree_kernel(sp_fold fold, sp_type item, sp_type value) {
-#define SP_RUN_CASE(F, Item, V) \
-    case SP_KEY_OF(F, Item, V): return fold_run<Item, HostFold<F<PartOf<V>>>>;
-    switch (key_of(fold, item, value)) {
-        SP_TREES(SP_RUN_CASE)
-    default: return nullptr;
-    }
-}
-
 sp_host_runs_kernel *find_tree_runs_kernel(sp_fold fold, sp_type item, sp_type value, bool skip_nan) {
-#define SP_RUNS_CASE(F, Item, V)                                         \
-    case SP_KEY_OF(F, Item, V):                                          \
-        return skip_nan ? Rows<Item, HostFold<F<PartOf<V>>>, true>::fold \
-                        : Rows<Item, HostFold<F<PartOf<V>>>, false>::fold;
-    switch (key_of(fold, item, value)) {
+#define SP_RUNS_CASE(F, Item, V, Skips) \
+    case SP_TREE_KEY_OF(F, Item, V, Skips): return Rows<Item, HostFold<F<PartOf<V>>>, Skips>::fold;
+    switch ((2 * key_of(fold, item, value)) + skip_nan) {
         SP_TREES(SP_RUNS_CASE)
     default: return nullptr;
     }
