@@ -80,7 +80,7 @@ struct Erased {
         }
         sp_finish own = {};
         own.op = how.op;
-        own.out_type = code_of<V>;
+        own.out_type = is_integer<V> ? SP_TYPE_I64 : code_of<V>; // a uint64 gets the same bits
         for (; done < results.number; done++) {
             own.out = static_cast<char *>(how.out) + (I64(done) * out_stride);
             Fold::finish(states[done * results.state_step], results.counts[done * results.count_step], own);
@@ -92,6 +92,12 @@ struct Erased {
         if constexpr (is_float<typename Fold::Value> &&
                       (is_sum<Fold> || is_same<State, typename Fold::Value>)) {
             if (how->out_type == code_of<typename Fold::Value> && !how->has_init) {
+                finish_plainly(*results, *how, out_stride);
+                return;
+            }
+        }
+        if constexpr (is_integer<typename Fold::Value> && is_sum<Fold>) {
+            if ((how->out_type == SP_TYPE_I64 || how->out_type == SP_TYPE_U64) && !how->has_init) {
                 finish_plainly(*results, *how, out_stride);
                 return;
             }
@@ -111,6 +117,13 @@ struct Erased {
     }
 };
 
+// A fold whose states, merge and finish are those of `Fold`. Many value types then share one copy.
+template <class Fold, class V = typename Fold::Value>
+using Alike = Choose<
+    is_same<Fold, Nonzero<V>>, Nonzero<U8>,
+    Choose<is_same<Fold, Norm2<V>>, Norm2<F64>,
+           Choose<is_same<Fold, Moments<V>>, Moments<Choose<is_complex<V>, C128, F64>>, HostFold<Fold>>>>;
+
 struct FoldTable {
     sp_host_fold of[SP_FOLD_COUNT][SP_TYPE_COUNT];
 };
@@ -118,8 +131,8 @@ struct FoldTable {
 constexpr FoldTable make_fold_table() {
     FoldTable table = {};
 // NOLINTNEXTLINE(bugprone-macro-parentheses): the arguments are types
-#define SP_ADD(F, Item, V) table.of[SP_FOLD_##F][SP_TYPE_##V] = Erased<HostFold<F<V>>>::functions();
-#define SP_ADD_ALL(F) SP_DIRECT_##F(SP_ADD)
+#define SP_ADD_FOLD(F, Item, V) table.of[SP_FOLD_##F][SP_TYPE_##V] = Erased<Alike<F<V>>>::functions();
+#define SP_ADD_ALL(F) SP_DIRECT_##F(SP_ADD_FOLD)
     SP_FOLDS(SP_ADD_ALL)
     return table;
 }

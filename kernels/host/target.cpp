@@ -6,8 +6,6 @@
 namespace SP_TARGET {
 
 static sp_host_kernel *find_kernel(sp_fold fold, sp_type item, sp_type value) {
-    if (sp_cut_of(fold, value) == SP_CUT_TREE)
-        return find_tree_kernel(fold, item, value);
 #define SP_FOLD_CASE(F) \
     case SP_FOLD_##F: return find_##F##_kernel(item, value);
     switch (fold) {
@@ -25,7 +23,12 @@ static sp_host_batch_kernels find_batch_kernels(sp_fold fold, sp_type item, sp_t
 
 } // namespace SP_TARGET
 
-const sp_host_target SP_TARGET_SYMBOL = {SP_TARGET::find_kernel,         SP_TARGET::find_batch_kernels,
-                                         SP_TARGET::find_running_kernel, SP_TARGET::gather,
-                                         SP_TARGET::transpose,           SP_TARGET::widen,
-                                         SP_TARGET::drop_nans,           SP_TARGET::add_exactly};
+const sp_host_target SP_TARGET_SYMBOL = {SP_TARGET::find_kernel,
+                                         SP_TARGET::find_batch_kernels,
+                                         SP_TARGET::find_block_column_kernel,
+                                         SP_TARGET::find_running_kernel,
+                                         SP_TARGET::gather,
+                                         SP_TARGET::transpose,
+                                         SP_TARGET::widen,
+                                         SP_TARGET::drop_nans,
+                                         SP_TARGET::add_exactly};

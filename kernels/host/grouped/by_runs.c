@@ -69,10 +69,13 @@ static void fold_batch(const sp_worker *worker, int64_t first, size_t number) {
     }
 
     const bool are_runs = plan->reduced.ndim == 1 && plan->reduced.dims[0].stride == job->item_size;
+    const bool are_adjacent = plan->kept.ndim == 1 && plan->kept.dims[0].stride == job->rows * job->item_size;
+    const int64_t readable_end = are_adjacent ? (first + (int64_t)number) * job->rows : INT64_MIN;
     for (const sp_pass *pass = job->passes; pass < job->passes + job->num_passes; pass++) {
         if (are_runs && pass->cut == SP_CUT_TREE && pass->short_runs.loaded == plan->item) {
-            pass->short_runs.kernels.runs(&(sp_host_runs){plan->in, 0, starts, ends, number, plan->skip_nan},
-                                          worker->batch);
+            pass->short_runs.kernels.runs(
+                &(sp_host_runs){plan->in, 0, starts, ends, number, plan->skip_nan, readable_end},
+                worker->batch);
         } else {
             for (size_t i = 0; i < number; i++) {
                 sp_host_partial partial;
@@ -100,8 +103,16 @@ static void run(const sp_worker *worker, int64_t first, int64_t end) {
 }
 
 const sp_host_route sp_by_runs = {"runs", prepare, NULL, fold_leaf, finish, run};
+const sp_host_route sp_by_sorted_runs = {
+    "runs, after a sort of the keys", prepare, NULL, fold_leaf, finish, run};
 
 /* ---- Lists. A leaf may hold many small arrays, or a piece of a large one. */
+
+static bool keeps_value_type(const sp_job *job, const sp_pass *pass, sp_type item) {
+    if (pass->cut == SP_CUT_TREE)
+        return sp_choose_batch(job->target, pass->fold, item, pass->value, false).value == pass->value;
+    return job->target->find_kernel(pass->fold, item, pass->value) != NULL;
+}
 
 static void prepare_list(sp_job *job) {
     const sp_grouped *plan = job->plan;
@@ -109,7 +120,7 @@ static void prepare_list(sp_job *job) {
     /* All the arrays must give states of one type. */
     for (sp_pass *pass = job->passes; pass < job->passes + job->num_passes; pass++) {
         for (size_t i = 0; i < plan->num_parts; i++)
-            if (!job->target->find_kernel(pass->fold, plan->parts[i].item, pass->value))
+            if (!keeps_value_type(job, pass, plan->parts[i].item))
                 pass->value = sp_widest_of(pass->value);
         pass->banked = sp_host_find_fold(pass->fold, pass->value);
     }
