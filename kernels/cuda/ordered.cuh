@@ -74,13 +74,17 @@ struct DirectNodes {
 
     SP_INLINE static typename Fold::State state_of(I64 first_leaf, const sp_whole_args &args, U32 &count) {
         const auto *items = static_cast<const Item *>(args.in);
-        if ((first_leaf + ((warp_threads - lane()) * leaves)) * size > args.count)
-            return one_by_one(first_leaf, args, count);
-        const auto window = Window<size>::at(first_leaf, args.count);
-        const auto batch = Batch<Item>::load(
-            reinterpret_cast<const char *>(items + window.start + (window.leaf * group)),
-            SP_TILE_LEAVES * group * sizeof(Item), reinterpret_cast<uintptr_t>(items) % vector_bytes == 0);
-        if (!is_integer<V> && args.skip_nan && __any_sync(~0U, batch.template has_nan<V>()))
+        bool is_plain = (first_leaf + ((warp_threads - lane()) * leaves)) * size <= args.count;
+        Batch<Item> batch;
+        if (is_plain) {
+            const auto window = Window<size>::at(first_leaf, args.count);
+            batch = Batch<Item>::load(
+                reinterpret_cast<const char *>(items + window.start + (window.leaf * group)),
+                SP_TILE_LEAVES * group * sizeof(Item),
+                reinterpret_cast<uintptr_t>(items) % vector_bytes == 0);
+            is_plain = is_integer<V> || !args.skip_nan || !__any_sync(~0U, batch.template has_nan<V>());
+        }
+        if (!is_plain)
             return one_by_one(first_leaf, args, count);
         count += leaves * size;
         const auto state_at = [&](int k) {
@@ -140,7 +144,7 @@ SP_INLINE Partial<typename Kind::Fold> reduce_run(I64 first_leaf, I64 leaves, co
     Levels levels = {memory, {}};
     const Team team = {lane(), 5, 1};
     // Long runs start a large power of two apart, where the warps would crowd the same parts of the memory.
-    const int twist = steps == 1 << args.levels && args.item != 99
+    const int twist = steps == 1 << args.levels
                           ? int(U32(first_leaf >> args.levels) * 0x9e3779b1U >> 12) & (steps - 1) & -4
                           : 0;
     U32 count = 0;

@@ -140,7 +140,7 @@ struct LevelsOf {
     using State = typename Kind::Fold::State;
     static constexpr int size = Words<State>::size;
     // With more, the L1 cache would have too little room for the loads in flight.
-    static constexpr int shared_words = Threads < SP_BLOCK_THREADS ? 10 : 6;
+    static constexpr int shared_words = Threads < SP_BLOCK_THREADS || size % 2 != 0 ? 10 : 8;
     using Memory = StackMemory<Threads, shared_words, Kind::is_ordered ? Most * size : 1>;
 
     Memory &memory;

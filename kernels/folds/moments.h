@@ -32,6 +32,7 @@ struct Spread {
     F64 pivot, offset;
     F64 squares; // of the distances from the mean
     int exponent;
+    int padding = 0; // nvcc would carry unnamed padding along byte by byte
 
     // From a batch's exact sums. Its count is a power of two, so the divisions are exact as well.
     template <int N>

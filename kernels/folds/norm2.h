@@ -12,6 +12,7 @@ namespace SP_TARGET {
 struct Squares {
     F64 sum;
     int exponent;
+    int padding = 0; // nvcc would carry unnamed padding along byte by byte
 
     SP_INLINE static Squares none() { return {0, -exponent_limit<F64>}; }
 

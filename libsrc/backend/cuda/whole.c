@@ -95,8 +95,6 @@ static streampol_status reduce(const streampol_stream *stream, const sp_reductio
     /* A graph keeps plain edges, which every tool that edits graphs understands. */
     shape.may_overlap &= !is_capturing;
     sp_walk walk;
-    if (getenv("X_SINGLE"))
-        args.item = 99; // TEMP
     if (walks)
         plan_division(&reduction->layout, &walk);
 

@@ -23,7 +23,7 @@ static const struct {
     double line, vector_share;
     /* The bytes that the memory wastes for a piece of a row or of several columns, and its share for long
      * chunks. */
-    double row_piece, crowded_piece, column_piece, long_chunks;
+    double row_piece, long_row_piece, crowded_piece, column_piece, long_chunks;
     /* A block on an idle GPU: its wait in each step, the shares of its instructions and merges, and its
      * start. */
     double latency, step_share, merge_share, start;
@@ -54,9 +54,10 @@ static const struct {
           .line = 0.0084,
           .vector_share = 0.58,
           .row_piece = 11,
+          .long_row_piece = 40,
           .crowded_piece = 23,
           .column_piece = 4.4,
-          .long_chunks = 0.038,
+          .long_chunks = 0.08,
           .latency = 0.19,
           .step_share = 0.81,
           .merge_share = 0.83,
@@ -144,6 +145,8 @@ static double scatter_of(const sp_model *self, int64_t lanes) {
     const int64_t piece = sp_larger(items, 1) * self->item_size;
     /* Pieces that are a large power of two apart crowd the same parts of it. */
     const bool are_crowded = piece < LINE_BYTES && results > 1 && self->across.stride % CROWDED_PITCH == 0;
+    if (!self->route->is_short && self->grouped->reduced.ndim == 1)
+        return cost.long_row_piece / (double)piece;
     return (are_crowded ? cost.crowded_piece : cost.row_piece) / (double)piece;
 }
 
