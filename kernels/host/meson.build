@@ -32,41 +32,38 @@ host_kernel_args = ['-ffp-contract=off', '-fno-math-errno']
 # These passes take a tenth of GCC's time, and find little in vector loops, which have few branches.
 vector_args = meson.get_compiler('cpp').get_id() == 'gcc' ? ['-fno-thread-jumps', '-fno-tree-vrp'] : []
 
-# Each library's target and sources.
-host_libraries = {
-    'shared': ['portable', files('cast.cpp', 'exact/sums.cpp', 'scalar.cpp', 'states.cpp', 'tree/overflow.cpp')],
-}
-foreach target, flags : host_targets
-    host_libraries += {target: [target, host_kernel_sources]}
-endforeach
-
-foreach name, library : host_libraries
-    target = library[0]
-    sources = library[1]
-    names = ['-DSP_TARGET=' + target, '-DSP_TARGET_SYMBOL=sp_host_target_' + target]
-    settings = {
-        'cpp_args': [host_kernel_args, name == 'shared' ? [] : vector_args, host_targets[target], names],
-        'include_directories': private_include,
-        'gnu_symbol_visibility': 'hidden',
-        'pic': true,
-    }
-    # The loops are vectorized and unrolled by hand, so -O3 would only take longer. Beside the AVX2 kernels,
-    # the portable ones serve only processors that lack it, and -O1 saves a quarter of their time.
-    level = name == 'portable' and host_targets.has_key('avx2') ? '1' : '2'
-    options = get_option('optimization') == '3' ? ['optimization=' + level] : []
-    # The compiler's headers take over a second to parse, so a library's files compile as one.
+foreach name, flags : host_targets
+    args = [host_kernel_args, flags, '-DSP_TARGET=' + name, '-DSP_TARGET_SYMBOL=sp_host_target_' + name]
+    settings = {'include_directories': private_include, 'gnu_symbol_visibility': 'hidden', 'pic': true}
+    # The loops are vectorized and unrolled by hand, so -O3 would only take longer.
+    options = get_option('optimization') == '3' ? ['optimization=2'] : []
+    if name == 'portable'
+        library_parts += static_library(
+            'host_shared',
+            files('cast.cpp', 'exact/sums.cpp', 'scalar.cpp', 'states.cpp', 'tree/overflow.cpp'),
+            cpp_args: args,
+            override_options: options,
+            kwargs: settings,
+        )
+        # Beside the AVX2 kernels, these serve only processors that lack it. -O1 saves a quarter of their time.
+        if options != [] and host_targets.has_key('avx2')
+            options = ['optimization=1']
+        endif
+    endif
+    # The compiler's headers take over a second to parse, so a target's files compile as one.
     library_parts += static_library(
         'host_' + name,
-        sources,
-        override_options: options + ['unity=on', 'unity_size=@0@'.format(sources.length())],
+        host_kernel_sources,
+        cpp_args: [args, vector_args],
+        override_options: options + ['unity=on', 'unity_size=@0@'.format(host_kernel_sources.length())],
         kwargs: settings,
     )
     # This gives clang-tidy and editors a command for each file.
     static_library(
         'host_' + name + '_by_file',
-        sources,
+        host_kernel_sources,
         build_by_default: false,
-        override_options: options,
+        cpp_args: args,
         kwargs: settings,
     )
 endforeach
