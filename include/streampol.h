@@ -815,8 +815,8 @@ STREAMPOL_API streampol_status streampol_reduce_get_outputs(const streampol_arra
                                                             int64_t *shape, streampol_array *outs);
 
 /* The bytes of `scratch` that this call or its plan needs, whatever `options` lend now. It has the errors of
- * streampol_plan_create, and queues nothing. The size depends on the arrays' layouts and the model of the
- * GPU.
+ * streampol_plan_create, and queues nothing. The size depends on the arrays' layouts, on the input's
+ * address modulo 4, and on the model of the GPU.
  *
  * It is 0 on the host. It is also 0 for a whole-array kernel, which has a small fixed place for each stream.
  */

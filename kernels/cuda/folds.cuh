@@ -74,6 +74,21 @@ SP_INLINE V padding(const Leaf<V, N> &leaf) {
     }
 }
 
+// Padding with 1 + 0i would make a NaN of an infinity.
+template <class Fold, class V, int N>
+SP_INLINE typename Fold::State product_of_masked(const Leaf<V, N> &leaf) {
+    V factors[N]; // in local memory, for a loop that is rare and short
+    memcpy(factors, leaf.values, sizeof factors);
+    auto product = Fold::identity();
+    SP_DO_NOT_UNROLL
+    for (Mask left = leaf.mask; left.bits != 0; left.bits &= left.bits - 1) {
+        const V factor[] = {factors[left.first()]};
+        const auto next = Fold::of(factor, [](int) { return 0; });
+        product = left.bits == leaf.mask.bits ? next : Fold::merge(product, next);
+    }
+    return product;
+}
+
 // `Item` is the type in memory, where the kernel knows it.
 template <class Kind, class Item = typename Kind::Value, class V, int N, class IndexOf>
 SP_INLINE typename Kind::Fold::State state_of_leaf(const Leaf<V, N> &leaf, IndexOf index_of) {
@@ -91,6 +106,8 @@ SP_INLINE typename Kind::Fold::State state_of_leaf(const Leaf<V, N> &leaf, Index
         for (int i = 0; i < N; i++)
             items[i] = leaf.values[i];
         if (!leaf.is_full()) {
+            if constexpr (Kind::code == SP_FOLD_Prod && is_complex<V>)
+                return product_of_masked<Fold>(leaf);
             const V pad = padding<Kind::code>(leaf);
             SP_UNROLL
             for (int i = 0; i < N; i++)

@@ -5,8 +5,8 @@
 #include "kernels/cuda/leaves.h"
 
 enum {
-    /* 1024 threads with 64 bytes each in flight cover the memory's latency twice over, fit on every
-     * architecture, and leave a thread 64 registers. */
+    /* 1024 threads with 64 bytes each in flight cover the memory's latency twice over, and leave a
+     * thread 64 registers. */
     SP_BLOCK_THREADS = 512,
     SP_BLOCKS_PER_MULTIPROCESSOR = 2,
     SP_GENERAL_BATCH_ITEMS = 8,

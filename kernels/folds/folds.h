@@ -5,11 +5,11 @@
 //   identity()                   the state of no items
 //   of(items[N], index_of)       the state of a batch. N is a power of two, and a batch is at most 64
 //                                bytes of items. index_of(i) is item i's index, and rises with i.
-//   merge(a, b)                  the state of both, whichever items came first
+//   merge(a, b)                  the state of both. Its last bits may depend on which is `a`
 //   finish(state, count, how)    joins h_init and writes the result; `count` leaves out skipped NaNs
 //
-// A back end decides only how items are grouped. Where it has a quicker way to a batch's State, such
-// as SIMD or packed bytes, it overrides `of` and shares the rest.
+// A back end decides how items are grouped. Where it has a quicker way to a State, such as SIMD or
+// packed bytes, it overrides that part and shares the rest.
 #ifndef SP_KERNELS_FOLDS_FOLDS_H
 #define SP_KERNELS_FOLDS_FOLDS_H
 

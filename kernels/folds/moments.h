@@ -13,16 +13,13 @@ struct FullMask {
     SP_INLINE static constexpr int count(int of) { return of; }
 };
 
-// Of two counts. A GPU's division also rounds correctly and handles extremes, at three times the cost.
+// Of two counts. In a tree they are mostly equal, and a GPU's division is slow.
 SP_INLINE F64 share_of(F64 part, F64 whole) {
 #ifdef __CUDACC__
-    F64 rough;
-    asm("rcp.approx.ftz.f64 %0, %1;" : "=d"(rough) : "d"(whole));
-    const F64 error = fma(-whole, rough, 1.0);
-    return part * fma(rough, fma(error, error, error), rough);
-#else
-    return part / whole;
+    if (!SP_RARELY(part + part != whole))
+        return 0.5;
 #endif
+    return part / whole;
 }
 
 // Describes the values (item / 2^exponent), with the exponent chosen as for Squares. Their mean is

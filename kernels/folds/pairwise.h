@@ -16,8 +16,9 @@ struct TwinTotal {
         const F64 sum = halving<N>(term, Plus());
         if constexpr (may_overflow<Item, F64> && N > 1) {
             if (SP_RARELY(!isfinite(sum))) {
-                const F64 mean = halving<N>([&](int i) { return term(i) * (1.0 / N); }, Plus());
-                return {mean * N, mean * (N * shrink)};
+                constexpr int slots = slots_of<F64, N>;
+                const F64 mean = halving<N>([&](int i) { return term(i) * (1.0 / slots); }, Plus());
+                return {mean * slots, mean * (slots * shrink)};
             }
         }
         return {sum, sum * shrink};

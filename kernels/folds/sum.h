@@ -88,18 +88,23 @@ using BatchSum =
 template <class Item, class Float>
 inline constexpr bool may_overflow = is_same<Item, Float> || (is_same<Item, BF16> && is_same<Float, F32>);
 
+// What the terms are divided by after an overflow. A few get the bits that they would in a full leaf.
+template <class Float, int N>
+inline constexpr int slots_of = N * sizeof(Float) > 64 ? N : 64 / sizeof(Float);
+
 // The total of term(0), ..., term(N - 1). Floats add up in their own type, and again if that overflows.
 template <class V, int N, class Item, class Term>
 SP_INLINE Total<V> total_of_batch(Term term) {
     const auto sum = halving<N>([&](int i) { return BatchSum<V>(term(i)); }, Plus());
     if constexpr (is_float<V> && may_overflow<Item, V> && N > 1) {
         if (SP_RARELY(!isfinite(sum))) {
-            constexpr V share = V(1) / N;
+            constexpr int slots = slots_of<V, N>;
+            constexpr V share = V(1) / slots;
             const F64 mean = halving<N>([&](int i) { return term(i) * share; }, Plus());
             if constexpr (is_same<V, F32>)
-                return {mean * N};
+                return {mean * slots};
             else
-                return Total<F64>::of_shrunk(mean * (N * shrink), 0);
+                return Total<F64>::of_shrunk(mean * (slots * shrink), 0);
         }
     }
     return Total<V>::of(sum);

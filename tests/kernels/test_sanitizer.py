@@ -60,7 +60,7 @@ def check_shape(op, dtype, shape, **grouping):
     groups.compare(x, op, results.get() if isinstance(op, str) else [r.get() for r in results], **grouping)
 
 
-# A state and an item of each width, an index, and both bundles.
+# A state and an item of each width, an index, and tuples of ops.
 SHAPE_PROBES = [
     ("sum", "f4"),
     ("sum", "i1"),

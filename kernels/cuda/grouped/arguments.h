@@ -109,7 +109,7 @@ typedef struct sp_packed_args {
     int64_t last_start, round_steps;
     int64_t row_results;                 /* for rows: the extent of that dimension */
     int64_t offsets[SP_MOST_LEAF_ITEMS]; /* for columns: the bytes from a lane's first slot to each */
-    int32_t items, items_per_lane, rounds;
+    int32_t items, rounds;
     int32_t group_at[SP_LEAF_GROUPS]; /* in the stage, from a leaf's first group */
     /* Distances in the stage, which has a gap after every 32 items if `slot_pitch` is 33. */
     int32_t lane_pitch, slot_pitch, round_pitch;

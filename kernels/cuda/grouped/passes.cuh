@@ -4,10 +4,10 @@
 //   full_leaves                          0, or how many leaves of successive steps add_full takes at once
 //   takes_pairs                          whether it has add_pair
 //   has_short_copy                       whether the kernel for tiles has reduce_short
-//   finish(ending, write, merge)         merges its team. For each fold, merge(partial, pass) then joins the
-//   other
-//                                        teams' parts, and is false where a part is left to them. Otherwise
-//                                        write(partial, pass) follows. The whole warp calls it
+//   finish(ending, write, merge)         merges its team; the whole warp calls it
+//
+// For each fold, `finish` calls merge(partial, pass) to join the other teams' parts, and then write(partial,
+// pass), unless `merge` has left this part to them.
 #ifndef SP_KERNELS_CUDA_GROUPED_PASSES_CUH
 #define SP_KERNELS_CUDA_GROUPED_PASSES_CUH
 

@@ -15,7 +15,7 @@ static void set_extent(sp_digit *digit, int64_t extent) {
     *digit = sp_digit_of((sp_dim){extent, digit->stride, 0});
 }
 
-static void lay_out_rows(sp_grouped_args *args, sp_packed_args *packed) {
+static void lay_out_rows(int leaf_items, sp_grouped_args *args, sp_packed_args *packed) {
     const bool would_share_banks = (packed->items & (packed->items - 1)) == 0;
     packed->are_rows = true;
     packed->round_steps = SP_WARP_THREADS / args->lanes;
@@ -24,7 +24,7 @@ static void lay_out_rows(sp_grouped_args *args, sp_packed_args *packed) {
     packed->last_start = packed->row_results = args->digits[0].extent;
     packed->lane_pitch = 1;
     packed->slot_pitch = SP_WARP_THREADS + would_share_banks;
-    packed->round_pitch = packed->slot_pitch * packed->items_per_lane;
+    packed->round_pitch = packed->slot_pitch * (int32_t)sp_smaller(packed->items, leaf_items);
     set_extent(&args->digits[0], sp_ceil_div(packed->row_results, args->columns));
 }
 
@@ -97,11 +97,9 @@ static void lay_out_columns(const sp_grouped *plan, int leaf_items, sp_grouped_a
 streampol_status sp_queue_packed(sp_launcher *launcher) {
     const sp_grouped *plan = launcher->plan;
     const int leaf_items = sp_leaf_items(launcher->route->value);
-    sp_packed_args packed = {.shares = 1,
-                             .items = (int32_t)plan->reduced_count,
-                             .items_per_lane = (int32_t)sp_smaller(plan->reduced_count, leaf_items)};
+    sp_packed_args packed = {.shares = 1, .items = (int32_t)plan->reduced_count};
     if (launcher->route->family == SP_FAMILY_PACKED_ROWS)
-        lay_out_rows(&launcher->args, &packed);
+        lay_out_rows(leaf_items, &launcher->args, &packed);
     else
         lay_out_columns(plan, leaf_items, &launcher->args, &packed);
     const int gap = (int)sp_ceil_div(packed.items, leaf_items) * leaf_items / SP_LEAF_GROUPS;

@@ -162,9 +162,9 @@ sp_bounds sp_model_bounds(const sp_model *self, int lane_bits) {
     const sp_dim across = {sp_smaller(results, self->across.extent), self->across.stride, 0};
     const int64_t others = (grouped->reduced.ndim > 1 ? lanes / along.extent : 1) *
                            (sp_smaller(results, grouped->kept_count) / across.extent);
-    const bool has_vectors =
-        route->leaf_dim == 0 && run.stride == self->item_size && run.extent % group == 0 &&
-        ((uintptr_t)grouped->in | (uint64_t)self->across.stride) % (uint64_t)(group * self->item_size) == 0;
+    /* The address must not count, since the bits of a custom op or of several axes depend on the choice. */
+    const bool has_vectors = route->leaf_dim == 0 && run.stride == self->item_size &&
+                             run.extent % group == 0 && self->across.stride % (group * self->item_size) == 0;
     const double lines = lines_of(along, across) * (double)others *
                          (has_vectors ? SP_LEAF_GROUPS * cost.vector_share : self->leaf_items) *
                          sp_fill_of(sp_larger(grouped->reduced_count, 1), lanes * self->leaf_items);

@@ -9,6 +9,9 @@
 
 /* Along a run this long, leaves are full and a warp's loads are adjacent. */
 enum { LONG_RUN = 512 };
+/* A bound on the partial results of the blocks that share a result: a share of its items, and a little more.
+ */
+enum { ITEMS_OVER_PARTIALS = 16, SMALL_SCRATCH_BYTES = 1 << 20 };
 
 /* A short innermost dimension is better spread over adjacent lanes, with the leaves along another. */
 static int choose_leaf_dim(const sp_model *self) {
@@ -32,12 +35,19 @@ static int choose_leaf_dim(const sp_model *self) {
 static void choose_chunks(const sp_model *self, sp_bounds all, sp_route *route) {
     const int64_t steps = sp_larger(sp_ceil_div(route->leaves, route->lanes), 1);
     const int most_levels = (int)sp_smaller(sp_route_most_levels(self->grouped, route), sp_ceil_log2(steps));
+    const double bytes = (double)self->grouped->reduced_count * (double)self->item_size;
+    const double room =
+        (bytes / ITEMS_OVER_PARTIALS) + ((double)SMALL_SCRATCH_BYTES / (double)self->grouped->kept_count);
+    const int64_t most_splits =
+        1 + (int64_t)fmin(room / (double)sp_route_partial_bytes(self->grouped, route), INT32_MAX);
     double best = -1;
     for (int levels = most_levels; levels >= 0; levels--) {
         /* Where blocks share a result, each must have a subtree. */
         const int64_t chunks = sp_ceil_div(steps, INT64_C(1) << levels);
         for (int64_t parts = sp_smaller(chunks, SP_GROUPED_WARPS); parts > 0;
              parts = (INT64_C(1) << sp_ceil_log2(parts)) / 2) {
+            if (best >= 0 && sp_ceil_div(chunks, parts) > most_splits)
+                break;
             const double time = sp_model_time_in_chunks(self, all, levels, parts);
             if (best < 0 || time < best) {
                 best = time;

@@ -2,6 +2,7 @@
 
 #include "backend/cuda/plan/passes.h"
 #include "backend/type_info.h"
+#include "kernels/cuda/leaves.h"
 #include "kernels/matrix.h"
 
 #define IS_PAIR(F, VALUE) || (folds == 1U << SP_FOLD_##F && value == SP_TYPE_##VALUE)
@@ -13,6 +14,10 @@ static bool has_twin_kernels(uint32_t folds, sp_type value) {
 
 bool sp_suits_twins(const sp_grouped *grouped, const sp_route *route) {
     if (grouped->grouping != SP_BY_AXES || grouped->custom || route->exact || grouped->skip_nan)
+        return false;
+    /* Floats along several axes would get other bits at an address that rules twins out. */
+    if (grouped->reduced.ndim > 1 &&
+        SP_IS_ORDERED(grouped->outputs[__builtin_ctz(route->outputs)].fold, route->value))
         return false;
     const int64_t size = sp_types[grouped->item].size;
     const sp_dim results = grouped->kept.dims[0];
