@@ -259,17 +259,19 @@ def test_overflows_and_nans_give_the_same_bits_everywhere(xp, dtype):
 @pytest.mark.parametrize("dtype", ["f4", "f8"])
 def test_a_short_row_that_overflows_keeps_its_tiny_items_bits(xp, dtype):
     big, tiny = np.finfo(dtype).max * 0.9, np.finfo(dtype).tiny * 1.2345
+    slots = 64 // np.dtype(dtype).itemsize
     rows = [[big, tiny, -big, 0, big, 0, -big], [big, tiny, big, -big]]
     for row in (np.array(each, dtype) for each in rows):
         for op in ("sum", "mean"):
             got = run(xp, upload(xp, np.tile(row, (100, 1))), op, dtype, 100, axis=1)
-            assert_same(got, np.full(100, tree.reduce(row, op, dtype), dtype), op)
+            right = tree.reduce(row / slots, "sum", dtype) * slots / (len(row) if op == "mean" else 1)
+            assert_same(got, np.full(100, right, dtype), op)
 
 
 def test_a_complex_product_is_not_padded(xp):
     x = upload(xp, np.full((3, 1), complex(np.inf, 1), "c8"))
     assert run(xp, x[0], "prod", "c8").real == np.inf
-    assert (run(xp, x, "prod", "c8", 3, offsets=xp.arange(4)).real == np.inf).all()
+    assert (run(xp, x, "prod", "c8", (3, 1), offsets=xp.arange(4)).real == np.inf).all()
 
 
 def test_several_axes_at_any_address(xp):

@@ -275,9 +275,9 @@ SP_INLINE void work_through_share(const sp_grouped_args &args, const sp_pieces_a
 template <class Folds>
 SP_INLINE void reduce_pieces(const sp_grouped_args &args, const sp_pieces_args &pieces) {
     using V = typename Folds::Value;
-    constexpr bool has_plain_copy =
-        is_float<V> && (is_same<Folds, Single<SP_KIND(Sum, V)>> || is_same<Folds, Single<SP_KIND(Min, V)>> ||
-                        is_same<Folds, Single<SP_KIND(Max, V)>>);
+    constexpr bool has_plain_copy = (is_float<V> && is_same<Folds, Single<SP_KIND(Sum, V)>>) ||
+                                    is_same<Folds, Single<SP_KIND(Min, F32)>> ||
+                                    is_same<Folds, Single<SP_KIND(Max, F32)>>;
     typename Folds::Memory memory;
     if (has_plain_copy && args.kept_count == 1 && !pieces.order)
         work_through_share<Folds, has_plain_copy>(args, pieces, memory);

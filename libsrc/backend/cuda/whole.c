@@ -6,7 +6,9 @@
 #include "backend/cuda/stream.h"
 #include "kernels/counts.h"
 #include "kernels/matrix.h"
-#include <stdlib.h> // TEMP
+
+/* Units of fewer steps than 2^this spend so long on their merges that a block takes only one. */
+enum { SHORT_UNIT_LEVELS = 3 };
 
 static int64_t resident_blocks(const sp_gpu *gpu, const sp_reduction *reduction) {
     return (int64_t)gpu->multiprocessors *
@@ -28,22 +30,13 @@ static int64_t items_in_a_step(const sp_reduction *reduction, sp_whole_family fa
     return family == SP_WHOLE_LINE ? sp_leaf_items(sp_kernel_type(reduction->value)) : SP_GENERAL_BATCH_ITEMS;
 }
 
-/* Sets the units and the levels of a kernel in ordered.cuh, and returns its blocks. Any give the same bits.
- */
+/* Sets the units and the levels of a kernel in ordered.cuh, and returns its blocks. */
 static int64_t cut_into_units(const sp_reduction *reduction, int64_t steps, int64_t resident,
                               sp_whole_args *args) {
-    int64_t most = sp_most_ordered_units(reduction->fold, sp_kernel_type(reduction->value));
-    if (getenv("X_BLOCKS"))
-        most = atoi(getenv("X_BLOCKS")); // TEMP
-    /* A unit of one step spends as long on its merges as on its items. */
-    for (; steps > (args->levels < (getenv("X_LEVELS") ? atoi(getenv("X_LEVELS")) : /* TEMP */ 1)
-                        ? sp_smaller(resident, most)
-                        : most);
-         args->levels++)
+    const int64_t most = sp_most_ordered_units(reduction->fold, sp_kernel_type(reduction->value));
+    for (; steps > (args->levels < SHORT_UNIT_LEVELS ? sp_smaller(resident, most) : most); args->levels++)
         steps = (steps + 1) / 2;
     args->units = (uint32_t)steps;
-    if (getenv("X_PARTS"))
-        return sp_smaller(steps, resident); // TEMP
     return sp_ceil_div(steps, sp_smaller(sp_ceil_div(steps, resident), SP_MOST_BLOCK_UNITS));
 }
 

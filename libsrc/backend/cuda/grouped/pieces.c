@@ -21,7 +21,8 @@ static void choose_chunks(const sp_launcher *launcher, int64_t most_cost, sp_pie
         sp_ceil_div(ITEMS_OVER_PARTIALS * (int64_t)launcher->partial_bytes, item_size);
     const int least =
         sp_ceil_log2(sp_larger(fewest_rows, 2 * (int64_t)SP_TILE_LEAVES * sp_leaf_items(route->value)));
-    if (plan->grouping == SP_BY_BOUNDS) {
+    /* Its input may have no end, so the kernel lengthens the chunks once it has seen the offsets. */
+    if (plan->custom) {
         pieces->chunk_bits = least;
         pieces->most_boundaries = (2 * CHUNKS_IN_A_SHARE * pieces->workers) + 1;
         return;
