@@ -24,9 +24,9 @@ struct Team {
     SP_INLINE int bit_at(int level) const {
         // The remainder of level / bits, from the bits that repeat with that period.
         constexpr U32 one = 1;
-        const U32 periods = bits == 5 ? 0x42108421 : (bits == 3 ? 0x49249249 : 0);
-        if (periods == 0)
+        if (bits != 3 && bits != 5)
             return 1 << (level & (bits - 1));
+        const U32 periods = bits == 5 ? 0x42108421 : 0x49249249;
         return 1 << (level - (31 - __clz(int(periods & ((one << level << 1) - 1)))));
     }
 };

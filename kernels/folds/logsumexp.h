@@ -42,9 +42,9 @@ SP_TABLE DecayTable decay_table = make_decay_table();
 
 #ifdef __CUDACC__
 // 1 / 13!, 1 / 12!, ..., 1 / 2!. In constant memory they cost no instructions.
-__constant__ F64 exp_series[] = {1.0 / 6227020800, 1.0 / 479001600, 1.0 / 39916800, 1.0 / 3628800,
-                                 1.0 / 362880,     1.0 / 40320,     1.0 / 5040,     1.0 / 720,
-                                 1.0 / 120,        1.0 / 24,        1.0 / 6,        1.0 / 2};
+static __constant__ F64 exp_series[] = {1.0 / 6227020800, 1.0 / 479001600, 1.0 / 39916800, 1.0 / 3628800,
+                                        1.0 / 362880,     1.0 / 40320,     1.0 / 5040,     1.0 / 720,
+                                        1.0 / 120,        1.0 / 24,        1.0 / 6,        1.0 / 2};
 
 // exp(-|gap|), and 0 for a NaN. Unlike exp() it has no branch, so a leaf's calls overlap.
 SP_INLINE F64 exp_of_minus(F64 gap) {

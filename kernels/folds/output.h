@@ -25,7 +25,8 @@ SP_INLINE U16 round_to_16_bits(F64 value, int fraction_bits) {
         asm("cvt.rn.f16.f32 %0, %1;" : "=h"(nearest) : "f"(sticky));
     else
         asm("cvt.rn.bf16.f32 %0, %1;" : "=h"(nearest) : "f"(sticky));
-    return is_nan(cut) ? U16(fraction_bits == 10 ? 0x7e00 : 0x7fc0) : nearest;
+    const U16 nan = fraction_bits == 10 ? 0x7e00 : 0x7fc0;
+    return is_nan(cut) ? nan : nearest;
 #else
     const U64 bits = bit_cast<U64>(value);
     const U64 sign = (bits >> 48) & 0x8000U;

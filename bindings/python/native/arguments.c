@@ -209,7 +209,7 @@ static const parameter parameters[] = {
 };
 
 enum { NUM_PARAMETERS = sizeof parameters / sizeof *parameters };
-_Static_assert((int)NUM_PARAMETERS <= (int)SP_MOST_PARAMETERS, "sp_arguments has room for all");
+_Static_assert(sizeof parameters <= SP_MOST_PARAMETERS * sizeof *parameters, "sp_arguments has room for all");
 
 static PyObject *rows; /* by name */
 

@@ -34,7 +34,8 @@ struct Ranking {
             bits ^= bits & top ? ~Bits(0) : top;
         else if constexpr (is_signed<V>)
             bits ^= top;
-        bits = is_nan(item) ? ~Bits(0) : (is_greatest ? bits : ~bits);
+        bits = is_greatest ? bits : ~bits;
+        bits = is_nan(item) ? ~Bits(0) : bits;
         if constexpr (sizeof(V) == 4)
             return (U64(bits) << 32) | (has_index ? ~U32(row) : 1);
         else
@@ -93,7 +94,7 @@ SP_INLINE void rank_round(const sp_grouped_args &args, const sp_extremes_args &m
             continue;
         U64 *traces = table + keys.groups + labels[i];
         const U64 trace =
-            is_nan(items[i]) && args.skip_nan ? trace_skipped_nan : (number == 0 ? trace_worst_item : 0);
+            is_nan(items[i]) && args.skip_nan ? trace_skipped_nan : trace_worst_item * (number == 0);
         if (trace == 0)
             raise_to(IsShared ? block_table + U32(labels[i]) : table + labels[i], number);
         else if (bests[i] == 0 && !(__ldcg(traces) & trace))

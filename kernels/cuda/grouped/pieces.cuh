@@ -145,6 +145,27 @@ SP_INLINE Turn share_out(Rows whole, int left, const Column<IsPlain> &column) {
             __shfl_sync(~0U, length, assigned.segment), lane_bits, steps};
 }
 
+// The same for any segments from `segment` on. A round ends before one that is cut. If that is its first, it
+// has one `chunk` of it, and `next_chunk` becomes the one after that in this share, or 0.
+template <int N, bool IsPlain>
+SP_INLINE Turn next_turn(const Share<N> &share, const Column<IsPlain> &column, I64 segment, Rows whole,
+                         int left, int &chunk, int &next_chunk) {
+    if (column.columns == 1 && !__any_sync(~0U, whole.end - whole.begin > N))
+        return {{min(left, warp_threads), lane(), 0, 1}, whole.begin, int(whole.end - whole.begin), 0, 1};
+    const U32 are_cut = __ballot_sync(~0U, share.is_cut(whole));
+    left = min(left, are_cut != 0 ? max(__ffs(int(are_cut)) - 1, 1) : warp_threads);
+    if (are_cut & 1) {
+        whole = {__shfl_sync(~0U, whole.begin, 0), __shfl_sync(~0U, whole.end, 0)};
+        const Rows own = share.own_chunks(whole, segment);
+        chunk = max(int(own.begin), next_chunk);
+        next_chunk = chunk + 1 < own.end ? chunk + 1 : 0;
+        // Where another offset is bad, the share may have no chunk.
+        whole.begin = own.begin < own.end ? whole.begin + (I64(chunk) << share.chunk_bits) : whole.end;
+        whole.end = min(whole.end, whole.begin + (I64(1) << share.chunk_bits));
+    }
+    return share_out<N>(whole, left, column);
+}
+
 template <bool IsPlain, class Folds>
 SP_INLINE void add_turn(Folds &folds, const char *column, const Turn &turn, int rows, const Team &team,
                         const U32 *order) {
@@ -214,9 +235,9 @@ SP_INLINE void work_through_share(const sp_grouped_args &args, const sp_pieces_a
     int next_chunk = 0; // of the first segment
 #pragma unroll 1
     for (Rows segments = find_segments(share, pieces, all_rows); segments.begin < segments.end;) {
-        int left = int(min(segments.end - segments.begin, I64(3 * warp_threads)));
+        const int left = int(min(segments.end - segments.begin, I64(3 * warp_threads)));
         const I64 examined = segments.begin + min(lane(), left - 1);
-        Rows whole = rows_of(pieces.offsets, examined);
+        const Rows whole = rows_of(pieces.offsets, examined);
         if (left == 3 * warp_threads)
             prefetch(static_cast<const char *>(pieces.offsets.first) +
                      ((examined + (2 * warp_threads)) * pieces.offsets.stride));
@@ -227,26 +248,8 @@ SP_INLINE void work_through_share(const sp_grouped_args &args, const sp_pieces_a
             return;
         }
 
-        Turn turn;
         int chunk = -1;
-        if (column.columns == 1 && !__any_sync(~0U, whole.end - whole.begin > size)) {
-            turn = {{min(left, warp_threads), lane(), 0, 1}, whole.begin, int(whole.end - whole.begin), 0, 1};
-        } else {
-            // A round ends before a segment that is cut. If that is its first, it has one chunk of it.
-            const U32 are_cut = __ballot_sync(~0U, share.is_cut(whole));
-            left = min(left, are_cut != 0 ? max(__ffs(int(are_cut)) - 1, 1) : warp_threads);
-            if (are_cut & 1) {
-                whole = {__shfl_sync(~0U, whole.begin, 0), __shfl_sync(~0U, whole.end, 0)};
-                const Rows own = share.own_chunks(whole, segments.begin);
-                chunk = max(int(own.begin), next_chunk);
-                next_chunk = chunk + 1 < own.end ? chunk + 1 : 0;
-                // Where another offset is bad, the share may have no chunk.
-                whole.begin =
-                    own.begin < own.end ? whole.begin + (I64(chunk) << share.chunk_bits) : whole.end;
-                whole.end = min(whole.end, whole.begin + (I64(1) << share.chunk_bits));
-            }
-            turn = share_out<size>(whole, left, column);
-        }
+        const Turn turn = next_turn(share, column, segments.begin, whole, left, chunk, next_chunk);
         const Assignment &assigned = turn.assigned;
         const bool is_assigned = column.exists && assigned.segment < assigned.taken;
         const Team team = {assigned.rank, turn.lane_bits, column.columns};

@@ -13,7 +13,7 @@
 namespace SP_TARGET {
 
 template <class V>
-inline constexpr int leaf_items = SP_LEAF_BYTES / (sizeof(V) <= 4 ? 4 : (sizeof(V) <= 8 ? 8 : 16));
+inline constexpr int leaf_items = sizeof(V) <= 4 ? SP_LEAF_BYTES / 4 : SP_LEAF_BYTES / (8 << (sizeof(V) > 8));
 
 // A bit for each slot that counts.
 struct Mask {

@@ -181,7 +181,7 @@ struct Leaves {
         // Streams this short are too much for the hardware, so the next tile is fetched from its start on.
         const bool fetches_tile = are_adjacent && tile_bytes <= most_prefetched_tile_bytes;
         Quarters quarters;
-        quarters.pace = fetches_tile ? 4 : 1;
+        quarters.pace = 1 + (3 * fetches_tile);
         quarters.turn = size_t(larger(row_bytes - lead_bytes, I64(0)));
         quarters.gap = skips_rows ? 0 : gap;
 
@@ -201,10 +201,8 @@ struct Leaves {
                         quarters.ahead[q] = fetches_tile ? quarters.rows[0] + tile_bytes +
                                                                (3 * I64(row) * row_bytes) + (64 * q)
                                                          : quarters.rows[q] + lead;
-                        if (own < count) {
-                            taken = smaller(taken, count - own);
-                            quarters.filled++;
-                        }
+                        taken = smaller(taken, own < count ? count - own : taken);
+                        quarters.filled += own < count;
                     }
                     join_quarters(quarters, taken * leaves.width, {leaves.terms, leaves.capacity},
                                   (row - first) * leaves.width);

@@ -352,7 +352,7 @@ struct Rows {
                 }
             }
             if constexpr (is_plain_sum && parts == 1) {
-                if (count <= few_items && limit - items >= I64(2 * few_items)) {
+                if (count <= few_items && limit - items >= 2 * I64(few_items)) {
                     one_leaf_items = 0;
                     keep(few_leaves(items, count));
                     continue;

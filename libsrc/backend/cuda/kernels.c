@@ -66,7 +66,7 @@ static const uint16_t route_kernels[EXACT_SUMS + 1][SP_TYPE_COUNT] = {
 
 #define TWIN_ROW(F, V) [SP_FOLD_##F][SP_TYPE_##V] = ID_tiles_twin_##F##_##V,
 #define TWIN_ROWS(F) SP_TWINS_##F(TWIN_ROW)
-static const uint16_t twin_kernels[SP_FOLD_COUNT][SP_TYPE_COUNT] = {SP_FOLDS(TWIN_ROWS)};
+static const uint16_t twin_kernels[ANY_FOLDS + 1][SP_TYPE_COUNT] = {SP_FOLDS(TWIN_ROWS)};
 
 /* What one GPU has loaded. A kernel is constant once it is ready, so a warm call takes no lock. */
 typedef struct loaded {

@@ -24,7 +24,7 @@ static void choose_chunks(const sp_launcher *launcher, int64_t most_cost, sp_pie
     /* Its input may have no end, so the kernel lengthens the chunks once it has seen the offsets. */
     if (plan->custom) {
         pieces->chunk_bits = least;
-        pieces->most_boundaries = (2 * CHUNKS_IN_A_SHARE * pieces->workers) + 1;
+        pieces->most_boundaries = (pieces->workers * 2 * CHUNKS_IN_A_SHARE) + 1;
         return;
     }
     const int balanced = sp_ceil_log2((most_cost / pieces->workers / CHUNKS_IN_A_SHARE) + 1) - 1;

@@ -95,6 +95,7 @@ void sp_tiles_choose(const sp_grouped *grouped, sp_route *route) {
             }
         }
     }
+    // NOLINTNEXTLINE(clang-analyzer-core.BitwiseShift): a logarithm of a count is not negative
     route->lanes = 1 << lane_bits;
     route->columns = SP_WARP_THREADS >> lane_bits;
     if (route->is_short) {

@@ -139,7 +139,7 @@ static void an_empty_output_takes_no_kernel(void) {
 }
 
 static void lanes_suit_the_width(void) {
-    const int64_t widths[] = {2, 3, 8, 32, 100};
+    const int widths[] = {2, 3, 8, 32, 100};
     for (size_t i = 0; i < sizeof widths / sizeof *widths; i++) {
         PLAN({ITEMS / widths[i], widths[i]}, .axes = 2);
         CHECK(widths[i] <= 8 ? route->family == SP_FAMILY_PACKED_ROWS : route->is_short && route->lanes <= 8);
