@@ -43,8 +43,8 @@ SP_INLINE void hide_from_hoisting(V (&values)[N]) {
     auto *parts = reinterpret_cast<Part *>(values);
     SP_UNROLL
     for (int i = 0; i < int(N * sizeof(V) / sizeof(Part)); i++) {
-        if constexpr (is_same<Part, F32>) // NOLINT(bugprone-branch-clone): the constraints differ
-            asm volatile("" : "+f"(parts[i]));
+        if constexpr (is_same<Part, F32>)
+            asm volatile("" : "+f"(parts[i])); // NOLINT(bugprone-branch-clone): the constraints differ
         else if constexpr (is_same<Part, F64>)
             asm volatile("" : "+d"(parts[i]));
         else if constexpr (sizeof(Part) == 4)
