@@ -466,7 +466,10 @@ typedef enum streampol_dtype_code {
     STREAMPOL_DTYPE_STRUCT = 3,  /* 8, with the struct's size in `lanes`; for custom ops */
     STREAMPOL_DTYPE_BFLOAT = 4,  /* 16 */
     STREAMPOL_DTYPE_COMPLEX = 5, /* 64, 128 */
-    STREAMPOL_DTYPE_BOOL = 6     /* 8; any byte but zero is true */
+    STREAMPOL_DTYPE_BOOL = 6,    /* 8; any byte but zero is true */
+    /* 8 bits each. Results are float32, but for min and max, which alone can write these types. */
+    STREAMPOL_DTYPE_FLOAT8_E4M3FN = 10,
+    STREAMPOL_DTYPE_FLOAT8_E5M2 = 12
 } streampol_dtype_code;
 
 /* The layout of DLPack's DLDataType. */
@@ -554,6 +557,8 @@ typedef enum streampol_op {
     STREAMPOL_OP_BIT_AND = 15,
     STREAMPOL_OP_BIT_OR = 16,
     STREAMPOL_OP_BIT_XOR = 17,
+    STREAMPOL_OP_COUNT = 18,  /* the items that are not left out */
+    STREAMPOL_OP_ABSMAX = 19, /* the largest magnitude, or 0 */
     STREAMPOL_OP_32_BITS = 0x7fffffff
 } streampol_op;
 
@@ -564,8 +569,14 @@ typedef enum streampol_op {
 
 typedef enum streampol_reduce_flag {
     STREAMPOL_REDUCE_SKIP_NAN = 1, /* leave out every item that is NaN or has a NaN part */
-    STREAMPOL_REDUCE_EXACT = 2,    /* sum, mean and norm1: the true result, rounded once */
-    STREAMPOL_REDUCE_LIST = 4      /* the inputs follow the rules for a list, even if there is just one */
+    STREAMPOL_REDUCE_EXACT = 2,    /* sum, mean, norm1 and norm2: the true result, rounded once */
+    STREAMPOL_REDUCE_LIST = 4,     /* the inputs follow the rules for a list, even if there is just one */
+    STREAMPOL_REDUCE_EACH = 8,     /* a list's arrays have a result each, in a one-dimensional output */
+    /* With STREAMPOL_OP_LOGSUMEXP alone: the output has the input's shape, and gets exp(item - result), or
+     * the logarithm of that. A row that is in no segment or has a negative key gets 0, or -inf. The only
+     * other options are `axes`, `offsets`, `keys`, `num_keys`, `sorted_keys` and `scratch`. */
+    STREAMPOL_REDUCE_SOFTMAX = 16,
+    STREAMPOL_REDUCE_LOG_SOFTMAX = 32
 } streampol_reduce_flag;
 
 typedef struct streampol_reduce_options {
@@ -574,12 +585,13 @@ typedef struct streampol_reduce_options {
     const int64_t *num_items; /* NULL: all. Else the first items of a 1-D or C-contiguous input */
     /* NULL, or a host array of one item, copied at once: before any wait, so queued work must not be
      * writing it. It is one more item, ahead of the others: arg ops give -1 where it wins. For
-     * count_nonzero it is the count to start from. */
+     * count and count_nonzero it is the count to start from. Its weight is 1. */
     const streampol_array *h_init;
     double ddof; /* var and std divide by the number of items less this */
 
-    /* At most one of `num_items`, `axes`, `offsets` and `keys` may be set. With none, the output is any
-     * array of one item. h_init joins each result. */
+    /* At most one of `num_items`, `axes`, `offsets` and `keys` may be set, except that the last two take one
+     * axis to divide in place of axis 0. With none, the output is any array of one item. h_init joins each
+     * result. */
 
     /* The axes to reduce, of which there may be none; -1 is the last. The output has the input's shape,
      * with those axes left out or of extent 1. Arg ops count in C order over the reduced axes. */
@@ -605,6 +617,28 @@ typedef struct streampol_reduce_options {
      * is not at a multiple of STREAMPOL_SCRATCH_ALIGNMENT, or overlaps an array of the call. */
     void *scratch;
     size_t scratch_size;
+
+    /* The number of results by keys, or by a custom op's bounds. NULL: as the output or `sorted_keys` has it.
+     * With neither, for keys on the host, it is what streampol_count_keys gives. That reads them as a host
+     * call with no stream does, so first synchronize any other stream that writes them. */
+    const int64_t *num_keys;
+    /* NULL, or what streampol_sort_keys has made of these very `keys`. It saves time, and changes no bit. */
+    const streampol_array *sorted_keys;
+
+    /* The next three are for one input, with built-in ops and without `num_items`. */
+
+    /* With `offsets` or `keys`: integers that name rows of the input. The call reduces those rows, in that
+     * order, and the other operands and the arg ops count them. One outside the input is like a bad key. */
+    const streampol_array *index;
+    /* Bools that broadcast to the input. An item whose bool is false is left out, though arg ops count it. */
+    const streampol_array *where;
+    /* For sum, mean, var, std and logsumexp. They have the input's dimensions, of which some may have extent
+     * 1, or else just those that are reduced. The result's type follows from that of item * weight. */
+    const streampol_array *weights;
+
+    /* NULL, or a pointer for each op: NULL, or a host array of one item, copied at once. It is the result
+     * where no item is left. */
+    const streampol_array *const *fills;
 } streampol_reduce_options;
 
 typedef struct streampol_plan streampol_plan;
@@ -636,10 +670,10 @@ STREAMPOL_API streampol_status streampol_promote_dtypes(streampol_dtype a, strea
  *   another operand, operands on different devices, or min, max or an arg op over no items and with no
  *   h_init. An empty segment or key is no error: it gets the op's identity.
  *
- * Offsets that decrease or leave the input, and keys past the output, are STREAMPOL_ERROR_VALUE too, and
- * never touch memory outside the arrays. Queued work finds them only when it runs, and gives a deferred
- * error. It then spoils every result: a float is NaN, a signed integer the least of its type, an unsigned one
- * the greatest, a bool false, and a struct has all its bits set. */
+ * Offsets that decrease or leave the input, keys past the output and bad indices are STREAMPOL_ERROR_VALUE
+ * too, and never touch memory outside the arrays. Queued work finds them only when it runs, and gives a
+ * deferred error. It then spoils every result: a float is NaN, a signed integer the least of its type, an
+ * unsigned one the greatest, a bool false, and a struct has all its bits set. */
 STREAMPOL_API streampol_status streampol_reduce_into(const streampol_array *in, const streampol_array *out,
                                                      streampol_op op, const streampol_reduce_options *options,
                                                      streampol_stream *stream);
@@ -795,10 +829,6 @@ typedef struct streampol_output_options {
     /* NULL, or a type for each op. All zero is the default: streampol_result_dtype of the inputs' common
      * type, or a custom op's `value_type`, else its input's type. */
     const streampol_dtype *dtypes;
-    /* The rows of an output by keys, or by a custom op's bounds. For keys on the host, NULL is the largest
-     * key plus one. That reads them as a host call with no stream does, so first synchronize any other stream
-     * that writes them. */
-    const int64_t *num_keys;
 } streampol_output_options;
 
 /* Describes the outputs to allocate. Each of the `num_ops` entries of `outs` is in C order and lacks only its
@@ -824,6 +854,38 @@ STREAMPOL_API streampol_status streampol_reduce_get_scratch_size(
     const streampol_array *ins, size_t num_ins, const streampol_array *outs, const streampol_op *ops,
     size_t num_ops, streampol_custom_op *custom, const streampol_reduce_options *options, size_t *size);
 
+/* ---- Groups ---------------------------------------------------------------------------------- */
+
+/* These take one-dimensional arrays of integers on one device, and `stream` as streampol_reduce_into does. */
+
+/* The largest key plus one, or 0. It waits for the stream, so it cannot be captured in a CUDA graph.
+ * STREAMPOL_ERROR_VALUE: that is over 2^28 and over 16 for each key, so they are ids that need numbering. */
+STREAMPOL_API streampol_status streampol_count_keys(const streampol_array *keys, int64_t *num_keys,
+                                                    streampol_stream *stream);
+
+/* Numbers the distinct `ids` from 0, in rising order, and writes each one's number to `keys`: as many
+ * adjacent int64. It waits as streampol_count_keys does, and they are written when it returns. */
+STREAMPOL_API streampol_status streampol_number_ids(const streampol_array *ids, const streampol_array *keys,
+                                                    int64_t *num_keys, streampol_stream *stream);
+
+/* The caller's arrays, which streampol_sort_keys fills. The items of each are adjacent. */
+typedef struct streampol_groups {
+    size_t size;
+    const streampol_array *counts; /* an int64 for each possible key: the rows that have it */
+    /* As many as `keys` and `counts` together and 2 more: int32 on a GPU, and int64 on the host. What they
+     * hold is private to this version of the library. They must not change while calls use them. */
+    const streampol_array *sorted_keys;
+    /* NULL, or one for each count. It gets the item of `row_ids` in that key's first row, in the same type,
+     * and 0 for a key with no rows. Without `row_ids` it gets the key itself, as an int64. */
+    const streampol_array *ids;
+    const streampol_array *row_ids; /* NULL, or one for each row. It is only read. */
+} streampol_groups;
+
+/* Sorts `keys` once, for any number of later reductions. A key past `counts` is a bad key here, and again in
+ * each of those. On a GPU it takes fewer than 2^32 rows and keys, and can be captured in a CUDA graph. */
+STREAMPOL_API streampol_status streampol_sort_keys(const streampol_array *keys,
+                                                   const streampol_groups *groups, streampol_stream *stream);
+
 /* ---- Accumulators ---------------------------------------------------------------------------- */
 
 /* An array of exact running sums. No order of additions and merges, and no device, changes a bit.
@@ -848,8 +910,8 @@ STREAMPOL_API streampol_status streampol_accumulator_get_shape(const streampol_a
                                                                const int64_t **shape, size_t *ndim);
 
 /* Adds real items, as an exact sum with these options would into an output of the accumulator's shape.
- * There may be no h_init or scratch. Once queued work has met a bad offset or key, every call that reads the
- * accumulator is STREAMPOL_ERROR_VALUE. A read that was queued before that gives NaNs. */
+ * There may be no h_init, weights, fills or scratch. Once queued work has met a bad offset or key, every call
+ * that reads the accumulator is STREAMPOL_ERROR_VALUE. A read that was queued before that gives NaNs. */
 STREAMPOL_API streampol_status streampol_accumulator_add(streampol_accumulator *accumulator,
                                                          const streampol_array *in,
                                                          const streampol_reduce_options *options,

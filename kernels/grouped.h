@@ -16,12 +16,30 @@ typedef enum sp_grouping {
     SP_BY_LIST     /* all the items of all `parts`, of which there is one at least */
 } sp_grouping;
 
-/* The offsets or the keys. Nobody has looked at their values: a back end must, before it trusts one. */
+/* The offsets, the keys or the index. Nobody has looked at their values: a back end must, before it trusts
+ * one. */
 typedef struct sp_labels {
     const void *first;
     int64_t stride; /* in bytes */
     sp_type type;   /* any integer type */
 } sp_labels;
+
+/* An array that has an item for each of the input's. */
+typedef struct sp_companion {
+    void *first; /* beside `in`; NULL if the call has none, or no items */
+    sp_type type;
+    int64_t reduced[STREAMPOL_MAX_DIMS], kept[STREAMPOL_MAX_DIMS]; /* its strides along those, in bytes */
+} sp_companion;
+
+enum { SP_WHERE, SP_WEIGHTS, SP_SHARES /* a softmax's output */, SP_COMPANIONS };
+
+/* What streampol_sort_keys writes beside the counts, which are its plan's output. */
+typedef struct sp_sorting {
+    void *sorted;      /* NULL in any other plan */
+    void *ids;         /* may be NULL */
+    sp_labels row_ids; /* `first` may be NULL */
+    int32_t id_size;
+} sp_sorting;
 
 /* One array of a list. It has items. */
 typedef struct sp_part {
@@ -39,6 +57,7 @@ typedef struct sp_output {
     sp_finish finish;                    /* `out` is the result of group 0 at the start of `kept` */
     int64_t group_stride;                /* in bytes, as are the next */
     int64_t strides[STREAMPOL_MAX_DIMS]; /* one for each dimension of `kept` */
+    int64_t fill[2];                     /* an item of the output's type */
 } sp_output;
 
 /* How a GPU goes about it. The planner chooses, and the kernels' files explain. */
@@ -47,6 +66,7 @@ typedef enum sp_family {
     SP_FAMILY_PACKED_ROWS,
     SP_FAMILY_PACKED_COLUMNS,
     SP_FAMILY_PIECES,  /* by keys, after a sort */
+    SP_FAMILY_ROWS,    /* the same, for wide rows that are gathered or weighted */
     SP_FAMILY_BINS,    /* sums by keys */
     SP_FAMILY_EXTREMES /* min, max and the arg ops by keys */
 } sp_family;
@@ -58,6 +78,7 @@ typedef struct sp_route {
     sp_type value;          /* the type that the kernel works in */
     bool exact;             /* it adds with no rounding */
     bool is_for_any;        /* its kernel is the one for any folds */
+    bool has_operands;      /* it loads through load/operands.cuh */
     bool has_twins;         /* each "result" is two adjacent ones, and each "item" too */
     int32_t columns, lanes; /* results that a warp works on, and lanes for each */
     /* For tiles. */
@@ -85,6 +106,15 @@ typedef struct sp_grouped {
 
     sp_labels labels; /* `groups` + 1 offsets, or a key for each row */
     int64_t groups;   /* segments or keys, perhaps 0; otherwise 1 */
+    /* NULL, or the keys' sort: `groups` + 1 offsets, a spare place, and the rows that they divide. After a
+     * bad key the first offset is -1. */
+    const void *sorted;
+    sp_sorting sorting;
+
+    /* Unless `first` is NULL, row i of `reduced` is row index[i] of the `source_rows` at `in`. */
+    sp_labels index;
+    int64_t source_rows;
+    sp_companion companions[SP_COMPANIONS];
 
     /* The plan's memory: a back end that runs later copies them. */
     const sp_part *parts;
@@ -96,5 +126,21 @@ typedef struct sp_grouped {
     int32_t num_routes, num_outputs;
     sp_output outputs[STREAMPOL_MAX_OPS];
 } sp_grouped;
+
+/* Whether the items are more than a walk over `in`. */
+static inline bool sp_has_operands(const sp_grouped *plan) {
+    return plan->index.first || plan->companions[SP_WHERE].first || plan->companions[SP_WEIGHTS].first;
+}
+
+static inline bool sp_is_softmax(const sp_grouped *plan) {
+    return plan->companions[SP_SHARES].first;
+}
+
+#ifndef __cplusplus
+/* The bytes that a copy needs. */
+static inline size_t sp_grouped_size(const sp_grouped *plan) {
+    return offsetof(sp_grouped, outputs) + ((size_t)plan->num_outputs * sizeof(sp_output));
+}
+#endif
 
 #endif

@@ -14,14 +14,18 @@
  * For axes, segments and lists, a GPU has a kernel of each family for each of SP_VALUE_TYPES, which learns
  * the folds and the item type when it runs. SP_GROUPED_<fold>(X) lists the pairs that also have quicker ones
  * of their own, for a call with that fold alone. SP_TWINS_<fold>(X) lists those that also have them for two
- * adjacent results of narrow items at a time. */
+ * adjacent results of narrow items at a time.
+ *
+ * With `where`, weights, an index or float8 items, a call works in float32 or one of the widest types, whose
+ * kernels for any folds can also load those. The weighted folds have such kernels in SP_WEIGHTED_TYPES. */
 #ifndef SP_KERNELS_MATRIX_H
 #define SP_KERNELS_MATRIX_H
 
 /* clang-format off */
 #define SP_FOLDS(X) \
     X(Sum) X(Prod) X(Min) X(Max) X(ArgMin) X(ArgMax) X(Moments) X(Norm1) X(Norm2) X(LogSumExp) \
-    X(Nonzero) X(BitAnd) X(BitOr) X(BitXor)
+    X(Nonzero) X(AbsMax) X(BitAnd) X(BitOr) X(BitXor)
+#define SP_WEIGHTED_FOLDS(X) X(WeightedMean) X(WeightedMoments) X(WeightedLogSumExp)
 
 #define SP_ON_INTEGERS(X, F) \
     X(F, B8, U8) X(F, I8, I8) X(F, I16, I16) X(F, I32, I32) X(F, I64, I64) \
@@ -41,6 +45,7 @@
 #define SP_DIRECT_Norm2(X)     SP_ON_ALL(X, Norm2) X(Norm2, F32, F64)
 #define SP_DIRECT_LogSumExp(X) SP_ON_REALS(X, LogSumExp)
 #define SP_DIRECT_Nonzero(X)   SP_ON_ALL(X, Nonzero)
+#define SP_DIRECT_AbsMax(X)    SP_ON_ALL(X, AbsMax)
 #define SP_DIRECT_BitAnd(X)    SP_ON_INTEGERS(X, BitAnd)
 #define SP_DIRECT_BitOr(X)     SP_ON_INTEGERS(X, BitOr)
 #define SP_DIRECT_BitXor(X)    SP_ON_INTEGERS(X, BitXor)
@@ -60,6 +65,7 @@
 #define SP_WIDEST_Norm2(X)     SP_ON_WIDEST(X, Norm2)
 #define SP_WIDEST_LogSumExp(X) SP_ON_WIDEST_REALS(X, LogSumExp)
 #define SP_WIDEST_Nonzero(X)   SP_ON_WIDEST(X, Nonzero)
+#define SP_WIDEST_AbsMax(X)    SP_ON_WIDEST(X, AbsMax)
 #define SP_WIDEST_BitAnd(X)    SP_ON_WIDEST_INTEGERS(X, BitAnd)
 #define SP_WIDEST_BitOr(X)     SP_ON_WIDEST_INTEGERS(X, BitOr)
 #define SP_WIDEST_BitXor(X)    SP_ON_WIDEST_INTEGERS(X, BitXor)
@@ -79,6 +85,7 @@
 #define SP_LINE_Norm2(X)     SP_IN_REALS(X, Norm2) SP_IN_COMPLEX(X, Norm2)
 #define SP_LINE_LogSumExp(X) SP_IN_REALS(X, LogSumExp)
 #define SP_LINE_Nonzero(X)
+#define SP_LINE_AbsMax(X)
 #define SP_LINE_BitAnd(X)
 #define SP_LINE_BitOr(X)
 #define SP_LINE_BitXor(X)
@@ -96,6 +103,7 @@
 #define SP_GROUPED_Norm2(X)     SP_IN_FLOATS(X, Norm2)
 #define SP_GROUPED_LogSumExp(X) SP_IN_FLOATS(X, LogSumExp)
 #define SP_GROUPED_Nonzero(X)   X(Nonzero, I32) X(Nonzero, F32)
+#define SP_GROUPED_AbsMax(X)    X(AbsMax, F32)
 #define SP_GROUPED_BitAnd(X)
 #define SP_GROUPED_BitOr(X)
 #define SP_GROUPED_BitXor(X)
@@ -111,16 +119,20 @@
 #define SP_TWINS_Norm2(X)     X(Norm2, F32)
 #define SP_TWINS_LogSumExp(X)
 #define SP_TWINS_Nonzero(X)   X(Nonzero, I32)
+#define SP_TWINS_AbsMax(X)
 #define SP_TWINS_BitAnd(X)
 #define SP_TWINS_BitOr(X)
 #define SP_TWINS_BitXor(X)
 
 #define SP_VALUE_TYPES(X) X(I32) X(U32) X(I64) X(U64) X(F32) X(F64) X(C64) X(C128)
 #define SP_EXACT_TYPES(X) X(I64) X(U64) X(F32) X(F64) X(C128)
+#define SP_WEIGHTED_TYPES(X) X(F32) X(F64) X(C128)
 
 /* Whether an sp_fold works in an sp_type. */
 #define SP_TAKES(fold, value) \
-    ((fold) >= SP_FOLD_BitAnd ? (value) < SP_TYPE_F16 : (fold) != SP_FOLD_LogSumExp || (value) < SP_TYPE_C64)
+    ((fold) >= SP_FOLD_BitAnd && (fold) <= SP_FOLD_BitXor \
+         ? (value) < SP_TYPE_F16 \
+         : ((fold) != SP_FOLD_LogSumExp && (fold) != SP_FOLD_WeightedLogSumExp) || (value) < SP_TYPE_C64)
 /* clang-format on */
 
 #include "kernels/reduction.h"

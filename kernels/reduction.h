@@ -20,6 +20,8 @@ typedef enum sp_type { // NOLINT(cert-int09-c,readability-enum-initial-value): t
     SP_TYPE_U64,
     SP_TYPE_F16,
     SP_TYPE_BF16,
+    SP_TYPE_E4M3, /* float8 */
+    SP_TYPE_E5M2,
     SP_TYPE_F32,
     SP_TYPE_F64,
     SP_TYPE_C64,
@@ -27,6 +29,8 @@ typedef enum sp_type { // NOLINT(cert-int09-c,readability-enum-initial-value): t
     SP_TYPE_COUNT,
     SP_TYPE_STRUCT = SP_TYPE_COUNT /* of any size; only a custom op takes one */
 } sp_type;
+
+#define SP_IS_FLOAT8(type) ((type) == SP_TYPE_E4M3 || (type) == SP_TYPE_E5M2)
 
 /* A fold is one pass over the items. Ops that differ only in their finish share one. */
 typedef enum sp_fold { // NOLINT(cert-int09-c,readability-enum-initial-value): the custom one follows the
@@ -41,16 +45,26 @@ typedef enum sp_fold { // NOLINT(cert-int09-c,readability-enum-initial-value): t
     SP_FOLD_Norm1,
     SP_FOLD_Norm2,
     SP_FOLD_LogSumExp,
-    SP_FOLD_Nonzero, /* any, all, count_nonzero */
+    SP_FOLD_Nonzero, /* any, all, count_nonzero, count */
+    SP_FOLD_AbsMax,
     SP_FOLD_BitAnd,
     SP_FOLD_BitOr,
     SP_FOLD_BitXor,
     SP_FOLD_COUNT,
-    SP_FOLD_Custom = SP_FOLD_COUNT
+    SP_FOLD_Custom = SP_FOLD_COUNT,
+    /* These take each item with its weight. A weighted sum is the Sum of their products. */
+    SP_FOLD_WeightedMean,
+    SP_FOLD_WeightedMoments,
+    SP_FOLD_WeightedLogSumExp,
+    SP_FOLD_ExactProducts /* an exact weighted sum or mean, or an exact norm2 */
 } sp_fold;
 
-/* In place of an op in an exact call's finish: `out` is an accumulator's state, which the items join. */
-enum { SP_OP_ACCUMULATE = 255 };
+/* In place of an op in a finish. */
+enum {
+    SP_OP_SOFTMAX = 253, /* for LogSumExp: `out` is a complex number, which holds a Normalizer */
+    SP_OP_LOG_SOFTMAX,
+    SP_OP_ACCUMULATE /* for an exact sum: `out` is an accumulator's state, which the items join */
+};
 
 /* Turns a fold's state into the caller's result. */
 typedef struct sp_finish {
@@ -67,6 +81,7 @@ typedef struct sp_finish {
      * all, not even skipped ones, is finished with `has_init` set. */
     bool init_is_identity;
     bool skips_nan; /* then var and std with no degrees of freedom are NaN, as in NumPy's nanvar */
+    bool has_fill;  /* its output has one, which a group gets if no item is left */
 } sp_finish;
 
 typedef struct sp_dim {

@@ -28,7 +28,9 @@ SP_SPOIL_FUNCTION int sp_spoiled_size(int type) {
     switch (type) {
     case SP_TYPE_B8:
     case SP_TYPE_I8:
-    case SP_TYPE_U8: return 1;
+    case SP_TYPE_U8:
+    case SP_TYPE_E4M3:
+    case SP_TYPE_E5M2: return 1;
     case SP_TYPE_I16:
     case SP_TYPE_U16:
     case SP_TYPE_F16:
@@ -39,6 +41,12 @@ SP_SPOIL_FUNCTION int sp_spoiled_size(int type) {
     case SP_TYPE_C128: return 16;
     default: return 8;
     }
+}
+
+/* What stands in for the result of no items. */
+SP_SPOIL_FUNCTION void sp_store_fill(void *out, int size, const int64_t *fill) {
+    for (int i = 0; i < size; i++)
+        ((unsigned char *)out)[i] = (unsigned char)(fill[i / 8] >> (i % 8 * 8));
 }
 
 /* The result of a built-in op. An accumulator's state becomes that of a NaN, in its canonical form. */

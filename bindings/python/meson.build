@@ -16,7 +16,7 @@ native_source = files(
     'native/common.c',
     'native/contents.c',
     'native/entry.c',
-    'native/h_init.c',
+    'native/numbers.c',
     'native/launch.c',
     'native/module.c',
     'native/operand.c',

@@ -50,7 +50,7 @@ struct Kind {
 template <sp_fold Code>
 inline constexpr bool ignores_zeros =
     Code == SP_FOLD_Sum || Code == SP_FOLD_Norm1 || Code == SP_FOLD_Norm2 || Code == SP_FOLD_Nonzero ||
-    Code == SP_FOLD_BitOr || Code == SP_FOLD_BitXor;
+    Code == SP_FOLD_AbsMax || Code == SP_FOLD_BitOr || Code == SP_FOLD_BitXor || SP_IS_WEIGHTED(Code);
 
 // A value for the empty slots that leaves the result as it is, so that the fold's unrolled `of` still serves.
 template <sp_fold Code, class V, int N>

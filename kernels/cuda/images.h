@@ -11,6 +11,7 @@
 #define SP_IMAGES \
     SP_FOLDS(SP_WHOLE_IMAGE) SP_IMAGE(exact) \
     SP_FOLDS(SP_GROUPED_IMAGE) SP_VALUE_TYPES(SP_GROUPED_IMAGE) SP_GROUPED_IMAGE(exact) \
+    SP_IMAGE(weighted) SP_IMAGE(products) SP_IMAGE(rows) SP_IMAGE(row_slots) SP_IMAGE(softmax) SP_IMAGE(groups) \
     SP_IMAGE(states) SP_IMAGE(delay) SP_IMAGE(upload) SP_IMAGE(sort) SP_IMAGE(bins) SP_IMAGE(extremes) \
     SP_IMAGE(labels)
 /* clang-format on */

@@ -17,25 +17,30 @@ enum {
 /* These take an sp_fold, and the sp_type that a kernel works in: one of 32 bits or more. */
 
 #define SP_IS_32_BIT_INTEGER(value) ((value) == SP_TYPE_I32 || (value) == SP_TYPE_U32)
+#define SP_IS_WEIGHTED(fold) ((fold) >= SP_FOLD_WeightedMean && (fold) <= SP_FOLD_WeightedLogSumExp)
 #define SP_HAS_SQUARES(fold) ((fold) == SP_FOLD_Moments || (fold) == SP_FOLD_Norm2)
 
 /* Whether the result's bits depend on the order of the merges. Complex numbers may tie and yet differ. */
-#define SP_IS_ORDERED(fold, value)                                                            \
-    ((fold) == SP_FOLD_LogSumExp || (SP_HAS_SQUARES(fold) && !SP_IS_32_BIT_INTEGER(value)) || \
-     ((value) >= SP_TYPE_F32 &&                                                               \
-      ((fold) == SP_FOLD_Sum || (fold) == SP_FOLD_Prod || (fold) == SP_FOLD_Norm1)) ||        \
+#define SP_IS_ORDERED(fold, value)                                                     \
+    ((fold) == SP_FOLD_LogSumExp || SP_IS_WEIGHTED(fold) ||                            \
+     (SP_HAS_SQUARES(fold) && !SP_IS_32_BIT_INTEGER(value)) ||                         \
+     ((value) >= SP_TYPE_F32 &&                                                        \
+      ((fold) == SP_FOLD_Sum || (fold) == SP_FOLD_Prod || (fold) == SP_FOLD_Norm1)) || \
      ((value) >= SP_TYPE_C64 && ((fold) == SP_FOLD_Min || (fold) == SP_FOLD_Max)))
 
 /* A bound on the size of the fold's state, in words of 8 bytes. The kernels assert it. */
-#define SP_STATE_WORDS(fold, value)                                                          \
-    ((fold) == SP_FOLD_Moments ? ((value) >= SP_TYPE_C64   ? 10                              \
-                                  : (value) == SP_TYPE_F32 ? 3                               \
-                                                           : 5)                              \
-     : (value) >= SP_TYPE_C64  ? 4                                                           \
-     : (fold) == SP_FOLD_Min || (fold) == SP_FOLD_Max || (fold) >= SP_FOLD_Nonzero ||        \
-             ((value) == SP_TYPE_F32 &&                                                      \
-              ((fold) == SP_FOLD_Sum || (fold) == SP_FOLD_Norm1 || (fold) == SP_FOLD_Norm2)) \
-         ? 1                                                                                 \
+#define SP_STATE_WORDS(fold, value)                                                                    \
+    ((fold) == SP_FOLD_WeightedMean        ? 2 << ((value) >= SP_TYPE_F64) << ((value) >= SP_TYPE_C64) \
+     : (fold) == SP_FOLD_WeightedMoments   ? 5 << ((value) >= SP_TYPE_C64)                             \
+     : (fold) == SP_FOLD_WeightedLogSumExp ? 2                                                         \
+     : (fold) == SP_FOLD_Moments           ? ((value) >= SP_TYPE_C64   ? 10                            \
+                                              : (value) == SP_TYPE_F32 ? 3                             \
+                                                                       : 5)                            \
+     : (value) >= SP_TYPE_C64              ? 4                                                         \
+     : (fold) == SP_FOLD_Min || (fold) == SP_FOLD_Max || (fold) >= SP_FOLD_Nonzero ||                  \
+             ((value) == SP_TYPE_F32 &&                                                                \
+              ((fold) == SP_FOLD_Sum || (fold) == SP_FOLD_Norm1 || (fold) == SP_FOLD_Norm2))           \
+         ? 1                                                                                           \
          : 2)
 
 static inline sp_type sp_kernel_type(sp_type value) {

@@ -46,6 +46,10 @@ nvcc_command = [
     nvcc_targets,
     ['-MD', '-MF', '@DEPFILE@', '-o', '@OUTPUT@', '@INPUT@'],
 ]
+# This takes a fifth off the wheel. An older nvcc would need a newer driver for it than it otherwise does.
+if gpu_architectures.length() > 1 and nvcc.version().version_compare('>=13.0')
+    nvcc_command += '--compress-mode=size'
+endif
 if get_option('werror')
     nvcc_command += '--Werror=all-warnings'
 endif
@@ -61,8 +65,9 @@ endforeach
 foreach fold : run_command(read_matrix, 'SP_FOLDS', check: true).stdout().split()
     images += [[fold, 'whole.cu', '-DSP_FOLD=' + fold], ['grouped_' + fold, 'grouped/kernels.cu', '-DSP_FOLD=' + fold]]
 endforeach
+images += [['softmax', 'softmax/softmax.cu', []], ['groups', 'groups/groups.cu', []]]
 images += [['delay', 'delay.cu', []], ['exact', 'exact/whole.cu', []], ['states', 'exact/states.cu', []]]
-foreach name : ['upload', 'sort', 'bins', 'extremes', 'labels']
+foreach name : ['weighted', 'products', 'rows', 'row_slots', 'upload', 'sort', 'bins', 'extremes', 'labels']
     images += [[name, f'grouped/@name@.cu', []]]
 endforeach
 

@@ -116,7 +116,7 @@ SP_INLINE typename Fold::State state_of_bools(const Batch<B8> &batch, IndexOf in
         return {trues, trues};
     } else if constexpr (is_same<Fold, BitXor<U8>>) {
         return trues % 2;
-    } else if constexpr (is_same<Fold, Max<U8>> || is_same<Fold, BitOr<U8>>) {
+    } else if constexpr (is_same<Fold, Max<U8>> || is_same<Fold, AbsMax<U8>> || is_same<Fold, BitOr<U8>>) {
         return trues > 0;
     } else {
         static_assert(is_same<Fold, Min<U8>> || is_same<Fold, BitAnd<U8>> || is_same<Fold, Prod<U8>>);

@@ -78,7 +78,6 @@ struct Running {
         }
     }
 
-private:
     SP_INLINE void add(const Digits &term) {
         reach(term.limb, term.limb + 3);
         I64 carry = add_to_digit(term.limb, term.low);

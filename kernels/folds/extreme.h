@@ -1,4 +1,4 @@
-// Min, Max, ArgMin and ArgMax. NaN beats every number, and complex numbers compare part by part.
+// Min, Max, ArgMin, ArgMax and AbsMax. NaN beats every number, and complex numbers compare part by part.
 #ifndef SP_KERNELS_FOLDS_EXTREME_H
 #define SP_KERNELS_FOLDS_EXTREME_H
 
@@ -72,8 +72,11 @@ struct Extreme {
             const C128 best = with_init(item, C128{finish.init_real, finish.init_imag}, count, finish);
             store_float(finish, best.real, best.imag);
         } else {
-            store_float(finish,
-                        with_init(count > 0 ? F64(state) : F64(NAN), finish.init_real, count, finish));
+            const F64 best = with_init(count > 0 ? F64(state) : F64(NAN), finish.init_real, count, finish);
+            if constexpr (is_float<V>)
+                store_any_float(finish, best);
+            else
+                store_float(finish, best);
         }
     }
 
@@ -143,6 +146,26 @@ private:
             return Best::beats(convert<C128>(value), C128{finish.init_real, finish.init_imag});
         else
             return Best::beats(F64(value), finish.init_real);
+    }
+};
+
+template <class V>
+struct AbsMax {
+    using Value = V;
+    // A complex item's magnitude is the same in a kernel that widens it.
+    using State = decltype(magnitude(Choose<is_complex<V>, C128, V>()));
+    using Best = Order<true>;
+
+    SP_INLINE static State identity() { return 0; }
+    template <int N, class IndexOf>
+    SP_INLINE static State of(const V (&items)[N], IndexOf /*index_of*/) {
+        return tree<N>([&](int i) { return magnitude(convert<Choose<is_complex<V>, C128, V>>(items[i])); },
+                       Best());
+    }
+    SP_INLINE static State merge(State a, State b) { return Best()(a, b); }
+    SP_INLINE static void finish(State state, U64 /*count*/, const sp_finish &finish) {
+        const F64 init = is_complex<V> ? hypot(finish.init_real, finish.init_imag) : fabs(finish.init_real);
+        store_float(finish, Best()(F64(state), init));
     }
 };
 

@@ -1,4 +1,4 @@
-// Nonzero (any, all, count_nonzero), BitAnd, BitOr and BitXor.
+// Nonzero (any, all, count_nonzero, count), BitAnd, BitOr and BitXor.
 #ifndef SP_KERNELS_FOLDS_LOGIC_H
 #define SP_KERNELS_FOLDS_LOGIC_H
 
@@ -24,7 +24,7 @@ struct Nonzero {
         else if (finish.op == STREAMPOL_OP_ALL)
             store_integer(finish, state == count && (init || !finish.has_init));
         else
-            store_integer(finish, state + integer_init(finish));
+            store_integer(finish, (finish.op == STREAMPOL_OP_COUNT ? count : state) + integer_init(finish));
     }
 
 private:

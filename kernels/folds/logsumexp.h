@@ -103,6 +103,20 @@ SP_INLINE F64 log_of_one_plus(F64 x) {
     return log(sum) + bit_cast<F64>(bit_cast<U64>(x - (sum - 1)) & is_small);
 }
 
+// What a softmax needs of a result's items. An item's share is exp(item - peak) * scale. For the logarithm of
+// that, `scale` is subtracted from item - peak. The peak stands apart, since a large one would swallow the
+// rest.
+template <class Float>
+struct alignas(2 * sizeof(Float)) Normalizer {
+    Float peak, scale;
+
+    // From LogSumExp's state.
+    SP_INLINE static Normalizer of(F64 peak, F64 sum, int op) {
+        const F64 scale = op == SP_OP_SOFTMAX ? 1 / (1 + sum) : log_of_one_plus(sum);
+        return {Float(peak), isfinite(peak) ? Float(scale) : Float(NAN)};
+    }
+};
+
 template <class V>
 struct LogSumExp {
     using Value = V;
@@ -134,6 +148,11 @@ struct LogSumExp {
     SP_INLINE static void finish(State state, U64 count, const sp_finish &finish) {
         using Wide = LogSumExp<F64>;
         Wide::State all = {count > 0 ? F64(state.peak) : lowest<F64>(), state.sum};
+        if (is_float<V> && finish.op != STREAMPOL_OP_LOGSUMEXP) {
+            const auto normalizer = Normalizer<F64>::of(all.peak, all.sum, finish.op);
+            store_float(finish, normalizer.peak, normalizer.scale);
+            return;
+        }
         if (finish.has_init)
             all = Wide::merge(all, {finish.init_real, 0});
         store_float(finish, all.peak + log_of_one_plus(all.sum));

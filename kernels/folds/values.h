@@ -146,6 +146,13 @@ SP_INLINE F32 half_to_float(F16 half) {
 #endif
 }
 
+SP_INLINE F32 float8_to_float(U32 byte, sp_type type) {
+    if (type == SP_TYPE_E5M2)
+        return half_to_float({U16(byte << 8)});
+    const F32 value = half_to_float({U16(((byte & 0x80) << 8) | ((byte & 0x7f) << 7))}) * 256;
+    return (byte & 0x7f) == 0x7f ? F32(NAN) : value;
+}
+
 // An item in memory as the value that a fold works in.
 template <class V, class Item>
 SP_INLINE V convert(Item item) {
@@ -171,6 +178,17 @@ SP_INLINE bool is_nan(V value) {
         return value != value; // NOLINT(misc-redundant-expression)
     else
         return false;
+}
+
+// Integers wrap.
+template <class V>
+SP_INLINE V product_of(V a, V b) {
+    if constexpr (is_complex<V>)
+        return {(a.real * b.real) - (a.imag * b.imag), (a.real * b.imag) + (a.imag * b.real)};
+    else if constexpr (is_integer<V>)
+        return V(U64(a) * U64(b));
+    else
+        return a * b;
 }
 
 template <class V>

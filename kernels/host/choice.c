@@ -19,7 +19,7 @@ sp_choice sp_choose_batch(const sp_host_target *target, sp_fold fold, sp_type it
     if (kernels.columns)
         return (sp_choice){item, value, sp_host_find_fold(fold, value), kernels};
     /* A tree's bits depend on the type that it works in. */
-    if (value == SP_TYPE_F32 && (item == SP_TYPE_F16 || item == SP_TYPE_BF16) &&
+    if (value == SP_TYPE_F32 && item >= SP_TYPE_F16 && item < SP_TYPE_F32 &&
         sp_cut_of(fold, value) == SP_CUT_TREE)
         return sp_choose_batch(target, fold, value, value, skip_nan);
     const sp_type wide = sp_widest_of(value);

@@ -1,5 +1,6 @@
 #include "kernels/host/cursor.h"
 
+#include "kernels/host/cast.h"
 #include "kernels/matrix.h"
 
 int64_t sp_index_at(const sp_layout *layout, int64_t position) {
@@ -36,11 +37,13 @@ void sp_convert(const sp_host_target *target, void *to, sp_type value, const voi
                 size_t count) {
     if (value == SP_TYPE_C128 && item < SP_TYPE_C64) {
         double *parts = to;
-        target->widen(parts, SP_TYPE_F64, from, item, count);
+        sp_convert(target, parts, SP_TYPE_F64, from, item, count);
         for (size_t i = count; i-- > 0;) {
             parts[2 * i] = parts[i];
             parts[(2 * i) + 1] = 0;
         }
+    } else if (SP_IS_FLOAT8(item) || (value == SP_TYPE_F32 && item < SP_TYPE_F16)) {
+        sp_host_widen_small(to, value, from, item, count);
     } else {
         /* An unsigned item that int64 holds has the same bits as a uint64. */
         const bool is_unsigned = item == SP_TYPE_B8 || sp_widest_of(item) == SP_TYPE_U64;

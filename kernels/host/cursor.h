@@ -14,6 +14,7 @@ static inline void sp_cursor_seek(sp_cursor *at, const sp_layout *layout, int64_
     at->offset = 0;
     int32_t d = 0;
     for (; d < layout->ndim - 1; d++) {
+        // NOLINTNEXTLINE(clang-analyzer-core.DivideZero): a layout that is read has items
         at->steps[d] = position % layout->dims[d].extent;
         at->offset += at->steps[d] * layout->dims[d].stride;
         position /= layout->dims[d].extent;

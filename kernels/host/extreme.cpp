@@ -1,4 +1,4 @@
-// Min, Max, ArgMin and ArgMax. See best.h for real items.
+// Min, Max, ArgMin, ArgMax and AbsMax. See best.h for real items.
 #include "kernels/host/best.h"
 #include "kernels/host/scan.h"
 
@@ -84,6 +84,16 @@ static Scanned<Extreme<V, Greatest>> scan(Extreme<V, Greatest> /*fold*/, const R
     }
 }
 
+// The second pass is over the cache.
+template <class V, class Item>
+static Scanned<AbsMax<V>> scan(AbsMax<V> /*fold*/, const Run<Item> &run) {
+    const V ends[] = {find_best<true>(run.items, run.count, false, true).value,
+                      find_best<false>(run.items, run.count, false, true).value};
+    return {AbsMax<V>::of(ends, nullptr)};
+}
+
+#define SP_ON_ALL_REALS(X) SP_ON_REALS(X, AbsMax)
+SP_DEFINE_KERNELS_FOR(AbsMax, SP_ON_ALL_REALS)
 SP_DEFINE_KERNELS(Min)
 SP_DEFINE_KERNELS(Max)
 SP_DEFINE_KERNELS(ArgMin)

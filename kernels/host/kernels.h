@@ -49,6 +49,7 @@ static inline sp_cut sp_cut_of(sp_fold fold, sp_type value) {
     case SP_FOLD_ArgMin:
     case SP_FOLD_ArgMax:
     case SP_FOLD_Nonzero:
+    case SP_FOLD_AbsMax:
     case SP_FOLD_BitAnd:
     case SP_FOLD_BitOr:
     case SP_FOLD_BitXor: return SP_CUT_ANYWHERE;
@@ -147,6 +148,18 @@ typedef struct sp_host_keyed_rows {
 /* Adds one item at a time, to the states of a running fold. Skips NaNs if the table has counts. */
 typedef void sp_host_scatter_kernel(const sp_host_keyed_rows *rows, sp_host_states table);
 
+enum { SP_HOST_MOST_GATHERED = SP_HOST_TREE_ITEMS, SP_HOST_GATHERED_AHEAD = 16 };
+
+/* A segment of float32 rows that are anywhere in memory. */
+typedef struct sp_host_gathered {
+    const char *const *rows; /* with SP_HOST_GATHERED_AHEAD more, which are only prefetched */
+    const float *weights;
+    int32_t count; /* at most SP_HOST_MOST_GATHERED */
+    int32_t width;
+    bool is_running; /* in float64 and in order, as by keys; else along the tree */
+    bool is_mean;
+} sp_host_gathered;
+
 typedef struct sp_host_target {
     /* These find NULL where the items must be widened first, or where the scalar kernels have to serve.
      * A tree has only batch kernels. */
@@ -169,6 +182,16 @@ typedef struct sp_host_target {
     size_t (*drop_nans)(void *to, const void *from, sp_type item, size_t count);
     /* Of at most SP_EXACT_BLOCK_ITEMS items, or of their magnitudes. */
     void (*add_exactly)(sp_exact_sum *sum, const double *items, size_t count, bool takes_magnitudes);
+    /* For the next three, `type` is float32 or one of the widest, and `to` may be `items`. */
+    /* Each of `count` weights multiplies `width` adjacent items. */
+    void (*weigh)(void *to, const void *items, const void *weights, sp_type type, size_t count, size_t width);
+    /* An item whose byte of the mask is 0 becomes zero, or one. The other bytes are 1. */
+    void (*pad)(void *to, const void *items, const uint8_t *mask, sp_type type, size_t count, bool with_ones);
+    /* Floats become their shares of a softmax. The arrays have room for a whole number of vectors. */
+    void (*share)(void *items, const void *peaks, const void *scales, sp_type type, size_t count,
+                  bool is_log);
+    /* The weighted sum of each column. False if one is not finite: the rules for that are not here. */
+    bool (*sum_gathered)(const sp_host_gathered *segment, float *out);
 } sp_host_target;
 
 extern const sp_host_target sp_host_target_avx512, sp_host_target_avx2, sp_host_target_portable;
@@ -197,6 +220,15 @@ const sp_host_fold *sp_host_find_fold(sp_fold fold, sp_type value);
 /* The same for scatter kernels. Their float64 sums carry the rounding errors, since they make no tree. */
 const sp_host_fold *sp_host_find_running_fold(sp_fold fold, sp_type value);
 
+/* A weighted fold in float64 or complex128. The weighted mean also has float32, and has no kernel: its state
+ * is that of two sums. */
+typedef struct sp_host_weighted {
+    sp_host_fold fold;
+    void (*run)(const void *items, const void *weights, size_t count, sp_host_partial *partial);
+} sp_host_weighted;
+
+const sp_host_weighted *sp_host_find_weighted(sp_fold fold, sp_type value);
+
 /* The kernels that every fold has, made of its scalar definition. They are compiled once. */
 typedef struct sp_host_scalar_kernels {
     /* NULL for a tree. The column kernel skips NaNs if there are counts. */
@@ -210,7 +242,7 @@ typedef struct sp_host_scalar_kernels {
 const sp_host_scalar_kernels *sp_host_find_scalar_kernels(sp_fold fold, sp_type value);
 
 static inline int64_t sp_size_of(sp_type type) {
-    static const uint8_t sizes[SP_TYPE_COUNT] = {1, 1, 2, 4, 8, 1, 2, 4, 8, 2, 2, 4, 8, 8, 16};
+    static const uint8_t sizes[SP_TYPE_COUNT] = {1, 1, 2, 4, 8, 1, 2, 4, 8, 2, 2, 1, 1, 4, 8, 8, 16};
     return sizes[type];
 }
 

@@ -13,7 +13,7 @@ template <class Fold, template <class> class... Folds>
 constexpr bool is_one_of = (is_same<Fold, Folds<typename Fold::Value>> || ...);
 template <class Fold>
 constexpr bool can_run =
-    is_one_of<Fold, Sum, Prod, Min, Max, ArgMin, ArgMax, Norm1, Nonzero, BitAnd, BitOr, BitXor>;
+    is_one_of<Fold, Sum, Prod, Min, Max, ArgMin, ArgMax, Norm1, Nonzero, AbsMax, BitAnd, BitOr, BitXor>;
 
 // See sp_host_keyed_rows.
 template <class V>
@@ -184,6 +184,7 @@ constexpr KernelTable make_kernel_table() {
     SP_ADD_FLOAT32(ArgMax)
     SP_ADD_FLOAT32(Norm1)
     SP_ADD_FLOAT32(Nonzero)
+    SP_ADD_FLOAT32(AbsMax)
 #define SP_ADD_COMPLEX64(F) SP_ADD(F, C64, C64)
     SP_ADD_COMPLEX64(Sum)
     SP_ADD_COMPLEX64(Prod)

@@ -67,7 +67,7 @@ void add_exactly(sp_exact_sum *sum, const F64 *items, size_t count, bool takes_m
 // clang-format off
 #define SP_SCANNED_FOLDS(X) \
     X(Sum) X(Prod) X(Min) X(Max) X(ArgMin) X(ArgMax) X(Moments) X(Norm1) X(Norm2) X(LogSumExp) \
-    X(Nonzero) X(BitAnd) X(BitOr) X(BitXor)
+    X(Nonzero) X(AbsMax) X(BitAnd) X(BitOr) X(BitXor)
 // clang-format on
 
 // NOLINTBEGIN(bugprone-macro-parentheses): the arguments are types

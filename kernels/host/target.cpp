@@ -31,4 +31,8 @@ const sp_host_target SP_TARGET_SYMBOL = {SP_TARGET::find_kernel,
                                          SP_TARGET::transpose,
                                          SP_TARGET::widen,
                                          SP_TARGET::drop_nans,
-                                         SP_TARGET::add_exactly};
+                                         SP_TARGET::add_exactly,
+                                         SP_TARGET::weigh,
+                                         SP_TARGET::pad,
+                                         SP_TARGET::share,
+                                         SP_TARGET::sum_gathered};

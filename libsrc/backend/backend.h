@@ -82,6 +82,10 @@ struct sp_backend {
     /* Queues nothing. NULL where the back end has no use for a caller's memory. */
     streampol_status (*measure_scratch)(int32_t device_id, const sp_grouped *grouped, size_t *bytes);
 
+    /* As streampol_number_ids, of one row at least. The host's stream is idle. */
+    streampol_status (*number_ids)(streampol_stream *stream, const sp_labels *ids, int64_t rows,
+                                   int64_t *keys, int64_t *count);
+
     /* Sets `custom->kernels`, for whichever of `whole` and `grouped` is not NULL. NULL on the host. */
     streampol_status (*prepare_custom)(int32_t device_id, streampol_custom_op *op, const sp_reduction *whole,
                                        const sp_grouped *grouped, sp_custom *custom);

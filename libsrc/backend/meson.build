@@ -4,6 +4,7 @@ library_sources += files(
     'device.c',
     'event.c',
     'notifier.c',
+    'shares.c',
     'stream.c',
     'type_info.c',
     'host/host.c',
@@ -12,7 +13,7 @@ library_sources += files(
 
 # Planning for a GPU needs no CUDA, so a host-only build checks and describes such a call too.
 library_sources += files('cuda/plan/model.c', 'cuda/plan/passes.c',
-    'cuda/plan/planner.c', 'cuda/plan/route.c', 'cuda/plan/tiles.c', 'cuda/plan/twins.c')
+    'cuda/plan/planner.c', 'cuda/plan/route.c', 'cuda/plan/rows.c', 'cuda/plan/tiles.c', 'cuda/plan/twins.c')
 
 if cuda_enabled
     library_sources += files(
@@ -30,14 +31,19 @@ if cuda_enabled
         'cuda/grouped/digits.c',
         'cuda/grouped/extremes.c',
         'cuda/grouped/grouped.c',
+        'cuda/grouped/keep_sort.c',
         'cuda/grouped/launcher.c',
         'cuda/grouped/labels.c',
         'cuda/grouped/list.c',
+        'cuda/grouped/operands.c',
         'cuda/grouped/packed.c',
         'cuda/grouped/pieces.c',
+        'cuda/grouped/rows.c',
+        'cuda/grouped/softmax.c',
         'cuda/grouped/sort.c',
         'cuda/grouped/tiles.c',
         'cuda/handles.c',
+        'cuda/ids.c',
         'cuda/kernels.c',
         'cuda/launch.c',
         'cuda/pool.c',

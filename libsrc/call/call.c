@@ -1,13 +1,10 @@
 #include "call/call.h"
 
-#include <inttypes.h>
-#include <math.h>
 #include <stdio.h>
 
 #include "backend/custom_op.h"
-#include "backend/device.h"
 #include "base/error.h"
-#include "base/sized.h"
+#include "call/options.h"
 
 bool sp_call_is_indexed(const sp_call *call) {
     for (int i = 0; i < call->num_results; i++)
@@ -47,89 +44,22 @@ static streampol_status read_ops(const sp_arguments *arguments, sp_call *call) {
     return STREAMPOL_OK;
 }
 
-static streampol_status read_options(const streampol_reduce_options *given, sp_call *call) {
-    streampol_reduce_options *options = &call->options;
-    SP_TRY(sp_sized_read("streampol_reduce_options", given, options, sizeof *options));
-    if (options->flags &
-        ~(uint64_t)(STREAMPOL_REDUCE_SKIP_NAN | STREAMPOL_REDUCE_EXACT | STREAMPOL_REDUCE_LIST))
-        return SP_FAIL(STREAMPOL_ERROR_VALUE, "flags 0x%" PRIx64 " need a newer streampol than this one",
-                       options->flags);
-    if (!isfinite(options->ddof))
-        return SP_FAIL(STREAMPOL_ERROR_VALUE, "ddof must be finite, not %g", options->ddof);
-    if (options->num_axes > 0 && !options->axes)
-        return SP_FAIL(STREAMPOL_ERROR_VALUE, "num_axes is %zu, but `axes` is NULL", options->num_axes);
-
-    if (options->context_size > 0 && (!options->context || !call->custom))
-        return SP_FAIL(STREAMPOL_ERROR_VALUE, "context_size is %zu, but %s", options->context_size,
-                       call->custom ? "`context` is NULL" : "only a custom op takes a context");
-    if (options->context_size > STREAMPOL_MAX_CONTEXT_BYTES)
-        return SP_FAIL(STREAMPOL_ERROR_VALUE, "the context has %zu bytes, and the limit is %d",
-                       options->context_size, STREAMPOL_MAX_CONTEXT_BYTES);
-    if (options->flags & STREAMPOL_REDUCE_SKIP_NAN && call->custom)
-        return SP_FAIL(STREAMPOL_ERROR_VALUE, "a custom op cannot skip NaNs: let its transform replace them");
-
-    if (options->scratch_size > 0 && !options->scratch)
-        return SP_FAIL(STREAMPOL_ERROR_VALUE, "scratch_size is %zu, but `scratch` is NULL",
-                       options->scratch_size);
-    if ((uintptr_t)options->scratch % STREAMPOL_SCRATCH_ALIGNMENT != 0)
-        return SP_FAIL(STREAMPOL_ERROR_VALUE,
-                       "the scratch memory is misaligned: it needs a multiple of %d, and it is at %p",
-                       STREAMPOL_SCRATCH_ALIGNMENT, options->scratch);
-
-    bool takes_ddof = false;
-    for (int i = 0; i < call->num_results; i++) {
-        const sp_op_info *op = call->results[i].op;
-        takes_ddof |= op->fold == SP_FOLD_Moments;
-        if (options->flags & STREAMPOL_REDUCE_EXACT && op->fold != SP_FOLD_Sum && op->fold != SP_FOLD_Norm1)
-            return SP_FAIL(STREAMPOL_ERROR_VALUE, "%s cannot be exact; the exact ops are sum, mean and norm1",
-                           op->name);
-    }
-    if (options->ddof != 0 && !takes_ddof)
-        return SP_FAIL(STREAMPOL_ERROR_VALUE, "ddof applies to var and std, not to %s",
-                       call->results[0].op->name);
+static streampol_status read_options(const sp_arguments *arguments, sp_call *call) {
+    const sp_op_info *ops[STREAMPOL_MAX_OPS];
+    for (int i = 0; i < call->num_results; i++)
+        ops[i] = call->results[i].op;
+    const sp_subject subject = {ops, call->num_results, arguments->num_ins, call->custom,
+                                call->custom && call->custom->has[SP_ROLE_BOUNDS]};
+    SP_TRY(sp_options_read(arguments->options, &subject, &call->options, &call->grouping));
+    call->num_ins = arguments->num_ins;
+    call->is_list = sp_options_have_list(&call->options, arguments->num_ins);
     return STREAMPOL_OK;
 }
 
-static streampol_status choose_grouping(size_t num_ins, sp_call *call) {
-    const streampol_reduce_options *options = &call->options;
-    const struct {
-        bool is_set;
-        sp_grouping grouping;
-        const char *name;
-    } choices[] = {
-        {options->num_items, SP_BY_AXES, "num_items"},
-        {options->axes, SP_BY_AXES, "an axis"},
-        {options->offsets, SP_BY_OFFSETS, "offsets"},
-        {options->keys, SP_BY_KEYS, "keys"},
-        {call->custom && call->custom->has[SP_ROLE_BOUNDS], SP_BY_BOUNDS, "an op that has bounds"}};
-    const char *chosen = NULL;
-    call->is_list = num_ins > 1 || options->flags & STREAMPOL_REDUCE_LIST;
-    call->grouping = num_ins > 1 ? SP_BY_LIST : SP_BY_AXES;
-    for (size_t i = 0; i < sizeof choices / sizeof *choices; i++) {
-        if (!choices[i].is_set)
-            continue;
-        if (call->is_list)
-            return SP_FAIL(STREAMPOL_ERROR_VALUE,
-                           "a list of arrays cannot be combined with %s, because it is reduced whole, even a "
-                           "list of one: pass the array itself, or stack the arrays first",
-                           choices[i].name);
-        if (chosen)
-            return SP_FAIL(STREAMPOL_ERROR_VALUE, "%s cannot be combined with %s", chosen, choices[i].name);
-        chosen = choices[i].name;
-        call->grouping = choices[i].grouping;
-    }
-    return STREAMPOL_OK;
-}
-
-static streampol_status require_same_device(const sp_view *in, const sp_view *other, const char *role) {
-    if (sp_device_equal(in->device, other->device))
-        return STREAMPOL_OK;
-    return SP_FAIL(STREAMPOL_ERROR_VALUE, "the input is on device %s but %s is on device %s",
-                   sp_device_label(in->device).text, role, sp_device_label(other->device).text);
-}
+typedef streampol_status view_reader(const streampol_array *array, const char *role, sp_view *view);
 
 static streampol_status read_source(const sp_arguments *arguments, const streampol_array *array,
-                                    const char *role, bool takes_structs, sp_view *view) {
+                                    const char *role, view_reader *read, sp_view *view) {
     streampol_array placed;
     if (!arguments->outs && !array->data) {
         static max_align_t nowhere;
@@ -138,18 +68,19 @@ static streampol_status read_source(const sp_arguments *arguments, const streamp
         placed.byte_offset = 0;
         array = &placed;
     }
-    return (takes_structs ? sp_view_read_any : sp_view_read)(array, role, view);
+    return read(array, role, view);
 }
 
 static streampol_status read_list(const sp_arguments *arguments, sp_view *all) {
     sp_type_set types = 0;
     for (size_t i = 0; i < arguments->num_ins; i++) {
         sp_view part;
-        streampol_status status = read_source(arguments, &arguments->ins[i], "the array", false, &part);
+        streampol_status status =
+            read_source(arguments, &arguments->ins[i], "the array", sp_view_read, &part);
         if (status == STREAMPOL_OK && i == 0)
             *all = (sp_view){.device = part.device};
         else if (status == STREAMPOL_OK)
-            status = require_same_device(all, &part, "the array");
+            status = sp_view_require_device(all, &part, "the array");
         if (status != STREAMPOL_OK)
             return SP_FAIL(status, "at place %zu of the list, %s", i, streampol_last_error());
         types |= 1U << part.type;
@@ -180,40 +111,80 @@ static streampol_status read_input(const sp_arguments *arguments, sp_call *call)
     if (call->custom && call->custom->has[SP_ROLE_LOAD])
         SP_TRY(read_positions(arguments->ins, SP_FIRST_INPUT_POSITION, "the input", &call->in));
     else
-        SP_TRY(read_source(arguments, arguments->ins, "the input", call->custom, &call->in));
+        SP_TRY(read_source(arguments, arguments->ins, "the input",
+                           call->custom ? sp_view_read_any : sp_view_read, &call->in));
     return call->options.num_items ? sp_view_keep_first(&call->in, *call->options.num_items) : STREAMPOL_OK;
 }
 
-static streampol_status read_labels(const sp_arguments *arguments, sp_call *call) {
-    if (call->grouping == SP_BY_BOUNDS) {
-        call->labels = (sp_view){.type = SP_TYPE_I64};
+/* Unless `array` is NULL. */
+static streampol_status read_operand(const sp_arguments *arguments, const sp_call *call,
+                                     const streampol_array *array, const char *role, view_reader *read,
+                                     sp_view *view) {
+    if (!array)
         return STREAMPOL_OK;
-    }
-    bool by_offsets = call->grouping == SP_BY_OFFSETS;
-    const char *role = by_offsets ? "the array of offsets" : "the array of keys";
-    sp_view *labels = &call->labels;
-    SP_TRY(
-        read_source(arguments, by_offsets ? call->options.offsets : call->options.keys, role, false, labels));
-    if (sp_types[labels->type].kind != SP_KIND_INTEGER)
-        return SP_FAIL(STREAMPOL_ERROR_TYPE, "%s must be integers, not %s", sp_call_labels_name(call),
-                       sp_types[labels->type].name);
-    if (labels->ndim != 1)
-        return SP_FAIL(STREAMPOL_ERROR_VALUE, "%s must have one dimension, not %d", role, labels->ndim);
-    return require_same_device(&call->in, labels, role);
+    SP_TRY(read_source(arguments, array, role, read, view));
+    return sp_view_require_device(&call->in, view, role);
+}
+
+static streampol_status read_labels(const sp_arguments *arguments, sp_call *call) {
+    const streampol_reduce_options *options = &call->options;
+    if (call->grouping == SP_BY_BOUNDS)
+        call->labels = (sp_view){.type = SP_TYPE_I64};
+    view_reader *const read = sp_view_read_integers;
+    SP_TRY(read_operand(arguments, call, options->offsets, "the array of offsets", read, &call->labels));
+    SP_TRY(read_operand(arguments, call, options->keys, "the array of keys", read, &call->labels));
+    SP_TRY(read_operand(arguments, call, options->index, "the index", read, &call->index));
+    SP_TRY(read_operand(arguments, call, options->sorted_keys, "sorted_keys", read, &call->sorted_keys));
+    if (!options->sorted_keys)
+        return STREAMPOL_OK;
+    return sp_view_require_adjacent(&call->sorted_keys, sp_sorted_keys_type(call->in.device), "sorted_keys");
+}
+
+static streampol_status read_companions(const sp_arguments *arguments, sp_call *call) {
+    const streampol_reduce_options *options = &call->options;
+    SP_TRY(read_operand(arguments, call, options->where, "`where`", sp_view_read, &call->where));
+    if (options->where && call->where.type != SP_TYPE_B8)
+        return SP_FAIL(STREAMPOL_ERROR_TYPE, "`where` must be bools, not %s",
+                       sp_types[call->where.type].name);
+    call->item = call->in.type;
+    if (!options->weights)
+        return STREAMPOL_OK;
+    SP_TRY(read_operand(arguments, call, options->weights, "the array of weights", sp_view_read,
+                        &call->weights));
+    call->item = sp_type_common((1U << call->in.type) | (1U << call->weights.type));
+    return STREAMPOL_OK;
+}
+
+static streampol_status check_complex(const sp_call *call, const sp_op_info *op) {
+    const bool has_weights = call->options.weights;
+    const bool is_sum = op->result == SP_RESULT_WIDENED;
+    if (has_weights && !is_sum && sp_types[call->weights.type].kind == SP_KIND_COMPLEX)
+        return SP_FAIL(STREAMPOL_ERROR_TYPE, "the weights of %s must be real, not %s", op->name,
+                       sp_types[call->weights.type].name);
+    if (call->options.flags & STREAMPOL_REDUCE_EXACT && (has_weights || op->fold == SP_FOLD_Norm1))
+        return SP_FAIL(STREAMPOL_ERROR_TYPE, "an exact %s%s takes real types, not %s",
+                       has_weights ? "weighted " : "", op->name, sp_types[call->item].name);
+    return STREAMPOL_OK;
 }
 
 streampol_status sp_call_check_output_type(const sp_call *call, int result, sp_type type) {
     const sp_op_info *op = call->results[result].op;
-    const sp_type_info *item = &sp_types[call->in.type];
+    const sp_type_info *item = &sp_types[call->item];
     sp_type natural;
-    SP_TRY(sp_op_result_type(op, call->in.type, &natural));
+    if (item->kind == SP_KIND_COMPLEX)
+        SP_TRY(check_complex(call, op));
+    SP_TRY(sp_op_result_type(op, call->item, &natural));
     if (sp_types[type].kind < sp_types[natural].kind)
         return SP_FAIL(STREAMPOL_ERROR_TYPE,
                        "%s of %s gives %s, which would lose its kind in an output of %s", op->name,
                        item->name, sp_types[natural].name, sp_types[type].name);
-    if (call->options.flags & STREAMPOL_REDUCE_EXACT && op->fold == SP_FOLD_Norm1 &&
-        item->kind == SP_KIND_COMPLEX)
-        return SP_FAIL(STREAMPOL_ERROR_TYPE, "an exact norm1 takes real types, not %s", item->name);
+    if (SP_IS_FLOAT8(type) && type != natural)
+        return SP_FAIL(STREAMPOL_ERROR_TYPE,
+                       "an output of %s takes only the min or max of that type, not %s of %s",
+                       sp_types[type].name, op->name, item->name);
+    if (sp_call_is_softmax(call) && sp_types[type].kind == SP_KIND_COMPLEX)
+        return SP_FAIL(STREAMPOL_ERROR_TYPE, "the output of a softmax must be real, not %s",
+                       sp_types[type].name);
     return STREAMPOL_OK;
 }
 
@@ -222,7 +193,7 @@ static streampol_status read_output(const streampol_array *out, sp_call *call, i
     const sp_role role = sp_call_role(call, index);
     SP_TRY(sp_view_read(out, role.text, view));
     SP_TRY(sp_call_check_output_type(call, index, view->type));
-    return require_same_device(&call->in, view, role.text);
+    return sp_view_require_device(&call->in, view, role.text);
 }
 
 static streampol_status read_custom_output(const streampol_array *out, sp_call *call) {
@@ -237,14 +208,14 @@ static streampol_status read_custom_output(const streampol_array *out, sp_call *
         SP_TRY(sp_view_read_any(out, "the output", view));
         call->value = sp_view_custom_type(view);
     }
-    return require_same_device(&call->in, view, "the output");
+    return sp_view_require_device(&call->in, view, "the output");
 }
 
 streampol_status sp_call_read_inputs(const sp_arguments *arguments, sp_call *call) {
     SP_TRY(read_ops(arguments, call));
-    SP_TRY(read_options(arguments->options, call));
-    SP_TRY(choose_grouping(arguments->num_ins, call));
+    SP_TRY(read_options(arguments, call));
     SP_TRY(read_input(arguments, call));
+    SP_TRY(read_companions(arguments, call));
     return sp_call_has_labels(call) ? read_labels(arguments, call) : STREAMPOL_OK;
 }
 

@@ -27,9 +27,12 @@ typedef struct sp_result {
 typedef struct sp_call {
     streampol_reduce_options options;
     sp_grouping grouping;
-    bool is_list;   /* a list of one is grouped like its array */
+    bool is_list; /* a list of one is grouped like its array */
+    size_t num_ins;
     sp_view in;     /* of a list, only the device, the common type and the count of all items */
+    sp_type item;   /* the input's type, or that of its products with the weights */
     sp_view labels; /* the offsets or the keys; by bounds it is empty */
+    sp_view sorted_keys, index, where, weights; /* each is set if its option is */
     streampol_custom_op *custom;
     sp_custom_type value; /* a custom op's: the output's type, even where that has no memory */
     int num_results;
@@ -46,6 +49,14 @@ streampol_status sp_call_check_output_type(const sp_call *call, int result, sp_t
 
 static inline bool sp_call_has_labels(const sp_call *call) {
     return call->grouping != SP_BY_AXES && call->grouping != SP_BY_LIST;
+}
+
+static inline bool sp_call_is_softmax(const sp_call *call) {
+    return call->options.flags & (STREAMPOL_REDUCE_SOFTMAX | STREAMPOL_REDUCE_LOG_SOFTMAX);
+}
+
+static inline bool sp_call_is_each(const sp_call *call) {
+    return call->options.flags & STREAMPOL_REDUCE_EACH;
 }
 
 /* "offsets" or "keys". */

@@ -1,7 +1,10 @@
 library_sources += files(
+    'broadcast.c',
     'call.c',
+    'count_keys.c',
     'op_info.c',
     'operands.c',
+    'options.c',
     'overlap.c',
     'shape.c',
     'types.c',

@@ -25,6 +25,8 @@ static const sp_op_info ops[] = {
     [STREAMPOL_OP_BIT_AND] = {"bit_and", SP_FOLD_BitAnd, SP_RESULT_SAME, SP_KIND_INTEGER, false},
     [STREAMPOL_OP_BIT_OR] = {"bit_or", SP_FOLD_BitOr, SP_RESULT_SAME, SP_KIND_INTEGER, false},
     [STREAMPOL_OP_BIT_XOR] = {"bit_xor", SP_FOLD_BitXor, SP_RESULT_SAME, SP_KIND_INTEGER, false},
+    [STREAMPOL_OP_COUNT] = {"count", SP_FOLD_Nonzero, SP_RESULT_COUNT, SP_KIND_COMPLEX, false},
+    [STREAMPOL_OP_ABSMAX] = {"absmax", SP_FOLD_AbsMax, SP_RESULT_MAGNITUDE, SP_KIND_COMPLEX, false},
 };
 enum { NUM_OPS = sizeof ops / sizeof *ops };
 
@@ -38,6 +40,8 @@ streampol_status sp_op_lookup(streampol_op op, const sp_op_info **info) {
 
 static sp_type result_type(sp_result_rule rule, sp_type item) {
     bool is_whole = sp_types[item].kind <= SP_KIND_INTEGER;
+    if (SP_IS_FLOAT8(item) && rule != SP_RESULT_SAME)
+        item = SP_TYPE_F32;
     switch (rule) {
     case SP_RESULT_WIDENED:
         if (!is_whole)

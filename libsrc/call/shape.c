@@ -6,6 +6,8 @@
 #include "backend/custom_op.h"
 #include "base/error.h"
 #include "base/writer.h"
+#include "call/broadcast.h"
+#include "call/count_keys.h"
 
 static bool is_reduced(const sp_shape *shape, int axis) {
     return (shape->reduced_axes >> axis) & 1;
@@ -27,42 +29,99 @@ static streampol_status read_axes(const sp_call *call, sp_shape *shape) {
     return STREAMPOL_OK;
 }
 
+static streampol_status take_rows(const sp_call *call, sp_shape *shape) {
+    sp_view *items = &shape->items;
+    items->shape[shape->axis] = items->count = call->index.count;
+    for (int axis = 0; axis < items->ndim; axis++)
+        if (axis != shape->axis && (__builtin_mul_overflow(items->count, items->shape[axis], &items->count) ||
+                                    items->count > SP_LARGEST_SPAN))
+            return SP_FAIL(STREAMPOL_ERROR_VALUE, "the index takes more than 2^61 items");
+    return STREAMPOL_OK;
+}
+
+static streampol_status read_keys(const sp_call *call, sp_shape *shape) {
+    const int64_t rows = shape->items.shape[shape->axis];
+    if (call->labels.count != rows)
+        return SP_FAIL(STREAMPOL_ERROR_VALUE, "there are %" PRId64 " keys for the %s %" PRId64 " rows",
+                       call->labels.count, call->options.index ? "index's" : "input's", rows);
+    if (!call->options.sorted_keys)
+        return STREAMPOL_OK;
+    const int64_t groups = call->sorted_keys.count - rows - 2;
+    if (groups < 0)
+        return SP_FAIL(STREAMPOL_ERROR_VALUE, "sorted_keys is too short to be that of %" PRId64 " keys",
+                       rows);
+    if (call->options.num_keys && shape->groups != groups)
+        return SP_FAIL(STREAMPOL_ERROR_VALUE,
+                       "num_keys is %" PRId64 ", but the keys were sorted into %" PRId64 " groups",
+                       shape->groups, groups);
+    shape->groups = groups;
+    return STREAMPOL_OK;
+}
+
 static streampol_status read_groups(const sp_call *call, sp_shape *shape) {
-    shape->reduced_axes = 1;
     if (call->in.ndim == 0)
         return SP_FAIL(STREAMPOL_ERROR_VALUE, "%s divide axis 0, and the input has no axis",
                        sp_call_labels_name(call));
+    shape->axis = __builtin_ctz(shape->reduced_axes);
+    shape->reduced_axes = 1U << shape->axis;
+    if (call->options.index)
+        SP_TRY(take_rows(call, shape));
     if (call->grouping == SP_BY_OFFSETS) {
         if (call->labels.count == 0)
             return SP_FAIL(STREAMPOL_ERROR_VALUE, "there are no offsets: n segments have n + 1");
         shape->groups = call->labels.count - 1;
         return STREAMPOL_OK;
     }
-    if (call->grouping == SP_BY_KEYS && call->labels.count != call->in.shape[0])
-        return SP_FAIL(STREAMPOL_ERROR_VALUE, "there are %" PRId64 " keys for the input's %" PRId64 " rows",
-                       call->labels.count, call->in.shape[0]);
-    return STREAMPOL_OK;
+    shape->groups = call->options.num_keys ? *call->options.num_keys : SP_OPEN_GROUPS;
+    return call->grouping == SP_BY_KEYS ? read_keys(call, shape) : STREAMPOL_OK;
 }
 
-streampol_status sp_shape_read(const sp_call *call, sp_shape *shape) {
-    *shape = (sp_shape){.groups = 1, .has_no_items = call->grouping == SP_BY_LIST && call->in.count == 0};
-    return sp_call_has_labels(call) ? read_groups(call, shape) : read_axes(call, shape);
+/* The fields of an array's first `ndim` axes alone, which is a fraction of a view. */
+static void copy_view(const sp_view *from, sp_view *to) {
+    memcpy(to, from, offsetof(sp_view, shape));
+    for (int axis = 0; axis < from->ndim; axis++) {
+        to->shape[axis] = from->shape[axis];
+        to->strides[axis] = from->strides[axis];
+    }
+}
+
+streampol_status sp_shape_read(sp_call *call, sp_shape *shape) {
+    shape->axis = 0;
+    shape->groups = 1;
+    copy_view(&call->in, &shape->items);
+    SP_TRY(read_axes(call, shape));
+    if (sp_call_has_labels(call))
+        SP_TRY(read_groups(call, shape));
+    if (call->options.where)
+        SP_TRY(sp_broadcast_where(&call->where, &shape->items));
+    if (!call->options.weights)
+        return STREAMPOL_OK;
+    if (sp_call_has_labels(call))
+        return sp_broadcast_weights(&call->weights, &shape->items, &(int32_t){shape->axis}, 1);
+    return sp_broadcast_weights(&call->weights, &shape->items, call->options.axes, call->options.num_axes);
 }
 
 int sp_shape_of_result(const sp_call *call, const sp_shape *shape, bool keeps_dims, int64_t *extents) {
+    if (sp_call_is_each(call)) {
+        extents[0] = (int64_t)call->num_ins;
+        return 1;
+    }
     int ndim = 0;
-    for (int axis = 0; axis < call->in.ndim; axis++)
-        if (!is_reduced(shape, axis) || keeps_dims || sp_call_has_labels(call))
-            extents[ndim++] = is_reduced(shape, axis) ? shape->groups : call->in.shape[axis];
+    for (int axis = 0; axis < call->in.ndim; axis++) {
+        if (!is_reduced(shape, axis) || sp_call_is_softmax(call))
+            extents[ndim++] = call->in.shape[axis];
+        else if (keeps_dims || sp_call_has_labels(call))
+            extents[ndim++] = shape->groups;
+    }
     return ndim;
 }
 
 static streampol_status take_groups_from_output(const sp_call *call, sp_shape *shape) {
     const sp_view *first_out = &call->results[0].out;
-    if (first_out->ndim == 0)
+    if (first_out->ndim <= shape->axis)
         return SP_FAIL(STREAMPOL_ERROR_VALUE, "the output has the wrong shape: it needs a row for each %s",
                        call->grouping == SP_BY_KEYS ? "key" : "segment");
-    shape->groups = first_out->shape[0];
+    shape->groups = first_out->shape[shape->axis];
     return STREAMPOL_OK;
 }
 
@@ -78,6 +137,7 @@ static streampol_status refuse_shape(const sp_call *call, int result, const int6
 }
 
 static bool has_shape(const sp_view *view, const int64_t *shape, int ndim) {
+    // NOLINTNEXTLINE(clang-analyzer-unix.cstring.UninitializedRead): both have `ndim` extents
     return view->ndim == ndim && memcmp(view->shape, shape, (size_t)ndim * sizeof *shape) == 0;
 }
 
@@ -85,6 +145,7 @@ static void insert_reduced_axes(const sp_shape *shape, int ndim, sp_view *out) {
     int from = out->ndim;
     for (int axis = ndim - 1; axis >= 0; axis--) {
         from -= !is_reduced(shape, axis);
+        // NOLINTNEXTLINE(clang-analyzer-security.ArrayBound): `out` has each axis that is not reduced
         out->shape[axis] = is_reduced(shape, axis) ? 1 : out->shape[from];
         out->strides[axis] = is_reduced(shape, axis) ? 0 : out->strides[from];
     }
@@ -92,7 +153,7 @@ static void insert_reduced_axes(const sp_shape *shape, int ndim, sp_view *out) {
 }
 
 static streampol_status check_outputs(sp_call *call, const sp_shape *shape) {
-    const sp_view *in = &call->in;
+    const int full_ndim = sp_call_is_each(call) ? 1 : call->in.ndim;
     int64_t full[STREAMPOL_MAX_DIMS];
     int64_t squeezed[STREAMPOL_MAX_DIMS];
     const int ndim = sp_shape_of_result(call, shape, false, squeezed);
@@ -104,11 +165,11 @@ static streampol_status check_outputs(sp_call *call, const sp_shape *shape) {
             return SP_FAIL(STREAMPOL_ERROR_VALUE,
                            "%s has the wrong shape: %" PRId64 " items, where a whole-array result is one",
                            sp_call_role(call, i).text, out->count);
-        if (ndim == 0 || has_shape(out, full, in->ndim))
+        if (ndim == 0 || has_shape(out, full, full_ndim))
             continue;
         if (!has_shape(out, squeezed, ndim))
             return refuse_shape(call, i, squeezed, ndim);
-        insert_reduced_axes(shape, in->ndim, out);
+        insert_reduced_axes(shape, full_ndim, out);
     }
     return STREAMPOL_OK;
 }
@@ -119,20 +180,34 @@ static bool has_labels_to_check(const sp_call *call, const sp_shape *shape) {
     return sp_call_has_labels(call) && call->labels.count > 0;
 }
 
+streampol_status sp_shape_count_groups(const sp_call *call, sp_shape *shape) {
+    if (call->grouping == SP_BY_BOUNDS)
+        return SP_FAIL(STREAMPOL_ERROR_VALUE,
+                       "an op that has bounds needs num_keys, for its number of segments");
+    if (call->in.device.device_type != STREAMPOL_DEVICE_CPU)
+        return SP_FAIL(STREAMPOL_ERROR_VALUE,
+                       "on a GPU, keys need num_keys: finding the largest key would wait for the GPU. "
+                       "Groups.from_ids, or streampol_number_ids in C, numbers sparse ids");
+    const int64_t row_items = call->labels.count > 0 ? shape->items.count / call->labels.count : 1;
+    return sp_count_keys(call->options.keys, row_items, NULL, &shape->groups);
+}
+
 streampol_status sp_shape_check(sp_call *call, sp_shape *shape) {
     SP_TRY(sp_shape_read(call, shape));
-    if (sp_shape_needs_groups(call))
-        SP_TRY(take_groups_from_output(call, shape));
+    if (shape->groups == SP_OPEN_GROUPS)
+        SP_TRY((sp_call_is_softmax(call) ? sp_shape_count_groups : take_groups_from_output)(call, shape));
     SP_TRY(check_outputs(call, shape));
-    for (int axis = 0; axis < call->in.ndim; axis++)
-        shape->has_no_items |= is_reduced(shape, axis) && call->in.shape[axis] == 0;
+    sp_view *items = &shape->items;
+    shape->has_no_items = call->grouping == SP_BY_LIST && items->count == 0;
+    for (int axis = 0; axis < items->ndim; axis++)
+        shape->has_no_items |= is_reduced(shape, axis) && items->shape[axis] == 0;
     const int64_t results = call->results[0].out.count;
     /* The kernels for whole arrays cannot report a bad index. */
     shape->has_one_result =
         results == 1 && !sp_call_has_labels(call) && !(call->custom && call->custom->checks_indices);
     shape->has_no_work = results == 0 && !has_labels_to_check(call, shape);
     /* Its plan is for one column, with NULL for the outputs, and a back end only checks the labels. */
-    for (int axis = 1; axis < call->in.ndim && results == 0 && !shape->has_no_work; axis++)
-        call->in.shape[axis] = 1;
+    for (int axis = 0; axis < items->ndim && results == 0 && !shape->has_no_work; axis++)
+        items->shape[axis] = axis == shape->axis ? items->shape[axis] : 1;
     return STREAMPOL_OK;
 }

@@ -5,19 +5,21 @@
 #include "call/call.h"
 
 typedef struct sp_shape {
-    uint32_t reduced_axes; /* a bit for each; axis 0 by offsets or keys */
-    int64_t groups;
-    bool has_no_items; /* some reduced axis is empty */
+    uint32_t reduced_axes; /* a bit for each */
+    int axis;              /* the one that offsets, keys or bounds divide */
+    int64_t groups;        /* SP_OPEN_GROUPS where the inputs and the options do not say */
+    sp_view items;         /* the input, with as many rows as its index has */
+    bool has_no_items;     /* some reduced axis is empty */
     bool has_one_result, has_no_work;
 } sp_shape;
 
-/* Whether the inputs leave the number of groups open. */
-static inline bool sp_shape_needs_groups(const sp_call *call) {
-    return call->grouping == SP_BY_KEYS || call->grouping == SP_BY_BOUNDS;
-}
+enum { SP_OPEN_GROUPS = -1 };
 
-/* Sets `reduced_axes`, and `groups` unless that is left open. It needs no outputs. */
-streampol_status sp_shape_read(const sp_call *call, sp_shape *shape);
+/* Sets the first four fields, and gives `where` and the weights the items' axes. It needs no outputs. */
+streampol_status sp_shape_read(sp_call *call, sp_shape *shape);
+
+/* Settles open groups by reading the keys, where that is possible. */
+streampol_status sp_shape_count_groups(const sp_call *call, sp_shape *shape);
 
 /* Fills `extents`, and returns their number. */
 int sp_shape_of_result(const sp_call *call, const sp_shape *shape, bool keeps_dims, int64_t *extents);

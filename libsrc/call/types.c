@@ -14,7 +14,8 @@ streampol_status sp_type_from_dtype(streampol_dtype dtype, const char *role, sp_
                        role);
     return SP_FAIL(STREAMPOL_ERROR_TYPE,
                    "%s has an unsupported type (DLPack code %d, %d bits, %d lanes); the types are bool, int8 "
-                   "to int64, uint8 to uint64, float16, bfloat16, float32, float64, complex64 and complex128",
+                   "to int64, uint8 to uint64, float8_e4m3fn, float8_e5m2, float16, bfloat16, float32, "
+                   "float64, complex64 and complex128",
                    role, dtype.code, dtype.bits, dtype.lanes);
 }
 
@@ -39,9 +40,13 @@ static bool holds(sp_type wide, sp_type narrow) {
 }
 
 sp_type sp_type_common(sp_type_set types) {
-    static const sp_type by_size[] = {SP_TYPE_B8,   SP_TYPE_I8,  SP_TYPE_U8,  SP_TYPE_I16, SP_TYPE_U16,
-                                      SP_TYPE_I32,  SP_TYPE_U32, SP_TYPE_I64, SP_TYPE_U64, SP_TYPE_F16,
-                                      SP_TYPE_BF16, SP_TYPE_F32, SP_TYPE_F64, SP_TYPE_C64};
+    static const sp_type by_size[] = {SP_TYPE_B8,   SP_TYPE_I8,   SP_TYPE_U8,   SP_TYPE_I16,
+                                      SP_TYPE_U16,  SP_TYPE_I32,  SP_TYPE_U32,  SP_TYPE_I64,
+                                      SP_TYPE_U64,  SP_TYPE_E4M3, SP_TYPE_E5M2, SP_TYPE_F16,
+                                      SP_TYPE_BF16, SP_TYPE_F32,  SP_TYPE_F64,  SP_TYPE_C64};
+    /* float8 works in float32, where float16 would overflow. */
+    if (types & ((1U << SP_TYPE_E4M3) | (1U << SP_TYPE_E5M2)) && __builtin_popcount(types) > 1)
+        types |= 1U << SP_TYPE_F32;
     for (size_t i = 0; i < sizeof by_size / sizeof *by_size; i++) {
         bool holds_all = true;
         for (int type = 0; type < SP_TYPE_COUNT; type++)

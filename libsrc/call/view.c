@@ -76,8 +76,13 @@ streampol_status sp_view_read(const streampol_array *array, const char *role, sp
 }
 
 streampol_status sp_view_read_any(const streampol_array *array, const char *role, sp_view *view) {
-    if (!sp_dtype_is_struct(array->dtype))
-        return sp_view_read(array, role, view);
+    if (!sp_dtype_is_struct(array->dtype)) {
+        SP_TRY(sp_view_read(array, role, view));
+        if (SP_IS_FLOAT8(view->type))
+            return SP_FAIL(STREAMPOL_ERROR_TYPE, "%s is %s, which a custom op does not support", role,
+                           sp_types[view->type].name);
+        return STREAMPOL_OK;
+    }
     if (array->dtype.lanes == 0 || array->dtype.lanes > STREAMPOL_MAX_STRUCT_BYTES)
         return SP_FAIL(STREAMPOL_ERROR_TYPE, "%s has structs of %d bytes, and a struct may have 1 to %d",
                        role, array->dtype.lanes, STREAMPOL_MAX_STRUCT_BYTES);
@@ -90,6 +95,31 @@ sp_custom_type sp_view_custom_type(const sp_view *view) {
     /* Every stride is a multiple of the size. */
     const uintptr_t bits = (uintptr_t)view->first | (uintptr_t)view->item_size | 16;
     return (sp_custom_type){view->type, view->item_size, (int32_t)(bits & -bits)};
+}
+
+streampol_status sp_view_read_integers(const streampol_array *array, const char *role, sp_view *view) {
+    SP_TRY(sp_view_read(array, role, view));
+    if (sp_types[view->type].kind != SP_KIND_INTEGER)
+        return SP_FAIL(STREAMPOL_ERROR_TYPE, "%s must be integers, not %s", role, sp_types[view->type].name);
+    if (view->ndim != 1)
+        return SP_FAIL(STREAMPOL_ERROR_VALUE, "%s must have one dimension, not %d", role, view->ndim);
+    return STREAMPOL_OK;
+}
+
+streampol_status sp_view_require_device(const sp_view *in, const sp_view *other, const char *role) {
+    if (sp_device_equal(in->device, other->device))
+        return STREAMPOL_OK;
+    return SP_FAIL(STREAMPOL_ERROR_VALUE, "the input is on device %s but %s is on device %s",
+                   sp_device_label(in->device).text, role, sp_device_label(other->device).text);
+}
+
+streampol_status sp_view_require_adjacent(const sp_view *view, sp_type type, const char *role) {
+    if (view->type != type)
+        return SP_FAIL(STREAMPOL_ERROR_TYPE, "%s must be %s, not %s", role, sp_types[type].name,
+                       sp_types[view->type].name);
+    if (view->count > 1 && view->strides[0] != view->item_size)
+        return SP_FAIL(STREAMPOL_ERROR_VALUE, "the items of %s must be adjacent", role);
+    return STREAMPOL_OK;
 }
 
 static bool is_c_contiguous(const sp_view *view) {

@@ -4,6 +4,7 @@
 
 #include "call/types.h"
 #include "kernels/custom.h"
+#include "kernels/grouped.h"
 
 /* Leaves room to add two spans or counts. No address space is this large. */
 #define SP_LARGEST_SPAN (INT64_C(1) << 61)
@@ -24,6 +25,23 @@ streampol_status sp_view_read(const streampol_array *array, const char *role, sp
 
 /* The same for an operand of a custom op, whose items may be structs. */
 streampol_status sp_view_read_any(const streampol_array *array, const char *role, sp_view *view);
+
+/* The same for a one-dimensional array of integers. */
+streampol_status sp_view_read_integers(const streampol_array *array, const char *role, sp_view *view);
+
+streampol_status sp_view_require_device(const sp_view *in, const sp_view *other, const char *role);
+
+/* Of a one-dimensional view. */
+streampol_status sp_view_require_adjacent(const sp_view *view, sp_type type, const char *role);
+
+static inline sp_labels sp_view_as_labels(const sp_view *view) {
+    return (sp_labels){view->first, view->strides[0], view->type};
+}
+
+/* The type of the items of streampol_groups' `sorted_keys`. */
+static inline sp_type sp_sorted_keys_type(streampol_device device) {
+    return device.device_type == STREAMPOL_DEVICE_CPU ? SP_TYPE_I64 : SP_TYPE_I32;
+}
 
 sp_custom_type sp_view_custom_type(const sp_view *view);
 

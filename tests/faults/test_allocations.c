@@ -119,6 +119,32 @@ static void reduce_each_shape(void) {
     streampol_stream_release(streams[1]);
 }
 
+static void reduce_by_groups(void) {
+    static int64_t numbers[ROWS];
+    static int64_t sort[ROWS + GROUPS + 2];
+    static float ones[ROWS];
+    static float shares[ROWS][COLUMNS];
+    int64_t counts[GROUPS];
+    int64_t count = 0;
+    const streampol_array ids = vector_of(keys, DTYPE(INT, 32), table.shape);
+    const streampol_array labels = vector_of(numbers, DTYPE(INT, 64), table.shape);
+    const streampol_array weights = vector_of(ones, DTYPE(FLOAT, 32), table.shape);
+    const streampol_array sizes = vector_of(counts, DTYPE(INT, 64), &(int64_t){GROUPS});
+    const streampol_array sorted = vector_of(sort, DTYPE(INT, 64), &(int64_t){ROWS + GROUPS + 2});
+    const streampol_array softmax = {shares, HOST, 2, table.dtype, table.shape, NULL, 0};
+    items[0][0] = ones[0] = ones[1] = ones[ROWS - 1] = 1;
+    STEP(streampol_number_ids(&ids, &labels, &count, NULL));
+    STEP(streampol_sort_keys(
+        &labels, &(streampol_groups){sizeof(streampol_groups), &sizes, &sorted, NULL, NULL}, NULL));
+    streampol_reduce_options options = {
+        .size = sizeof options, .keys = &labels, .index = &ids, .weights = &weights};
+    check_sum(1, 2, options, NULL);
+    options = (streampol_reduce_options){
+        .size = sizeof options, .flags = STREAMPOL_REDUCE_SOFTMAX, .keys = &labels, .sorted_keys = &sorted};
+    STEP(streampol_reduce_into(&table, &softmax, STREAMPOL_OP_LOGSUMEXP, &options, NULL));
+    CHECK(count == 1 && counts[0] == ROWS && shares[0][1] == 1.0F / ROWS);
+}
+
 static void reduce_on_several_threads(void) {
     static int32_t many[1 << 21] = {0};
     int64_t sum = 0;
@@ -223,6 +249,10 @@ static void in_each_shape(void) {
     fail_each_request_of(reduce_each_shape);
 }
 
+static void in_groups_and_operands(void) {
+    fail_each_request_of(reduce_by_groups);
+}
+
 static void in_the_workers(void) {
     fail_each_request_of(reduce_on_several_threads);
 }
@@ -290,6 +320,7 @@ static void in_the_compiler(void) {
 
 int main(int argc, char **argv) {
     requests_left = -1;
-    return RUN_CASES(argc, argv, CASE(in_each_shape), CASE(in_the_workers), CASE(in_scopes_and_waits),
-                     CASE(in_an_accumulator), CASE(in_a_custom_op), CASE(in_the_configuration) CUDA_CASES);
+    return RUN_CASES(argc, argv, CASE(in_each_shape), CASE(in_groups_and_operands), CASE(in_the_workers),
+                     CASE(in_scopes_and_waits), CASE(in_an_accumulator), CASE(in_a_custom_op),
+                     CASE(in_the_configuration) CUDA_CASES);
 }

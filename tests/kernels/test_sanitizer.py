@@ -5,7 +5,7 @@ import pytest
 import streampol as sp
 from streampol import compute
 
-from support import exact, groups
+from support import exact, groups, operands
 from support.arrays import COMPLEXES, DTYPES, FLOATS, Mirror
 from support.custom_ops import CASES
 from support.reference import OPS, check, result_dtype, takes
@@ -91,6 +91,34 @@ def test_segments_and_keys(op, dtype):
         for num_keys in (5, 1000, 70_000 // (1 + sum(trailing))):
             keys = groups.random_keys(shape[0], num_keys + 1, "zipf") - 1
             check_shape(op, dtype, shape, keys=keys, num_keys=num_keys)
+
+
+@pytest.mark.parametrize("dtype", ["f2", "f4", "f8"])
+def test_operands_and_softmax(dtype):
+    for _, shape, grouping in operands.each_grouping(1501):
+        x = groups.sample("sum", dtype, shape)
+        extras = {"where": operands.random_mask(shape), "weights": operands.random_weights(shape, dtype)}
+        keywords = {k: snug(v) if k in operands.ARRAYS else v for k, v in grouping.items()}
+        assert np.nanmax(sp.softmax(snug(x), **keywords).get()) <= 1
+        keywords |= {name: snug(value) for name, value in extras.items()}
+        for op, is_exact in [("sum", False), ("var", False), ("mean", True)]:
+            got = sp.reduce(snug(x), op, exact=is_exact, **keywords).get()
+            with np.errstate(all="ignore"):
+                assert groups.are_close(got, *operands.answers(op, x, got.dtype, extras | grouping)).all()
+
+
+@pytest.mark.parametrize("width", [1, 18, 100])
+def test_an_index_and_groups(width):
+    x, ids = groups.sample("whole numbers", "f4", (40, width)), groups.random_keys(3001, 300, "zipf") * -7
+    index, sorted_ids = operands.random_index(3001, 40), sp.Groups.from_ids(snug(ids))
+    keys = {"keys": sorted_ids.keys.get(), "num_keys": len(sorted_ids)}
+    stream = sp.Stream("cuda")
+    for op in ("sum", "max"):
+        groups.compare(x[index], op, sp.reduce(snug(x), op, index=snug(index), keys=sorted_ids).get(), **keys)
+        for bad in (index + 1, index - 1, index << 32):
+            with pytest.raises(ValueError, match="index"):
+                _kept_until_done = sp.reduce(snug(x), op, index=snug(bad), keys=sorted_ids, stream=stream)
+                stream.synchronize()
 
 
 @pytest.mark.parametrize("dtype", ["f2", "f4", "f8", "c8", "i8"])

@@ -9,6 +9,7 @@ from support import dlpack
 BFLOAT16 = np.dtype(ml_dtypes.bfloat16)
 INTEGERS = [np.dtype(name) for name in ("i1", "i2", "i4", "i8", "u1", "u2", "u4", "u8")]
 FLOATS = [np.dtype("f2"), BFLOAT16, np.dtype("f4"), np.dtype("f8")]
+FLOAT8S = [np.dtype(ml_dtypes.float8_e4m3fn), np.dtype(ml_dtypes.float8_e5m2)]
 COMPLEXES = [np.dtype("c8"), np.dtype("c16")]
 DTYPES = [np.dtype("?"), *INTEGERS, *FLOATS, *COMPLEXES]
 
@@ -43,7 +44,7 @@ class Mirror:
         start = self.bytes.data
         if like.size:
             start = start + (like.ctypes.data - self.base.ctypes.data)
-        if like.dtype == BFLOAT16:
+        if like.dtype in (BFLOAT16, *FLOAT8S):
             return dlpack.DLPackArray(start.ptr, like, (dlpack.CUDA, start.device_id), self.bytes)
         return self.xp.ndarray(like.shape, like.dtype, start, like.strides)
 

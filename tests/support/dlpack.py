@@ -4,6 +4,7 @@ import ctypes
 
 CPU, CUDA = 1, 2
 TYPE_CODES = {"i": 0, "u": 1, "f": 2, "V": 4, "c": 5, "b": 6}  # NumPy gives bfloat16 the kind "V"
+FLOAT8_CODES = {"float8_e4m3fn": 10, "float8_e5m2": 12}
 CAPSULE_NAME = b"dltensor"
 
 Deleter = ctypes.CFUNCTYPE(None, ctypes.c_void_p)
@@ -52,7 +53,7 @@ class DLPackArray:
         like = self.like
         dimensions = ctypes.c_int64 * like.ndim
         shape, strides = dimensions(*like.shape), dimensions(*(s // like.itemsize for s in like.strides))
-        dtype = (TYPE_CODES[like.dtype.kind], 8 * like.itemsize, 1)
+        dtype = (FLOAT8_CODES.get(like.dtype.name, TYPE_CODES[like.dtype.kind]), 8 * like.itemsize, 1)
         tensor = ManagedTensor(self.pointer, *self.device, like.ndim, *dtype, shape, strides, 0, None, forget)
         exported[ctypes.addressof(tensor)] = (tensor, self)
         return new_capsule(ctypes.addressof(tensor), CAPSULE_NAME, None)

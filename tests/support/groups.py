@@ -9,7 +9,7 @@ import streampol as sp
 
 from support.arrays import BFLOAT16, upload
 from support.layouts import GuardedOutput, lay_out
-from support.reference import BITWISE, EXTREMA, SLACK, STATISTICS, is_integral, result_dtype, widen
+from support.reference import BITWISE, COUNTS, EXTREMA, SLACK, STATISTICS, is_integral, result_dtype, widen
 from support.samples import any_values
 
 
@@ -40,7 +40,9 @@ class Groups(NamedTuple):
         )
 
     def without_nan(self):
-        kept = ~np.isnan(self.items)
+        return self.only(~np.isnan(self.items))
+
+    def only(self, kept):
         return Groups(self.items[kept], self.indices[kept], self.fold(np.add, kept.astype("i8")))
 
 
@@ -101,6 +103,8 @@ def exact_answers(op, groups, had_items):
     if op in ("sum", "prod"):
         items = items.astype(result_dtype(op, items.dtype))
         return groups.fold(np.add, items) if op == "sum" else groups.fold(np.multiply, items, 1)
+    if op == "count":
+        return groups.counts
     nonzero = groups.fold(np.add, (items != 0).astype("i8"))
     return {"any": nonzero > 0, "all": nonzero == groups.counts, "count_nonzero": nonzero}[op]
 
@@ -135,6 +139,9 @@ def rounded_answers(op, groups, ddof, nan_without_freedom):
         variance = np.where(nan_without_freedom & (counts <= ddof), np.nan, variance)
         result = variance if op == "var" else np.sqrt(variance)
         return result, 4 * result
+    if op == "absmax":
+        result = groups.fold(np.maximum, np.abs(items))
+        return result, result if items.dtype.kind == "c" else np.zeros(result.size)
     result = total(np.abs(items)) if op == "norm1" else np.sqrt(total(np.abs(items) ** 2))
     return result, result
 
@@ -153,7 +160,7 @@ def answers(op, groups, out_dtype, h_init=None, skip_nan=False, ddof=0):
     elif rounds or not is_integral(dtype):
         groups = groups._replace(items=groups.items.astype("c16" if dtype.kind == "c" else "f8"))
     had_items = groups.counts > 0
-    if h_init is not None and op != "count_nonzero":
+    if h_init is not None and op not in COUNTS:
         groups = groups.joined_by(h_init)
     if skip_nan:
         groups = groups.without_nan()
@@ -161,7 +168,7 @@ def answers(op, groups, out_dtype, h_init=None, skip_nan=False, ddof=0):
         results, magnitudes = rounded_answers(op, groups, ddof, skip_nan and not is_integral(dtype))
         return results, SLACK * np.finfo("f8" if wide else "f4").eps * magnitudes
     results = exact_answers(op, groups, had_items)
-    return results + (h_init or 0) if op == "count_nonzero" else results, np.zeros(results.size)
+    return results + (h_init or 0) if op in COUNTS else results, np.zeros(results.size)
 
 
 def are_close(got, right, allowed):

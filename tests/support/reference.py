@@ -6,9 +6,10 @@ import numpy as np
 from support.arrays import BFLOAT16, DTYPES, reduced, upload
 
 EXTREMA = ["min", "max", "argmin", "argmax"]
-STATISTICS = ["mean", "var", "std", "norm1", "norm2", "logsumexp"]
+STATISTICS = ["mean", "var", "std", "norm1", "norm2", "absmax", "logsumexp"]
+COUNTS = ["count_nonzero", "count"]
 BITWISE = ["bit_and", "bit_or", "bit_xor"]
-OPS = ["sum", "prod", *EXTREMA, *STATISTICS, "any", "all", "count_nonzero", *BITWISE]
+OPS = ["sum", "prod", *EXTREMA, *STATISTICS, "any", "all", *COUNTS, *BITWISE]
 
 # The error allowed to a tree of roundings, in units of the accumulator's epsilon.
 SLACK = 16
@@ -29,7 +30,7 @@ def dtypes_of(op, among=DTYPES):
 
 
 def result_dtype(op, dtype):
-    if op in ("argmin", "argmax", "count_nonzero"):
+    if op in ("argmin", "argmax", *COUNTS):
         return np.dtype("i8")
     if op in ("any", "all"):
         return np.dtype("?")
@@ -37,7 +38,7 @@ def result_dtype(op, dtype):
         return (
             np.dtype("f8") if op in STATISTICS else np.ones(1, dtype).sum().dtype if op in OPS[:2] else dtype
         )
-    if dtype.kind == "c" and op in ("var", "std", "norm1", "norm2"):
+    if dtype.kind == "c" and op in ("var", "std", "norm1", "norm2", "absmax"):
         return np.finfo(dtype).dtype
     return dtype
 
@@ -50,8 +51,8 @@ def widen(values):
 
 def exact_answer(op, items, start):
     """The ops whose result involves no rounding."""
-    if op == "count_nonzero":
-        return np.count_nonzero(items) + start
+    if op in COUNTS:
+        return (items.size if op == "count" else np.count_nonzero(items)) + start
     if op in BITWISE:
         return getattr(np, op.replace("bit", "bitwise")).reduce(items)
     if items.size == 0 and op in EXTREMA:
@@ -79,6 +80,9 @@ def rounded_answer(op, items, ddof, nan_without_freedom):
             variance = np.nan
         result = variance if op == "var" else np.sqrt(variance)
         return result, 4 * result
+    if op == "absmax":
+        result = np.abs(items).max(initial=0)
+        return result, result if items.dtype.kind == "c" else 0
     result = np.abs(items).sum() if op == "norm1" else np.sqrt((np.abs(items) ** 2).sum())
     return result, result
 
@@ -89,7 +93,7 @@ def answer(op, x, out_dtype, num_items=None, h_init=None, skip_nan=False, ddof=0
     items = items if is_integral(x.dtype) else widen(items)
     indices = np.arange(items.size)
     start = 0
-    if op == "count_nonzero":
+    if op in COUNTS:
         start = h_init or 0
     elif h_init is not None:
         items, indices = np.append(np.asarray(h_init).astype(items.dtype), items), np.append(-1, indices)

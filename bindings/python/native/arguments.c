@@ -2,7 +2,7 @@
 
 #include <stddef.h>
 
-#include "h_init.h"
+#include "numbers.h"
 
 typedef struct parameter parameter;
 struct parameter {
@@ -95,7 +95,7 @@ static bool read_num_items(const parameter *self, PyObject *count, sp_call *call
 }
 
 static bool read_num_keys(const parameter *self, PyObject *count, sp_call *call) {
-    call->options->output.num_keys = &call->options->num_keys;
+    call->options->reduce.num_keys = &call->options->num_keys;
     return read_integer(self->name, "an integer", count, 64, &call->options->num_keys);
 }
 
@@ -136,6 +136,11 @@ static bool read_h_init(const parameter *self, PyObject *h_init, sp_call *call) 
     return sp_read_h_init(h_init, call);
 }
 
+static bool read_fill(const parameter *self, PyObject *fill, sp_call *call) {
+    (void)self;
+    return sp_read_fills(fill, call);
+}
+
 static bool keep_dtype(const parameter *self, PyObject *dtype, sp_call *call) {
     (void)self;
     call->options->dtype = Py_NewRef(dtype);
@@ -157,7 +162,9 @@ static bool add_input(PyObject *array, sp_call *call) {
 static bool read_inputs(const parameter *self, PyObject *inputs, sp_call *call) {
     (void)self;
     if (!sp_is_list(inputs))
-        return add_input(inputs, call);
+        return (!(call->options->reduce.flags & STREAMPOL_REDUCE_EACH) ||
+                sp_wrong_type("with each=True, the input", "a list of arrays", inputs)) &&
+               add_input(inputs, call);
     call->options->reduce.flags |= STREAMPOL_REDUCE_LIST;
     return read_each(inputs, add_input, call) &&
            (call->count > 0 || SP_RAISE(ValueError, "the list of input arrays is empty"));
@@ -166,7 +173,25 @@ static bool read_inputs(const parameter *self, PyObject *inputs, sp_call *call) 
 static bool read_array(const parameter *self, PyObject *array, sp_call *call) {
     if (sp_is_list(array) || PyRange_Check(array))
         return sp_wrong_type(self->name, "an array on the input's device", array);
-    return sp_call_add(call, array, (sp_role)self->detail) != NULL;
+    if (sp_call_add(call, array, (sp_role)self->detail))
+        return true;
+    if (PyErr_ExceptionMatches(PyExc_TypeError)) {
+        const sp_exception cause = sp_exception_take();
+        PyErr_Format(PyExc_TypeError, "%s: %S", self->name, cause.value);
+        sp_exception_restore(cause);
+    }
+    return false;
+}
+
+/* A Groups stands for its keys and their sort. */
+static bool read_keys(const parameter *self, PyObject *keys, sp_call *call) {
+    if (!PyObject_TypeCheck(keys, (PyTypeObject *)sp_hooks.groups_type))
+        return read_array(self, keys, call);
+    PyObject *parts = PyObject_GetAttr(keys, sp_names._parts);
+    const bool is_read = parts && sp_call_add(call, PyTuple_GetItem(parts, 0), SP_ROLE(keys)) &&
+                         sp_call_add(call, PyTuple_GetItem(parts, 1), SP_ROLE(sorted_keys));
+    Py_XDECREF(parts);
+    return is_read;
 }
 
 static bool add_output(PyObject *array, sp_call *call) {
@@ -194,17 +219,26 @@ static const parameter parameters[] = {
     {.name = "num_items", .read = read_num_items},
     {.name = "exact", .read = read_flag, .detail = STREAMPOL_REDUCE_EXACT},
     {.name = "skip_nan", .read = read_flag, .detail = STREAMPOL_REDUCE_SKIP_NAN},
+    {.name = "each", .read = read_flag, .detail = STREAMPOL_REDUCE_EACH},
+    {.name = "softmax", .read = read_flag, .detail = STREAMPOL_REDUCE_SOFTMAX},
+    {.name = "log_softmax", .read = read_flag, .detail = STREAMPOL_REDUCE_LOG_SOFTMAX},
     {.name = "ddof", .read = read_ddof, .reads_none = true},
     {.name = "context", .read = read_context},
     {.name = "h_init", .read = read_h_init},
+    {.name = "fill", .read = read_fill},
     {.name = "dtype", .read = keep_dtype},
     {.name = "keepdims", .read = read_output_flag, .detail = STREAMPOL_OUTPUT_KEEP_DIMS},
     {.name = "num_keys", .read = read_num_keys},
     {.name = "stream", .read = keep_stream},
     {.name = "x", .read = read_inputs, .reads_none = true},
     {.name = "d_in", .read = read_inputs, .reads_none = true},
+    {.name = "u", .read = read_inputs, .reads_none = true},
+    {.name = "v", .read = read_array, .detail = SP_ROLE(weights), .reads_none = true},
+    {.name = "weights", .read = read_array, .detail = SP_ROLE(weights)},
+    {.name = "where", .read = read_array, .detail = SP_ROLE(where)},
+    {.name = "index", .read = read_array, .detail = SP_ROLE(index)},
     {.name = "offsets", .read = read_array, .detail = SP_ROLE(offsets)},
-    {.name = "keys", .read = read_array, .detail = SP_ROLE(keys)},
+    {.name = "keys", .read = read_keys, .detail = SP_ROLE(keys)},
     {.name = "d_out", .read = read_outputs, .reads_none = true},
 };
 

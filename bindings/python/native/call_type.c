@@ -74,6 +74,7 @@ bool sp_add_call_type(PyObject *module) {
         {"lasting_stream", (PyCFunction)sp_call_lasting_stream, METH_NOARGS, NULL},
         {"launch", (PyCFunction)sp_call_launch, METH_O, NULL},
         {"run", (PyCFunction)sp_call_run, METH_O, NULL},
+        {"run_into_new", (PyCFunction)sp_call_run_into_new, METH_NOARGS, NULL},
         {"stream_on", (PyCFunction)stream_on, METH_O, NULL},
         {0}};
     static PyMemberDef members[] = {{"device", T_INT, offsetof(sp_call, device), READONLY, NULL},
@@ -87,6 +88,9 @@ bool sp_add_call_type(PyObject *module) {
         {.name = "outputs", .get = (getter)get_operands, .closure = (void *)SP_OUTPUT},
         {.name = "offsets", .get = (getter)get_operand, .closure = (void *)(uintptr_t)SP_ROLE(offsets)},
         {.name = "keys", .get = (getter)get_operand, .closure = (void *)(uintptr_t)SP_ROLE(keys)},
+        {.name = "index", .get = (getter)get_operand, .closure = (void *)(uintptr_t)SP_ROLE(index)},
+        {.name = "weights", .get = (getter)get_operand, .closure = (void *)(uintptr_t)SP_ROLE(weights)},
+        {.name = "where", .get = (getter)get_operand, .closure = (void *)(uintptr_t)SP_ROLE(where)},
         {0}};
     static PyType_Slot slots[] = {{Py_tp_new, (void *)create}, {Py_tp_dealloc, (void *)sp_call_destroy},
                                   {Py_tp_methods, methods},    {Py_tp_members, members},

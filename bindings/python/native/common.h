@@ -10,13 +10,13 @@
 /* clang-format off */
 /* The attributes that calls read. */
 #define SP_NAMES(X) \
-    X(__wrapped__) X(_address) X(_current_level) X(_dtype) X(allocate) X(data) X(device_id) X(dtype) X(is_conj) \
+    X(__wrapped__) X(_address) X(_current_level) X(_dtype) X(_parts) X(allocate) X(data) X(device_id) X(dtype) X(is_conj) \
     X(is_neg) X(ptr) X(publish) X(requires_grad) X(shape) X(storage_offset) X(strides)
 
 /* What the package lends through `connect`, which _native.pyi describes. */
 #define SP_HOOKS(X) \
     X(check) X(type_name) X(dtypes) X(parse_dtype) X(from_dlpack) X(adapters) X(readers) X(op_codes) \
-    X(custom_op_type) X(real_type) X(stream_type) X(borrow_stream) X(wrappers) X(current) X(tasks_seen) \
+    X(custom_op_type) X(groups_type) X(real_type) X(stream_type) X(borrow_stream) X(wrappers) X(current) X(tasks_seen) \
     X(wait_for_calling_task) X(hold) X(follow_gradient) \
     X(numpy_dtypes) X(cupy_stream) X(cupy_null_handle) X(cupy_device) \
     X(torch_exchange) X(torch_dtypes) X(torch_describe) X(torch_stream) X(torch_has_key) X(torch_tracing_keys) \

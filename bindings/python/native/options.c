@@ -35,6 +35,7 @@ static void destroy(sp_options *self) {
     Py_XDECREF(self->context);
     Py_XDECREF(self->dtype);
     Py_XDECREF(self->h_init_with_grad);
+    PyMem_Free(self->fills);
     sp_free((PyObject *)self);
 }
 

@@ -4,6 +4,12 @@
 
 #include "common.h"
 
+typedef struct sp_fills {
+    _Alignas(16) char items[STREAMPOL_MAX_OPS][16];
+    streampol_array arrays[STREAMPOL_MAX_OPS];
+    const streampol_array *pointers[STREAMPOL_MAX_OPS];
+} sp_fills;
+
 typedef struct sp_options {
     PyObject base;
     PyObject *custom;           /* NULL, or the CustomOp that takes the place of one op */
@@ -21,6 +27,7 @@ typedef struct sp_options {
     /* What those two point to. */
     int64_t num_items, num_keys;
     int32_t axes[STREAMPOL_MAX_DIMS];
+    sp_fills *fills; /* NULL, or to be freed */
     streampol_array h_init;
     _Alignas(16) char h_init_item[STREAMPOL_MAX_STRUCT_BYTES];
 } sp_options;

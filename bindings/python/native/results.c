@@ -27,7 +27,8 @@ static bool read_dtypes(const sp_options *options, PyObject **asked) {
 
 /* With no number of keys the library reads them, so work that may write them ends first. */
 static bool wait_for_keys(const sp_call *call, const sp_packed *packed) {
-    if (!packed->options.keys || call->options->output.num_keys || call->device != SP_HOST)
+    if (!packed->options.keys || packed->options.num_keys || packed->options.sorted_keys ||
+        call->device != SP_HOST)
         return true;
     return call->stream ? sp_drop(PyObject_CallMethod(call->stream, "synchronize", NULL)) : sp_catch_up(call);
 }

@@ -6,9 +6,10 @@ from . import _library  # noqa: F401
 from ._calls import hooks as _hooks  # noqa: F401
 from ._calls.accumulator import Accumulator
 from ._calls.custom import CustomOp
+from ._calls.groups import Groups
 from ._calls.ops import Op
 from ._calls.plan import Plan
-from ._calls.reduce import explain, prepare, reduce, reduce_into
+from ._calls.reduce import dot, explain, prepare, reduce, reduce_into, softmax
 from ._core.config import Policy, config, get_policy, library_version, load_config, set_policy
 from ._core.errors import CompileError, ConfigError, CudaError, DeferredError
 from ._core.events import Event
@@ -50,6 +51,7 @@ __all__ = [
     "Event",
     "Executor",
     "Framework",
+    "Groups",
     "Handoff",
     "Op",
     "Plan",
@@ -59,6 +61,7 @@ __all__ = [
     "config",
     "current_stream",
     "disable_logging",
+    "dot",
     "enable_logging",
     "explain",
     "get_policy",
@@ -73,6 +76,7 @@ __all__ = [
     "run",
     "scope",
     "set_policy",
+    "softmax",
 ]
 
 # A pickle names the module of a function or class, and only this one is there to stay.

@@ -20,6 +20,7 @@ def connect(**hooks: object) -> None:
     adapters, readers: a `Cache` by the type of an array.
     op_codes, wrappers: a `Cache` by the name of an op; by (handle, GPU).
     custom_op_type, stream_type: classes whose objects have the C object's `_address`.
+    groups_type: a class whose objects have `_parts`, which `readers` can read: keys and their sort.
     real_type: `numbers.Real`.
     tasks_seen: a list that is empty while `wait_for_calling_task` has nothing to do.
     follow_gradient: takes the place of `Call.launch` where autograd may record the call.
@@ -85,7 +86,7 @@ class Options:
 Work: TypeAlias = Callable[[int, int, int], None]
 
 class Call:
-    """Reads any of the arguments of `reduce` and `reduce_into`, and a custom op's `context`.
+    """Reads any arguments of `reduce` and `reduce_into`, a softmax's flag, and a custom op's `context`.
 
     An `Operand` may stand for an array. `stream` is None for a host call that finishes before it returns.
     """
@@ -94,6 +95,9 @@ class Call:
     inputs: list[Operand]
     offsets: Operand | None
     keys: Operand | None
+    index: Operand | None
+    weights: Operand | None
+    where: Operand | None
     outputs: list[Operand]
     device: int
     request: StreamLike | None
@@ -115,6 +119,9 @@ class Call:
 
     def run(self, work: Work | None, /) -> None:
         """`launch`, so that autograd follows it."""
+
+    def run_into_new(self) -> Any:
+        """`run`, with outputs that the input's library allocates. Returns them."""
 
     def launch(self, work: Work | None, /) -> None:
         """Queues the reduction, or else `work`, in order with the arrays' streams, and keeps them alive."""

@@ -49,7 +49,8 @@ struct Exact {
     }
     // Those that `take` merge the state of the lane `distance` further on. Only the digits that are in use
     // travel.
-    SP_INLINE static void merge_lane_ahead(State &state, int distance, bool takes) {
+    template <class Digits>
+    SP_INLINE static void merge_lane_ahead(Digits &state, int distance, bool takes) {
         const int own_first = state.first;
         const int own_count = state.end - own_first;
         const U32 theirs =
@@ -93,10 +94,9 @@ struct Exact<C128> {
         Part::add(state.real, real, mask, false);
         Part::add(state.imag, imag, mask, false);
     }
-    SP_INLINE static State merge(State a, const State &b) {
-        a.real.add(b.real);
-        a.imag.add(b.imag);
-        return a;
+    SP_INLINE static void add(State &state, const State &other) {
+        state.real.add(other.real);
+        state.imag.add(other.imag);
     }
     SP_INLINE static void merge_lane_ahead(State &state, int distance, bool takes) {
         Part::merge_lane_ahead(state.real, distance, takes);

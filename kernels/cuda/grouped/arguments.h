@@ -10,11 +10,14 @@
 enum {
     /* The kept and the reduced dimensions, either of which may be padded to one. */
     SP_MOST_DIGITS = STREAMPOL_MAX_DIMS + 1,
-    SP_MOST_OUTPUT_STRIDES = 64
+    SP_MOST_OUTPUT_STRIDES = 64,
+    /* The same, where `where` or the weights need a stride for each. */
+    SP_MOST_OPERAND_DIGITS = 12
 };
 
 /* A bound on the size of one partial result of an exact sum. The kernels assert it. */
 #define SP_EXACT_PARTIAL_BYTES(value) ((value) == SP_TYPE_C128 ? 560 : (value) == SP_TYPE_F64 ? 288 : 64)
+#define SP_PRODUCTS_PARTIAL_BYTES(value) ((value) == SP_TYPE_F64 ? 832 : 168)
 
 /* Results and leaves are numbered, and one digit of such a number counts steps along a dimension. */
 typedef struct sp_digit {
@@ -38,7 +41,7 @@ typedef struct sp_source {
 typedef struct sp_target {
     sp_finish finish;
     int64_t group_stride;
-    int64_t first_stride; /* of `strides`, which has one for each kept digit */
+    int64_t first_stride; /* of `strides`, which has one for each kept digit, and then any fill */
 } sp_target;
 
 /* One fold over the items, for the targets from `first_target` up to `end_target`. */
@@ -70,6 +73,7 @@ typedef struct sp_grouped_args {
     int32_t level_words; /* in a thread's stack, from a pass's state at one level to that at the next */
     uint8_t twin_item;   /* the sp_type of each half of an item, in a kernel for twins */
     bool skip_nan;
+    bool has_where;
     bool starts_from_zero; /* an exact kernel stands in for an ordinary sum, which is never -0.0 */
     sp_pass passes[SP_FOLD_COUNT];
     sp_digit digits[SP_MOST_DIGITS];
@@ -83,7 +87,23 @@ typedef struct sp_grouped_args {
     int64_t strides[SP_MOST_OUTPUT_STRIDES];
 } sp_grouped_args;
 
+typedef struct sp_operand {
+    const void *first;                       /* NULL where the call has none */
+    int64_t stride;                          /* along a run */
+    int64_t strides[SP_MOST_OPERAND_DIGITS]; /* for each of the call's digits */
+} sp_operand;
+
+/* See load/operands.cuh. */
+typedef struct sp_operands {
+    sp_operand where, weights;
+    sp_labels index;
+    int64_t source_rows;
+    uint8_t weight_type; /* an sp_type */
+    bool are_loaded;     /* also for float8 items alone */
+} sp_operands;
+
 typedef struct sp_tiles_args {
+    sp_operands operands;
     int64_t leaves; /* of each result */
     /* A team has 2^lane_bits lanes, and takes a chunk of 2^levels steps. */
     int32_t lane_bits, levels;
@@ -116,6 +136,7 @@ typedef struct sp_packed_args {
 } sp_packed_args;
 
 typedef struct sp_pieces_args {
+    sp_operands operands;
     sp_labels offsets;
     int64_t segments;
     const uint32_t *order; /* NULL, or the rows that the offsets count */
@@ -124,7 +145,50 @@ typedef struct sp_pieces_args {
      * would have more than `most_boundaries` between them. */
     int64_t chunk_bits, most_boundaries;
     const int64_t *shifts; /* by bounds: from the rows that the offsets count to each segment's own */
+    /* NULL, or a flag for each segment that rows.cu has left to an exact kernel, and then one for any. */
+    uint8_t *left_over;
 } sp_pieces_args;
+
+enum {
+    SP_ROWS_LANE_COLUMNS = 4,
+    /* Warps end at different times, and a large block would wait for its last. */
+    SP_ROWS_THREADS = 64,
+    SP_ROWS_BLOCKS = 10,
+    SP_ROWS_NARROW_BLOCKS = 16, /* for 16-bit items, which take fewer registers */
+    SP_ROWS_PARTIAL_BYTES = 72,
+    SP_ROWS_LEAST_LANE_BITS = 2,
+    SP_ROWS_LOOKED_UP_BY_A_THREAD = 4,
+    /* A position and a segment together fit an int. */
+    SP_ROWS_MOST = 1 << 29
+};
+
+typedef struct __attribute__((aligned(8))) sp_row_slot {
+    uint32_t row;
+    float weight;
+} sp_row_slot;
+
+/* See rows.cu. */
+typedef struct sp_rows_args {
+    sp_row_slot *slots; /* for each position that the offsets count */
+    int32_t *offsets;
+    int32_t *first_segments; /* for each window: the last that starts by its start */
+    uint8_t *left_over;      /* as in sp_pieces_args */
+    int32_t segments, windows, tile_blocks;
+    int32_t lane_bits, chunk_bits;
+    int32_t vector_bytes; /* to which every row is aligned */
+} sp_rows_args;
+
+/* See row_slots.cu. */
+typedef struct sp_row_slots_args {
+    sp_rows_args to; /* with no windows, it gets only the slots */
+    sp_labels offsets, index;
+    const uint32_t *order;    /* NULL, or the rows that the offsets count */
+    const sp_row_slot *pairs; /* NULL, or the slots by row, in place of the index and the weights */
+    const void *weights;      /* or NULL */
+    int64_t weight_stride, rows, source_rows;
+    sp_type weight_type;
+    sp_fault_line fault;
+} sp_row_slots_args;
 
 /* See custom/bounds.cuh. */
 typedef struct sp_bounds_args {

@@ -278,7 +278,11 @@ SP_INLINE void write_key(const sp_grouped_args &args, const sp_bins_args &more, 
 #pragma unroll 1
     for (int i = 0; i < args.num_targets; i++) {
         const sp_target &target = args.targets[i];
-        exact::deliver(total, finish_at(args, target, args.strides + target.first_stride, key, blockIdx.y));
+        const sp_finish finish = finish_at(args, target, args.strides + target.first_stride, key, blockIdx.y);
+        if (finish.has_fill && total.tallies.count == 0)
+            store_fill(finish.out, finish.out_size, fill_of(args, target));
+        else
+            exact::deliver(total, finish);
     }
     if (has_fault) // last, so that nothing waits for that load
         spoil_result(args, key, blockIdx.y);

@@ -2,6 +2,7 @@
 #ifndef SP_KERNELS_CUDA_GROUPED_FAULT_H
 #define SP_KERNELS_CUDA_GROUPED_FAULT_H
 
+#include <stdbool.h>
 #include <stdint.h>
 
 typedef enum sp_fault_kind {
@@ -9,7 +10,9 @@ typedef enum sp_fault_kind {
     SP_FAULT_OFFSET_DECREASES,
     SP_FAULT_KEY,
     SP_FAULT_BOUND,
-    SP_FAULT_INDEX
+    SP_FAULT_INDEX, /* of a custom op's iterator */
+    SP_FAULT_ROW,   /* in the option `index` */
+    SP_FAULT_SORTED_KEYS
 } sp_fault_kind;
 
 /* In pinned host memory. */
@@ -27,7 +30,8 @@ typedef struct sp_fault_line {
     /* On the GPU, and zero at the call's first launch. The one thread that reports sets SP_FAULT_FOUND. The
      * other bits count the blocks that are done with the results: see spoil.cuh. */
     uint32_t *word;
-    sp_fault *fault; /* NULL where earlier launches of the call have read the same labels */
+    sp_fault *fault;      /* NULL where earlier launches of the call have read the same labels */
+    bool has_sorted_keys; /* the offsets are theirs, and are bad only if a key was */
 } sp_fault_line;
 
 #endif

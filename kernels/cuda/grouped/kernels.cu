@@ -1,16 +1,10 @@
 // The kernels for axes, segments and lists: of the fold that the build names in SP_FOLD, of any folds in the
 // type that it names in SP_VALUE, or else of exact sums.
+#include "kernels/cuda/grouped/entry.cuh"
 #include "kernels/cuda/grouped/packed.cuh"
-#include "kernels/cuda/grouped/pieces.cuh"
-#include "kernels/cuda/grouped/tiles.cuh"
 
 namespace SP_TARGET {
 
-#define SP_KERNEL(family, name, blocks, ...)                                                             \
-    extern "C" __global__ void __launch_bounds__(SP_GROUPED_THREADS, blocks) sp_##family##_##name(       \
-        const __grid_constant__ sp_grouped_args args, const __grid_constant__ sp_##family##_args more) { \
-        reduce_##family<__VA_ARGS__>(args, more);                                                        \
-    }
 #define SP_EXPAND(macro, argument) macro(argument)
 
 #if defined(SP_FOLD)

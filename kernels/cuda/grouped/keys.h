@@ -11,6 +11,8 @@ typedef struct sp_keys {
     sp_fault_line fault;
 } sp_keys;
 
+enum { SP_CHECKED_BY_A_THREAD = 8 };
+
 enum {
     /* Each thread keeps the counts of two digits. */
     SP_SORT_MOST_DIGIT_BITS = 10,

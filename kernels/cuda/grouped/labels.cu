@@ -1,4 +1,4 @@
-// Checks the offsets or the keys of a call whose output has no items, so that no other kernel reads them.
+// Checks an index, and the offsets or the keys of a call whose output has no items.
 #include "kernels/cuda/grouped/keys.h"
 #include "kernels/cuda/grouped/labels.cuh"
 
@@ -18,6 +18,20 @@ extern "C" __global__ void __launch_bounds__(SP_BLOCK_THREADS)
         if (U64(label) > U64(next) || U64(next) > U64(args.rows))
             report_offsets(args.fault, args.labels, position, label, next, args.rows);
     }
+}
+
+// The loaders only keep a bad index from doing harm. They do not see those of rows that are left out.
+extern "C" __global__ void __launch_bounds__(SP_BLOCK_THREADS)
+    sp_check_index(const __grid_constant__ sp_keys args) {
+    const I64 first = (I64(blockIdx.x) * SP_BLOCK_THREADS * SP_CHECKED_BY_A_THREAD) + threadIdx.x;
+    const int count = items_within<SP_CHECKED_BY_A_THREAD>(args.rows - first, SP_BLOCK_THREADS);
+    I64 rows[SP_CHECKED_BY_A_THREAD];
+    load_labels(args.labels, first, SP_BLOCK_THREADS, count, rows);
+    SP_UNROLL
+    for (int i = 0; i < SP_CHECKED_BY_A_THREAD; i++)
+        if (i < count && U64(rows[i]) >= U64(args.groups))
+            report_fault(args.fault, args.labels, SP_FAULT_ROW, first + (i * SP_BLOCK_THREADS), rows[i],
+                         args.groups);
 }
 
 } // namespace SP_TARGET

@@ -41,7 +41,9 @@ SP_OUTLINE void report_fault(const sp_fault_line &line, const sp_labels &labels,
 // Of a segment whose offsets leave the input or decrease.
 SP_OUTLINE void report_offsets(const sp_fault_line &line, const sp_labels &offsets, I64 segment, I64 begin,
                                I64 end, I64 rows) {
-    if (U64(begin) > U64(rows))
+    if (line.has_sorted_keys)
+        report_fault(line, offsets, SP_FAULT_SORTED_KEYS, 0, 0, 0);
+    else if (U64(begin) > U64(rows))
         report_fault(line, offsets, SP_FAULT_OFFSET_OUTSIDE, segment, begin, rows);
     else if (U64(end) > U64(rows))
         report_fault(line, offsets, SP_FAULT_OFFSET_OUTSIDE, segment + 1, end, rows);

@@ -36,6 +36,46 @@ SP_INLINE Partial<Fold> from_thread_ahead(const Partial<Fold> &partial, int dist
     return ours.open();
 }
 
+// Each copy of the largest exact states costs the GPU 200 MB of local memory. So they move a few words at a
+// time, and merge in place, through the fold's add(state, other).
+template <class Fold>
+inline constexpr bool is_large = false;
+
+template <class Fold>
+SP_INLINE U64 word_of(const Partial<Fold> &partial, int i) {
+    U64 word = 0;
+    memcpy(&word, reinterpret_cast<const U64 *>(&partial) + i, sizeof word);
+    return word;
+}
+
+// Adds the partial whose words are read(0), read(1), ...
+template <class Fold, class Read>
+SP_INLINE void add_words(Partial<Fold> &partial, bool takes, Read read) {
+    Partial<Fold> other;
+#pragma unroll 12
+    for (int i = 0; i < Words<Partial<Fold>>::size; i++) {
+        const U64 word = read(i);
+        memcpy(reinterpret_cast<U64 *>(&other) + i, &word, sizeof word);
+    }
+    if (takes) {
+        Fold::add(partial.state, other.state);
+        partial.count += other.count;
+    }
+}
+
+// The whole block calls it.
+template <class Fold>
+SP_INLINE void add_thread_ahead(Partial<Fold> &partial, int distance, bool takes) {
+    auto &shelf = shared_shelf();
+    add_words(partial, takes, [&](int i) {
+        // While one row is read, the next may be written, but not the one after.
+        shelf[i % 2][threadIdx.x] = word_of(partial, i);
+        __syncthreads();
+        return shelf[i % 2][(threadIdx.x + distance) % SP_GROUPED_THREADS];
+    });
+    __syncthreads();
+}
+
 // The warps of a block that have adjacent chunks of one result.
 struct Parts {
     int rank, count;
@@ -47,9 +87,15 @@ template <class Fold>
 SP_INLINE void merge_parts(Partial<Fold> &partial, Parts parts, bool has_partial) {
 #pragma unroll 1
     for (int bit = 1; bit < parts.count; bit *= 2) {
-        const auto ahead = from_thread_ahead(partial, bit * parts.pitch);
-        if (has_partial && (parts.rank & ((2 * bit) - 1)) == 0 && parts.rank + bit < parts.count)
-            partial = partial + ahead;
+        const bool takes =
+            has_partial && (parts.rank & ((2 * bit) - 1)) == 0 && parts.rank + bit < parts.count;
+        if constexpr (is_large<Fold>) {
+            add_thread_ahead(partial, bit * parts.pitch, takes);
+        } else {
+            const auto ahead = from_thread_ahead(partial, bit * parts.pitch);
+            if (takes)
+                partial = partial + ahead;
+        }
     }
 }
 
@@ -73,6 +119,38 @@ struct NodePlace {
     I64 first_boundary, column;
 };
 
+// The words of a node are `pitch` apart.
+template <class Fold>
+SP_INLINE void leave_in_node(const Partial<Fold> &partial, U64 *words, I64 pitch) {
+    if constexpr (is_large<Fold>) {
+#pragma unroll 4
+        for (int i = 0; i < Words<Partial<Fold>>::size; i++)
+            words[i * pitch] = word_of(partial, i);
+    } else {
+        const auto ours = Words<Partial<Fold>>::of(partial);
+        SP_UNROLL
+        for (int i = 0; i < ours.size; i++)
+            words[i * pitch] = ours.words[i];
+    }
+}
+
+template <class Fold>
+SP_INLINE void merge_with_node(Partial<Fold> &partial, const U64 *words, I64 pitch, bool is_earlier) {
+    if constexpr (is_large<Fold>) {
+        add_words(partial, true, [&](int i) { return __ldcg(&words[i * pitch]); });
+    } else {
+        auto ours = Words<Partial<Fold>>::of(partial);
+        auto later = ours;
+        SP_UNROLL
+        for (int i = 0; i < ours.size; i++) {
+            const U64 theirs = __ldcg(&words[i * pitch]);
+            later.words[i] = is_earlier ? theirs : ours.words[i];
+            ours.words[i] = is_earlier ? ours.words[i] : theirs;
+        }
+        partial = ours.open() + later.open();
+    }
+}
+
 // Workers 0 to `last` each hold a part of one result, and each calls this from one thread. True in
 // the one that ends up with the whole.
 //
@@ -90,25 +168,15 @@ SP_INLINE bool merge_workers(Partial<Fold> &partial, const sp_merge_nodes &merge
         const I64 node = ((place.first_boundary + boundary - 1) * merge.width) + place.column;
         U32 *own_ticket = merge.tickets + (pass.number * merge.nodes) + node;
         U64 *words = merge.words + (pass.first_node_word * merge.nodes) + node;
-        auto ours = Words<Partial<Fold>>::of(partial);
         U32 ticket = take_ticket(own_ticket);
         if (ticket == 0) {
-            SP_UNROLL
-            for (int i = 0; i < ours.size; i++)
-                words[i * merge.nodes] = ours.words[i];
+            leave_in_node(partial, words, merge.nodes);
             mark_filled(own_ticket);
             return false;
         }
         while (!(ticket & ticket_filled))
             ticket = take_ticket(own_ticket);
-        auto later = ours;
-        SP_UNROLL
-        for (int i = 0; i < ours.size; i++) {
-            const U64 theirs = __ldcg(&words[i * merge.nodes]);
-            later.words[i] = worker < boundary ? theirs : ours.words[i];
-            ours.words[i] = worker < boundary ? ours.words[i] : theirs;
-        }
-        partial = ours.open() + later.open();
+        merge_with_node(partial, words, merge.nodes, worker < boundary);
     }
     return true;
 }

@@ -1,6 +1,7 @@
 // What a thread of the kernels for axes and segments does with the leaves that it loads. Each kind has
 //   Memory                               what the thread keeps for it
 //   add(leaf, index_of, step, team)      takes the leaf of one step; the whole warp calls it
+//   loads                                whether its kernels have the loader of load/operands.cuh
 //   full_leaves                          0, or how many leaves of successive steps add_full takes at once
 //   takes_pairs                          whether it has add_pair
 //   has_short_copy                       whether the kernel for tiles has reduce_short
@@ -15,6 +16,7 @@
 #include "kernels/cuda/folds.cuh"
 #include "kernels/cuda/grouped/arguments.h"
 #include "kernels/cuda/load/full.cuh"
+#include "kernels/cuda/load/operands.cuh"
 #include "kernels/cuda/tree.cuh"
 #include "kernels/matrix.h"
 
@@ -26,11 +28,18 @@ SP_INLINE void with_kind(int code, Visit visit) {
 #define SP_CASE(F)                                       \
     case SP_FOLD_##F:                                    \
         if constexpr (SP_TAKES(SP_FOLD_##F, code_of<V>)) \
-            visit(SP_KIND(F, V)());                      \
+            visit(SP_KIND(F, Unweighted<V>)());          \
         break;
-    switch (code) {
-        SP_FOLDS(SP_CASE)
-    default: __builtin_unreachable();
+    if constexpr (is_weighted<V>) {
+        switch (code) {
+            SP_WEIGHTED_FOLDS(SP_CASE)
+        default: __builtin_unreachable();
+        }
+    } else {
+        switch (code) {
+            SP_FOLDS(SP_CASE)
+        default: __builtin_unreachable();
+        }
     }
 #undef SP_CASE
 }
@@ -39,7 +48,7 @@ SP_INLINE void with_kind(int code, Visit visit) {
 // them, whether or not the call has that fold.
 template <class V, int N>
 SP_INLINE void hide_from_hoisting(V (&values)[N]) {
-    using Part = PartOf<V>;
+    using Part = PartOf<Unweighted<V>>;
     auto *parts = reinterpret_cast<Part *>(values);
     SP_UNROLL
     for (int i = 0; i < int(N * sizeof(V) / sizeof(Part)); i++) {
@@ -82,6 +91,7 @@ SP_INLINE void push_full(Levels &&levels, const V (&values)[Count][N], IndexOf i
 
 // What all kinds but a custom op's have.
 struct ReadsMemory {
+    static constexpr Loads loads = Loads::items;
     static constexpr bool has_shifts = false;
     static constexpr bool may_prefetch = true;
     static constexpr bool takes_pairs = false;
@@ -156,7 +166,9 @@ struct Passes : ReadsMemory {
     using Value = V;
     static constexpr int shared_words = 20;
     using Memory = StackMemory<SP_GROUPED_THREADS, shared_words, SP_STACK_WORDS>;
-    static constexpr int full_leaves = SP_HAS_FULL_PASSES(code_of<V>) ? 2 : 0;
+    static constexpr int full_leaves = !is_weighted<V> && SP_HAS_FULL_PASSES(code_of<V>) ? 2 : 0;
+    static constexpr Loads unweighted_loads = has_operand_loader<V> ? Loads::either : Loads::items;
+    static constexpr Loads loads = is_weighted<V> ? Loads::operands : unweighted_loads;
     static constexpr bool is_ordered = true;
 
     const sp_grouped_args &args;
@@ -250,6 +262,7 @@ template <class Fold>
 struct Running {
     using Value = typename Fold::Value;
     struct Memory {};
+    static constexpr Loads loads = is_exact<Fold> ? Loads::either : Loads::items;
     static constexpr bool has_short_copy = false;
     static constexpr int full_leaves = 0;
     static constexpr bool is_ordered = false;
@@ -286,6 +299,7 @@ template <class V>
 struct ExactFloats : ReadsMemory {
     using Value = V;
     using Memory = Partial<Exact<V>>;
+    static constexpr Loads loads = Loads::either;
     static constexpr int full_leaves = 0;
     static constexpr bool is_ordered = false;
 
@@ -344,6 +358,27 @@ private:
         return rest.state;
     }
 };
+
+template <class Folds>
+SP_INLINE bool loads_operands(const sp_operands &operands) {
+    return Folds::loads == Loads::operands || (Folds::loads == Loads::either && operands.are_loaded);
+}
+
+// Inlined, it would take registers from the calls that have no operands, and half as long again to compile.
+template <class V, class Slots>
+SP_OUTLINE Leaf<V> load_apart(const sp_operands &operands, Sources from, Slots slots) {
+    return load_with_operands<V>(operands, from, slots);
+}
+
+// A kind that must know more than the leaf has an overload.
+template <class Folds, class Slots>
+SP_INLINE auto load_for(Folds & /*folds*/, const sp_operands &operands, const Sources &from,
+                        const Slots &slots) {
+    if constexpr (Folds::loads == Loads::operands)
+        return load_with_operands<typename Folds::Value>(operands, from, slots);
+    else
+        return load_apart<typename Folds::Value>(operands, from, slots);
+}
 
 template <class V>
 using ExactSum = Choose<is_float<V>, ExactFloats<V>, Running<Exact<V>>>;

@@ -166,34 +166,67 @@ SP_INLINE Turn next_turn(const Share<N> &share, const Column<IsPlain> &column, I
     return share_out<N>(whole, left, column);
 }
 
+// The operands beside a column, from the row `begin` on unless the rows are sorted.
+SP_INLINE Sources sources_of(const sp_grouped_args &args, const sp_pieces_args &pieces, const char *column,
+                             I64 place, I64 begin) {
+    const sp_operands &operands = pieces.operands;
+    Sources from =
+        Sources::at(column, args.source.stride, sp_type(args.source.item), operands, args.skip_nan);
+    from.first_row = pieces.order ? 0 : begin;
+    from.items += operands.index.first ? 0 : from.first_row * from.stride;
+    if (has_strides(operands))
+        for_each_digit(args.digits, args.num_kept_digits, place,
+                       [&](int d, I64 steps) { from.move(operands, d, steps); });
+    return from;
+}
+
 template <bool IsPlain, class Folds>
-SP_INLINE void add_turn(Folds &folds, const char *column, const Turn &turn, int rows, const Team &team,
-                        const U32 *order) {
+SP_INLINE void add_turn(Folds &folds, const sp_pieces_args &pieces, const char *column, I64 kept_place,
+                        const Turn &turn, int rows, const Team &team) {
     using V = typename Folds::Value;
     constexpr int size = leaf_items<V>;
     const sp_source &source = folds.args.source;
     const StridedLoader strided = {column + (turn.begin * source.stride), source.stride, turn.begin, 1};
-    const GatheredLoader gathered = {column, source.stride, order + turn.begin};
-    const bool is_sorted = !IsPlain && order;
+    const GatheredLoader gathered = {column, source.stride, pieces.order + turn.begin};
+    const bool is_sorted = !IsPlain && pieces.order;
+    const bool has_operands = loads_operands<Folds>(pieces.operands);
     // Short segments wait for their offsets and then for their rows, so the rows are sent for early.
     const I64 ahead = turn.begin + U32(((IsPlain ? warp_threads : folds.args.lanes) + team.rank) * size);
-    if (Folds::may_prefetch && !is_sorted && rows < 16 * size && ahead < source.extent)
+    if (Folds::may_prefetch && !is_sorted && !has_operands && rows < 16 * size && ahead < source.extent)
         prefetch(column + (ahead * source.stride));
+    const auto load_leaf = [&](LeafPlace<size> place) {
+        if constexpr (Folds::loads != Loads::items) {
+            if (has_operands)
+                return load_for(folds, pieces.operands,
+                                sources_of(folds.args, pieces, column, kept_place, turn.begin),
+                                SegmentSlots<size>{place, is_sorted ? gathered.order : nullptr});
+        }
+        Leaf<V> leaf = {};
+        if constexpr (Folds::loads != Loads::operands) {
+            if (is_sorted)
+                gathered.load(sp_type(source.item), place, leaf.values);
+            else
+                strided.load(sp_type(source.item), place, leaf.values);
+            leaf.set_mask(place.count, folds.args.skip_nan);
+        }
+        return leaf;
+    };
 #pragma unroll 1
     for (Step step = {}; step.is_before_end(turn.steps); step = step.next(turn.steps)) {
         const auto place = LeafPlace<size>::of((step.number << team.bits) + team.rank, rows);
-        Leaf<V> leaf;
-        if (is_sorted)
-            gathered.load(sp_type(source.item), place, leaf.values);
-        else
-            strided.load(sp_type(source.item), place, leaf.values);
-        leaf.set_mask(place.count, folds.args.skip_nan);
+        Leaf<V> leaf = load_leaf(place);
         const auto index_of = [&](int slot) {
             return is_sorted ? gathered.index_of(place.position_of(slot))
                              : strided.index_of(place.position_of(slot));
         };
         folds.add(leaf, index_of, step, team);
     }
+}
+
+// False for a segment that rows.cu has done. The one past the last stands for any.
+template <class Folds>
+SP_INLINE bool is_wanted(const sp_pieces_args &pieces, I64 segment) {
+    return !is_same<Folds, ExactSum<F32>> || !pieces.left_over || pieces.left_over[segment];
 }
 
 // True for the chunk that ends up with the whole segment. The limits matter only where some offset is bad.
@@ -251,14 +284,14 @@ SP_INLINE void work_through_share(const sp_grouped_args &args, const sp_pieces_a
         int chunk = -1;
         const Turn turn = next_turn(share, column, segments.begin, whole, left, chunk, next_chunk);
         const Assignment &assigned = turn.assigned;
-        const bool is_assigned = column.exists && assigned.segment < assigned.taken;
-        const Team team = {assigned.rank, turn.lane_bits, column.columns};
-        const I64 shift =
-            Folds::has_shifts && is_assigned ? pieces.shifts[segments.begin + assigned.segment] : 0;
-        Folds folds(args, memory);
-        add_turn<IsPlain>(folds, column.first + (shift * args.source.stride), turn,
-                          is_assigned ? turn.rows : 0, team, pieces.order);
         const I64 segment = segments.begin + assigned.segment;
+        const bool is_assigned =
+            column.exists && assigned.segment < assigned.taken && is_wanted<Folds>(pieces, segment);
+        const Team team = {assigned.rank, turn.lane_bits, column.columns};
+        const I64 shift = Folds::has_shifts && is_assigned ? pieces.shifts[segment] : 0;
+        Folds folds(args, memory);
+        add_turn<IsPlain>(folds, pieces, column.first + (shift * args.source.stride), column.place, turn,
+                          is_assigned ? turn.rows : 0, team);
         const bool has_result = is_assigned && team.rank == 0;
         const auto write = [&](const auto &partial, const sp_pass &pass) {
             if (has_result)
@@ -284,7 +317,7 @@ SP_INLINE void reduce_pieces(const sp_grouped_args &args, const sp_pieces_args &
     typename Folds::Memory memory;
     if (has_plain_copy && args.kept_count == 1 && !pieces.order)
         work_through_share<Folds, has_plain_copy>(args, pieces, memory);
-    else
+    else if (is_wanted<Folds>(pieces, pieces.segments))
         work_through_share<Folds, false>(args, pieces, memory);
     if (must_spoil(args.fault))
         for_each_result(args, pieces.segments,

@@ -3,6 +3,7 @@
 #define SP_KERNELS_CUDA_GROUPED_RESULTS_CUH
 
 #include "kernels/cuda/grouped/digits.cuh"
+#include "kernels/spoil.h"
 
 namespace SP_TARGET {
 
@@ -19,6 +20,15 @@ SP_INLINE sp_finish finish_at(const sp_grouped_args &args, const sp_target &targ
     return finish;
 }
 
+SP_INLINE const I64 *fill_of(const sp_grouped_args &args, const sp_target &target) {
+    return args.strides + target.first_stride + args.num_kept_digits;
+}
+
+SP_OUTLINE void store_fill(void *out, int size, const I64 *fill) {
+    sp_store_fill(out, size, fill);
+}
+
+// `is_empty` says that the group has no rows, not even of skipped NaNs.
 template <bool HasOnePlace = false, class Fold>
 SP_INLINE void write_results(const Partial<Fold> &partial, const sp_grouped_args &args, const sp_pass &pass,
                              I64 group, I64 place, bool is_empty) {
@@ -28,8 +38,12 @@ SP_INLINE void write_results(const Partial<Fold> &partial, const sp_grouped_args
         const sp_target &target = args.targets[i];
         sp_finish finish =
             finish_at<HasOnePlace>(args, target, args.strides + target.first_stride, group, place);
-        finish.has_init = finish.has_init || (is_empty && finish.init_is_identity);
-        Fold::finish(partial.state, partial.count, finish);
+        const bool has_none = is_empty || (args.has_where && partial.count == 0);
+        finish.has_init = finish.has_init || (has_none && finish.init_is_identity);
+        if (SP_RARELY(finish.has_fill) && partial.count == 0)
+            store_fill(finish.out, finish.out_size, fill_of(args, target));
+        else
+            Fold::finish(partial.state, partial.count, finish);
     } while (++i < pass.end_target);
 }
 

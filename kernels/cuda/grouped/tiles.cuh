@@ -79,6 +79,27 @@ struct Chunk {
         return at;
     }
 
+    // The operands beside locate(leaf), of the result at `place`.
+    SP_INLINE Sources sources_of(const Located &at, I64 place, int leaf) const {
+        const sp_operands &operands = tiles.operands;
+        const sp_source &source = args.source;
+        Sources from = Sources::at(at.run.start, at.run.stride, at.type, operands, args.skip_nan);
+        if (!has_strides(operands))
+            return from;
+        for_each_digit(args.digits, args.num_kept_digits, place,
+                       [&](int d, I64 steps) { from.move(operands, d, steps); });
+        I64 in_run = first_leaf;
+        if (!tiles.is_one_run) {
+            for_each_digit(args.digits + source.first_digit, source.num_digits, first_leaf + leaf,
+                           [&](int d, I64 steps) {
+                               from.move(operands, int(source.first_digit) + d, steps);
+                               in_run = d == source.leaf_digit ? steps : in_run;
+                           });
+        }
+        from.first_row = Window<size>::at(in_run, source.extent).start;
+        return from;
+    }
+
 private:
     SP_INLINE Located in_one_run(int leaf) const {
         const sp_source &source = args.source;
@@ -148,25 +169,73 @@ SP_INLINE int add_full_steps(Folds &folds, const Located &at, int first, int mos
     return steps;
 }
 
+// The same for a kind that always has operands. None of those has an arg op.
 template <class Folds, class V>
-SP_INLINE void add_chunk(Folds &folds, Chunk<V> chunk, int steps, const Team &team) {
+SP_INLINE int add_full_steps(Folds &folds, const Chunk<V> &chunk, I64 result, const Located &at, int first,
+                             const Team &team) {
+    using Place = LeafPlace<leaf_items<V>>;
+    using Slots = FullSlots<leaf_items<V>>;
+    const sp_operands &operands = chunk.tiles.operands;
+    const bool suits =
+        at.leads_run && Slots::template suit<Unweighted<V>>(at.type, at.run.stride) &&
+        Slots::template suit<Unweighted<V>>(sp_type(operands.weight_type), operands.weights.stride);
+    const int own = suits ? ((Place::full_from(at.leaf, at.items) - 1) >> team.bits) + 1 : 0;
+    const int steps = min(-max_across_warp(-own), (chunk.leaves >> team.bits) - first);
+    if (steps <= 0)
+        return 0;
+    const Sources from = chunk.sources_of(at, result, (first << team.bits) + team.rank);
+    Slots slots = {at.leaf, Place::of(at.leaf, at.items).gap};
+#pragma unroll 1
+    for (int step = first; step < first + steps; step++, slots.leaf += 1 << team.bits) {
+        auto leaf = load_for(folds, operands, from, slots);
+        folds.add(leaf, [](int) { return 0; }, {step, 0}, team);
+    }
+    return steps;
+}
+
+// The chunk's leaf with this number, which is `at` and has its slots at `place`.
+template <class Folds, class V, int N>
+SP_INLINE Leaf<V> load_leaf(Folds &folds, const Chunk<V> &chunk, const Located &at, LeafPlace<N> place,
+                            I64 result, int number) {
+    if constexpr (Folds::loads != Loads::items) {
+        if (loads_operands<Folds>(chunk.tiles.operands))
+            return load_for(folds, chunk.tiles.operands, chunk.sources_of(at, result, number),
+                            RunSlots<N>{place});
+    }
+    Leaf<V> leaf = {};
+    if constexpr (Folds::loads != Loads::operands) {
+        at.run.load(at.type, place, leaf.values);
+        leaf.set_mask(place.count, folds.args.skip_nan);
+    }
+    return leaf;
+}
+
+template <class Folds, class V>
+SP_INLINE void add_chunk(Folds &folds, Chunk<V> chunk, I64 result, int steps, const Team &team) {
 #pragma unroll 1
     for (Step step = {}; Folds::is_ordered ? step.is_before_end(steps) : step.number < steps;) {
         Located at = {};
         LeafPlace<leaf_items<V>> place = {};
         Leaf<V> leaf = {};
         if (step.number < steps) {
-            at = chunk.locate((step.number << team.bits) + team.rank);
-            if constexpr (Folds::full_leaves > 0) {
-                const int most = (chunk.leaves >> team.bits) - step.number;
-                if (const int taken = add_full_steps(folds, at, step.number, most, team)) {
-                    step = Step::at(step.number + taken, steps);
-                    continue;
-                }
+            const int number = (step.number << team.bits) + team.rank;
+            at = chunk.locate(number);
+            int taken = 0;
+            if constexpr (Folds::loads == Loads::operands) {
+                if constexpr (is_float<Unweighted<V>>)
+                    taken = add_full_steps(folds, chunk, result, at, step.number, team);
+            } else if constexpr (Folds::full_leaves > 0) {
+                const int most = loads_operands<Folds>(chunk.tiles.operands)
+                                     ? 0
+                                     : (chunk.leaves >> team.bits) - step.number;
+                taken = add_full_steps(folds, at, step.number, most, team);
+            }
+            if (taken > 0) {
+                step = Step::at(step.number + taken, steps);
+                continue;
             }
             place = LeafPlace<leaf_items<V>>::of(at.leaf, at.items);
-            at.run.load(at.type, place, leaf.values);
-            leaf.set_mask(place.count, folds.args.skip_nan);
+            leaf = load_leaf(folds, chunk, at, place, result, number);
         }
         folds.add(leaf, [&](int slot) { return at.run.index_of(place.position_of(slot)); }, step, team);
         step = step.next(steps);
@@ -194,7 +263,7 @@ SP_INLINE void reduce_chunks(const sp_grouped_args &args, const sp_tiles_args &t
             const Chunk<typename Folds::Value> chunk(args, tiles, min(place, args.kept_count - 1), first_leaf,
                                                      own_leaves);
             Folds folds(args, memory);
-            add_chunk(folds, chunk, steps, team);
+            add_chunk(folds, chunk, min(place, args.kept_count - 1), steps, team);
             const auto write = [&](const auto &partial, const sp_pass &pass) {
                 if (has_result && team.rank == 0)
                     write_results(partial, args, pass, 0, place, tiles.leaves == 0);

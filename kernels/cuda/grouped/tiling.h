@@ -21,14 +21,20 @@ enum {
 
 /* The blocks that a multiprocessor holds, by the registers that a kernel needs. */
 #define SP_OWN_BLOCKS(fold) ((fold) == SP_FOLD_Moments || (fold) == SP_FOLD_LogSumExp ? 3 : 4)
+#define SP_OPERANDS_BLOCKS 3
+#define SP_WEIGHTED_BLOCKS 2
 #define SP_ANY_BLOCKS(is_tiles, value) ((is_tiles) && SP_HAS_FULL_PASSES(value) ? 2 : 3)
 
 static inline int sp_blocks_of_route(const sp_grouped *grouped, const sp_route *route) {
-    if (route->is_for_any)
-        return SP_ANY_BLOCKS(route->family == SP_FAMILY_TILES, route->value);
     int first = 0;
     while (!(route->outputs >> first & 1))
         first++;
+    if (grouped->outputs[first].fold > SP_FOLD_Custom)
+        return SP_WEIGHTED_BLOCKS;
+    if (route->is_for_any)
+        return SP_ANY_BLOCKS(route->family == SP_FAMILY_TILES, route->value);
+    if (route->has_operands && !route->exact)
+        return SP_OPERANDS_BLOCKS;
     return SP_OWN_BLOCKS(grouped->outputs[first].fold);
 }
 

@@ -9,11 +9,14 @@
 #define SP_KERNELS_CUDA_LOAD_LEAF_CUH
 
 #include "kernels/cuda/load/items.cuh"
+#include "kernels/folds/weighted.h"
 
 namespace SP_TARGET {
 
 template <class V>
 inline constexpr int leaf_items = sizeof(V) <= 4 ? SP_LEAF_BYTES / 4 : SP_LEAF_BYTES / (8 << (sizeof(V) > 8));
+template <class P>
+inline constexpr int leaf_items<Weighted<P>> = leaf_items<P>;
 
 // A bit for each slot that counts.
 struct Mask {

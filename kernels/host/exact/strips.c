@@ -4,7 +4,9 @@
 
 #include "kernels/host/cursor.h"
 #include "kernels/host/grouped/labels.h"
+#include "kernels/host/loader.h"
 #include "kernels/matrix.h"
+#include "kernels/spoil.h"
 
 typedef struct block {
     alignas(64) double parts[2 * SP_EXACT_BLOCK_ITEMS];
@@ -32,6 +34,19 @@ sp_strip sp_strip_at(const sp_exact_pass *pass, int64_t number) {
     return strip;
 }
 
+static bool has_products(const sp_exact_pass *pass) {
+    return pass->fold == SP_FOLD_ExactProducts;
+}
+
+/* In place, or in `room`. Only the widest integers stay as they are. */
+static sp_factors factors_of(const sp_exact_pass *pass, const void *numbers, sp_type type, size_t count,
+                             void *room) {
+    if (type == SP_TYPE_F64 || type == SP_TYPE_I64 || type == SP_TYPE_U64)
+        return (sp_factors){numbers, type};
+    sp_convert(pass->target, room, SP_TYPE_F64, numbers, type, count);
+    return (sp_factors){room, SP_TYPE_F64};
+}
+
 /* Adds at most a block of adjacent items to one result. */
 static void add_items(const sp_exact_pass *pass, const void *items, sp_type item, size_t count,
                       sp_strip_sums *sums, int64_t result) {
@@ -40,6 +55,12 @@ static void add_items(const sp_exact_pass *pass, const void *items, sp_type item
     const bool takes_magnitudes = pass->fold == SP_FOLD_Norm1;
     sp_exact_sum *real = &sums->results[result].real;
     block wide;
+    if (has_products(pass) && value != SP_TYPE_C128) {
+        const sp_factors factors = factors_of(pass, items, item, count, wide.parts);
+        sums->results[result].count += sp_products_add(&sums->results[result].products, factors, factors,
+                                                       count, pass->plan->skip_nan, false);
+        return;
+    }
     if (item != value) {
         sp_convert(target, wide.parts, value, items, item, count);
         items = wide.parts;
@@ -49,7 +70,10 @@ static void add_items(const sp_exact_pass *pass, const void *items, sp_type item
         items = wide.parts;
     }
     sums->results[result].count += count;
-    if (value == SP_TYPE_F64) {
+    if (has_products(pass)) {
+        const sp_factors parts = {items, SP_TYPE_F64};
+        sp_products_add(&sums->results[result].products, parts, parts, 2 * count, false, false);
+    } else if (value == SP_TYPE_F64) {
         target->add_exactly(real, items, count, takes_magnitudes);
     } else if (value == SP_TYPE_C128) {
         double parts[SP_EXACT_BLOCK_ITEMS];
@@ -98,6 +122,58 @@ static void add_rows(const sp_exact_pass *pass, const sp_strip *strip, const cha
     }
 }
 
+enum { LOADED_ROWS = 256 };
+
+typedef struct loaded_rows {
+    double items[2 * LOADED_ROWS], weights[LOADED_ROWS], factors[2][LOADED_ROWS];
+    uint8_t mask[LOADED_ROWS];
+} loaded_rows;
+
+/* Returns the items that the mask leaves, and sets their number. */
+static const void *load_left(const sp_loader *loader, int array, sp_type type, const sp_block *column,
+                             const uint8_t *mask, void *room, int64_t *count) {
+    const void *all = sp_load_block(loader, array, column, room);
+    *count = mask ? sp_compact(room, all, mask, column->height, 1, sp_size_of(type)) : column->height;
+    return mask ? room : all;
+}
+
+static void add_column(const sp_exact_pass *pass, const sp_loader *loader, const sp_block *column,
+                       sp_strip_sums *sums, int64_t result) {
+    const sp_grouped *plan = pass->plan;
+    const sp_companion *weights = &plan->companions[SP_WEIGHTS];
+    loaded_rows room;
+    int64_t count;
+    const uint8_t *mask =
+        plan->companions[SP_WHERE].first ? sp_load_block(loader, SP_WHERE, column, room.mask) : NULL;
+    const void *items = load_left(loader, SP_ITEMS, plan->item, column, mask, room.items, &count);
+    if (count == 0)
+        return;
+    if (!weights->first) {
+        add_items(pass, items, plan->item, (size_t)count, sums, result);
+        return;
+    }
+    bool for_mean = false;
+    for (int32_t i = 0; i < plan->num_outputs; i++)
+        for_mean |= plan->outputs[i].finish.op == STREAMPOL_OP_MEAN;
+    const void *theirs = load_left(loader, SP_WEIGHTS, weights->type, column, mask, room.weights, &count);
+    sums->results[result].count += sp_products_add(
+        &sums->results[result].products, factors_of(pass, items, plan->item, (size_t)count, room.factors[0]),
+        factors_of(pass, theirs, weights->type, (size_t)count, room.factors[1]), (size_t)count,
+        plan->skip_nan, for_mean);
+}
+
+static void add_loaded_rows(const sp_exact_pass *pass, const sp_strip *strip, sp_strip_sums *sums) {
+    const sp_grouped *plan = pass->plan;
+    const sp_loader loader = {plan, pass->target, pass->order,
+                              pass->order ? sp_label_at(&pass->offsets, plan->groups) : plan->reduced_count};
+    for (int64_t row = strip->first_row; row < strip->end_row; row += LOADED_ROWS)
+        for (int64_t i = 0; i < strip->width; i++)
+            add_column(
+                pass, &loader,
+                &(sp_block){row, sp_smaller(LOADED_ROWS, strip->end_row - row), strip->first_result + i, 1},
+                sums, i);
+}
+
 static void add_parts(const sp_exact_pass *pass, const sp_strip *strip, sp_strip_sums *sums) {
     const sp_grouped *plan = pass->plan;
     for (const sp_part *part = plan->parts; part < plan->parts + plan->num_parts; part++) {
@@ -114,13 +190,18 @@ static void add_parts(const sp_exact_pass *pass, const sp_strip *strip, sp_strip
 void sp_strip_sum(const sp_exact_pass *pass, const sp_strip *strip, sp_strip_sums *sums) {
     const sp_grouped *plan = pass->plan;
     for (int64_t i = 0; i < strip->width; i++) {
-        sp_exact_clear(&sums->results[i].real);
-        if (is_complex(pass))
+        if (has_products(pass)) {
+            sp_products_clear(&sums->results[i].products);
+        } else {
+            sp_exact_clear(&sums->results[i].real);
             sp_exact_clear(&sums->results[i].imag);
+        }
         sums->results[i].count = 0;
     }
     if (plan->grouping == SP_BY_LIST)
         add_parts(pass, strip, sums);
+    else if (sp_has_operands(plan))
+        add_loaded_rows(pass, strip, sums);
     else
         add_rows(pass, strip, plan->in, plan->item, &plan->reduced, sums);
 }
@@ -128,9 +209,12 @@ void sp_strip_sum(const sp_exact_pass *pass, const sp_strip *strip, sp_strip_sum
 void sp_strip_merge(const sp_exact_pass *pass, const sp_strip *strip, sp_strip_sums *sums,
                     const sp_strip_sums *other) {
     for (int64_t i = 0; i < strip->width; i++) {
-        sp_exact_merge(&sums->results[i].real, &other->results[i].real);
-        if (is_complex(pass))
+        if (has_products(pass)) {
+            sp_products_merge(&sums->results[i].products, &other->results[i].products);
+        } else {
+            sp_exact_merge(&sums->results[i].real, &other->results[i].real);
             sp_exact_merge(&sums->results[i].imag, &other->results[i].imag);
+        }
         sums->results[i].count += other->results[i].count;
     }
 }
@@ -151,8 +235,14 @@ void sp_strip_write(const sp_exact_pass *pass, const sp_strip *strip, const sp_s
             sp_finish finish = output->finish;
             finish.out = (char *)finish.out + (strip->group * output->group_stride) +
                          offset_in(output, &plan->kept, strip->first_result + i);
-            sp_exact_deliver(&sums->results[i].real, is_complex(pass) ? &sums->results[i].imag : NULL,
-                             sums->results[i].count, &finish);
+            const uint64_t count = sums->results[i].count;
+            if (finish.has_fill && count == 0)
+                sp_store_fill(finish.out, finish.out_size, output->fill);
+            else if (has_products(pass))
+                sp_products_deliver(&sums->results[i].products, count, &finish);
+            else
+                sp_exact_deliver(&sums->results[i].real, is_complex(pass) ? &sums->results[i].imag : NULL,
+                                 count, &finish);
         }
     }
 }

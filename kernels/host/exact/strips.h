@@ -9,7 +9,7 @@
 
 enum { SP_STRIP_RESULTS = 16 };
 
-/* One read of the input, for the outputs of one fold: Sum or Norm1. */
+/* One read of the input, for the outputs of one fold: Sum, Norm1 or ExactProducts. */
 typedef struct sp_exact_pass {
     const sp_grouped *plan;
     const sp_host_target *target;
@@ -25,7 +25,12 @@ typedef struct sp_strip {
 
 typedef struct sp_strip_sums {
     struct {
-        sp_exact_sum real, imag;
+        union {
+            struct {
+                sp_exact_sum real, imag;
+            };
+            sp_exact_products products;
+        };
         uint64_t count;
     } results[SP_STRIP_RESULTS];
 } sp_strip_sums;

@@ -2,7 +2,7 @@
 
 #include <new>
 
-#include "kernels/exact/running.h"
+#include "kernels/exact/products.h"
 
 using namespace SP_TARGET;
 using Running = exact::Running<exact::Full>;
@@ -50,6 +50,49 @@ void sp_exact_deliver(const sp_exact_sum *real, const sp_exact_sum *imag, uint64
         exact::deliver(running(real).total(count), running(imag).total(count), *finish);
     else
         exact::deliver(running(real).total(count), *finish);
+}
+
+using Products = exact::Products<F64>;
+static_assert(sizeof(Products) == sizeof(sp_exact_products));
+
+void sp_products_clear(sp_exact_products *sum) {
+    (new (sum) Products)->clear();
+}
+
+size_t sp_products_add(sp_exact_products *sum, sp_factors items, sp_factors weights, size_t count,
+                       bool skip_nan, bool for_mean) {
+    Products &digits = *reinterpret_cast<Products *>(sum);
+    const auto factor_at = [](sp_factors all, size_t i) {
+        F64 bits = 0;
+        memcpy(&bits, static_cast<const F64 *>(all.first) + i, sizeof bits);
+        return exact::Factor::of(bits, all.type);
+    };
+    const bool are_floats = items.type == SP_TYPE_F64 && weights.type == SP_TYPE_F64;
+    exact::ProductAdder<F64> adder = {digits};
+    size_t taken = 0;
+    for (size_t i = 0; i < count; i++) {
+        const exact::Factor item = factor_at(items, i);
+        const exact::Factor weight = factor_at(weights, i);
+        if (skip_nan && (is_nan(item.rounded) || is_nan(weight.rounded)))
+            continue;
+        taken++;
+        if (are_floats)
+            adder.add_product(item.rounded, weight.rounded);
+        else
+            digits.add_product(item, weight);
+        if (for_mean)
+            digits.add_weight(weight);
+    }
+    adder.flush();
+    return taken;
+}
+
+void sp_products_merge(sp_exact_products *sum, const sp_exact_products *other) {
+    reinterpret_cast<Products *>(sum)->add(*reinterpret_cast<const Products *>(other));
+}
+
+void sp_products_deliver(const sp_exact_products *sum, uint64_t count, const sp_finish *finish) {
+    reinterpret_cast<const Products *>(sum)->finish(count, *finish);
 }
 
 void sp_exact_merge_states(int64_t *into, const int64_t *from, int64_t count) {

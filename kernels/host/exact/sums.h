@@ -29,6 +29,24 @@ void sp_exact_merge(sp_exact_sum *sum, const sp_exact_sum *other);
 void sp_exact_deliver(const sp_exact_sum *real, const sp_exact_sum *imag, uint64_t count,
                       const sp_finish *finish);
 
+/* Room for an exact::Products. */
+typedef struct sp_exact_products {
+    int32_t opaque[(3 * SP_EXACT_LIMBS) + 2];
+} sp_exact_products;
+
+/* Adjacent numbers: float64, int64 or uint64. */
+typedef struct sp_factors {
+    const void *first;
+    sp_type type;
+} sp_factors;
+
+void sp_products_clear(sp_exact_products *sum);
+/* Adds items[i] * weights[i], and for a mean the weights too. Returns how many pairs it took. */
+size_t sp_products_add(sp_exact_products *sum, sp_factors items, sp_factors weights, size_t count,
+                       bool skip_nan, bool for_mean);
+void sp_products_merge(sp_exact_products *sum, const sp_exact_products *other);
+void sp_products_deliver(const sp_exact_products *sum, uint64_t count, const sp_finish *finish);
+
 void sp_exact_merge_states(int64_t *into, const int64_t *from, int64_t count);
 void sp_exact_finish_states(const int64_t *states, int64_t count, const sp_finish *finish,
                             const sp_layout *layout);

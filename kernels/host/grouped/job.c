@@ -9,12 +9,6 @@ static size_t whole_lines(size_t bytes) {
     return (bytes + 63) & ~(size_t)63;
 }
 
-/* The kernels for any, all and count_nonzero each learn only what their op needs. */
-static bool serves(const sp_pass *pass, const sp_output *output) {
-    return pass->fold == output->fold && pass->value == output->value &&
-           (pass->fold != SP_FOLD_Nonzero || pass->op == output->finish.op);
-}
-
 static void start_pass(const sp_job *job, const sp_output *output, sp_pass *pass) {
     const sp_grouped *plan = job->plan;
     pass->fold = output->fold;
@@ -23,6 +17,8 @@ static void start_pass(const sp_job *job, const sp_output *output, sp_pass *pass
     pass->outputs = 0;
     pass->has_counts = plan->skip_nan;
     pass->cut = sp_cut_of(pass->fold, pass->value);
+    if (sp_needs_loader(plan, output))
+        return;
     pass->short_runs = pass->cut == SP_CUT_ANYWHERE ? sp_choose_scalar(pass->fold, pass->value)
                                                     : sp_choose_batch(job->target, pass->fold, plan->item,
                                                                       pass->value, plan->skip_nan);
@@ -33,7 +29,8 @@ static void find_passes(sp_job *job, uint32_t outputs) {
         const int i = __builtin_ctz(outputs);
         const sp_output *output = &job->plan->outputs[i];
         int32_t p = 0;
-        while (p < job->num_passes && !serves(&job->passes[p], output))
+        while (p < job->num_passes &&
+               !sp_share_a_pass(&job->plan->outputs[__builtin_ctz(job->passes[p].outputs)], output))
             p++;
         if (p == job->num_passes)
             start_pass(job, output, &job->passes[job->num_passes++]);

@@ -54,11 +54,11 @@ typedef struct sp_job {
     int64_t line, strip_width, strips_in_line, strips;
     int64_t groups; /* that have units of their own */
     int64_t rows;
-    sp_labels offsets;   /* of the groups' rows; `first` is NULL if each has them all */
-    int64_t *sorted;     /* NULL, or the rows sorted by key, which `offsets` then divide */
-    int64_t short_rows;  /* segments up to this long are folded in batches */
-    int64_t leaf_rows;   /* a unit may take a multiple */
-    int64_t bank_states; /* the most that a unit has */
+    sp_labels offsets;     /* of the groups' rows; `first` is NULL if each has them all */
+    const int64_t *sorted; /* NULL, or the rows sorted by key, which `offsets` then divide */
+    int64_t short_rows;    /* segments up to this long are folded in batches */
+    int64_t leaf_rows;     /* a unit may take a multiple */
+    int64_t bank_states;   /* the most that a unit has */
     int64_t stage_items;
 
     /* By columns. */
@@ -110,6 +110,16 @@ typedef struct sp_host_route {
     /* Does the units from `first` to `end`, which are numbered strip by strip. */
     void (*run)(const sp_worker *worker, int64_t first, int64_t end);
 } sp_host_route;
+
+static inline bool sp_needs_loader(const sp_grouped *plan, const sp_output *output) {
+    return sp_has_operands(plan) || output->fold > SP_FOLD_Custom;
+}
+
+/* The kernels for any, all and the counts each learn only what their op needs. */
+static inline bool sp_share_a_pass(const sp_output *a, const sp_output *b) {
+    return a->fold == b->fold && a->value == b->value &&
+           (a->fold != SP_FOLD_Nonzero || a->finish.op == b->finish.op);
+}
 
 /* The job's memory, which sp_job_init needs. */
 size_t sp_job_bytes(const sp_grouped *plan);

@@ -82,6 +82,21 @@ int64_t sp_find_bad_label(const sp_host_target *target, const sp_grouped *plan) 
     return -1;
 }
 
+int64_t sp_find_bad_index(const sp_host_target *target, const sp_grouped *plan) {
+    sp_label_buffer buffer;
+    for (int64_t first = 0; first < plan->reduced_count; first += SP_LABELS_AT_ONCE) {
+        const int64_t count = sp_smaller(SP_LABELS_AT_ONCE, plan->reduced_count - first);
+        const int64_t *rows = sp_labels_read(target, &plan->index, first, count, &buffer);
+        uint64_t signs = 0;
+        for (int64_t i = 0; i < count; i++)
+            signs |= (uint64_t)rows[i] | ((uint64_t)plan->source_rows - 1 - (uint64_t)rows[i]);
+        for (int64_t i = 0; signs >> 63 && i < count; i++)
+            if (rows[i] < 0 || rows[i] >= plan->source_rows)
+                return first + i;
+    }
+    return -1;
+}
+
 static bool find_starts(const sp_host_target *target, const sp_grouped *plan, int64_t *bounds) {
     const int64_t end = plan->reduced_count;
     sp_label_buffer buffer;

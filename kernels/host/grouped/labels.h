@@ -22,6 +22,9 @@ bool sp_keys_fit(const int64_t *keys, int64_t count, int64_t groups);
 /* The position of the plan's first bad offset or key, or -1. */
 int64_t sp_find_bad_label(const sp_host_target *target, const sp_grouped *plan);
 
+/* The same for its index. */
+int64_t sp_find_bad_index(const sp_host_target *target, const sp_grouped *plan);
+
 /* What a sort moves: the rows' numbers as int64, or the items of rows that have only one. */
 typedef enum sp_sorted { SP_SORTED_ROWS, SP_SORTED_ITEMS } sp_sorted;
 

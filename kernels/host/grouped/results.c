@@ -1,6 +1,7 @@
 #include "kernels/host/grouped/results.h"
 
 #include "kernels/host/cursor.h"
+#include "kernels/spoil.h"
 
 /* An output's dimensions often merge where the input's do not. */
 void sp_results_locate(sp_job *job) {
@@ -26,6 +27,27 @@ static sp_finish finish_at(const sp_output *output, int64_t group, int64_t offse
     return finish;
 }
 
+/* Then a result with no item left gets any fill, or under `where` the identity. */
+static void write_line(const sp_job *job, const sp_output *output, const sp_host_fold *fold,
+                       const sp_host_results *line, sp_finish finish, int64_t stride) {
+    fold->finish_each(line, &finish, stride);
+    if (!finish.has_fill && !(finish.init_is_identity && job->plan->companions[SP_WHERE].first))
+        return;
+    char *first = finish.out;
+    sp_host_partial none;
+    fold->clear(&none);
+    finish.has_init = true;
+    for (size_t i = 0; i < line->number; i++) {
+        finish.out = first + ((int64_t)i * stride);
+        if (line->counts[i * line->count_step] > 0)
+            continue;
+        if (finish.has_fill)
+            sp_store_fill(finish.out, finish.out_size, output->fill);
+        else
+            fold->finish(&none, &finish);
+    }
+}
+
 static void write_positions(const sp_job *job, const sp_pass *pass, const sp_host_fold *fold,
                             sp_host_results results, int64_t group, int64_t first_position, bool is_empty) {
     for (uint32_t left = pass->outputs; left != 0; left &= left - 1) {
@@ -39,8 +61,9 @@ static void write_positions(const sp_job *job, const sp_pass *pass, const sp_hos
                 (size_t)sp_smaller((int64_t)(results.number - done), places->dims[0].extent - at.steps[0]);
             line.states = (const char *)results.states + (done * results.state_step * fold->state_size);
             line.counts = results.counts + (done * results.count_step);
-            const sp_finish finish = finish_at(&job->plan->outputs[i], group, at.offset, is_empty);
-            fold->finish_each(&line, &finish, places->dims[0].stride);
+            const sp_output *output = &job->plan->outputs[i];
+            write_line(job, output, fold, &line, finish_at(output, group, at.offset, is_empty),
+                       places->dims[0].stride);
             sp_cursor_advance(&at, places, 0, (int64_t)line.number);
         }
     }
@@ -59,8 +82,8 @@ void sp_results_write_groups(const sp_job *job, const sp_pass *pass, const sp_ho
         const sp_output *output = &job->plan->outputs[i];
         const int64_t offset = sp_offset_at(&job->places[i], position);
         sp_finish finish = finish_at(output, first_group, offset, false);
-        fold->finish_each(&results, &finish, output->group_stride);
-        if (!finish.init_is_identity)
+        write_line(job, output, fold, &results, finish, output->group_stride);
+        if (!finish.init_is_identity || finish.has_fill)
             continue;
         sp_host_partial none;
         fold->clear(&none);
@@ -84,12 +107,15 @@ void sp_results_write_empty(const sp_job *job, int64_t group, int64_t first_posi
 
 bool sp_needs_sizes(const sp_grouped *plan) {
     for (int32_t i = 0; i < plan->num_outputs; i++) {
+        if (plan->outputs[i].finish.has_fill)
+            return true;
         switch (plan->outputs[i].finish.op) {
         case STREAMPOL_OP_SUM:
         case STREAMPOL_OP_PROD:
         case STREAMPOL_OP_ARGMIN:
         case STREAMPOL_OP_ARGMAX:
         case STREAMPOL_OP_NORM1:
+        case STREAMPOL_OP_ABSMAX:
         case STREAMPOL_OP_ANY:
         case STREAMPOL_OP_COUNT_NONZERO: break;
         default: return true;

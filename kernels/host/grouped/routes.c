@@ -18,7 +18,7 @@ static uint64_t depth(const sp_layout *layout) {
     return layout->dims[0].stride == 0 ? UINT64_MAX : (uint64_t)llabs(layout->dims[0].stride);
 }
 
-static bool has_columns(const sp_grouped *plan) {
+bool sp_has_columns(const sp_grouped *plan) {
     return plan->kept_count > 1 && depth(&plan->kept) <= depth(&plan->reduced);
 }
 
@@ -38,17 +38,20 @@ static bool has_only_sums_of_runs(const sp_grouped *plan) {
 static const sp_host_route *route_by_keys(const sp_grouped *plan, const sp_output *output) {
     if (!sp_host_find_scalar_kernels(output->fold, sp_scalar_type(output->fold, output->value))->scatter)
         return plan->kept_count == 1 ? &sp_by_sorted_runs : &sp_by_sorted_columns;
-    if (!has_columns(plan) || plan->kept.dims[0].extent * sp_size_of(plan->item) < SHORTEST_SORTED_ROW_BYTES)
+    if (!sp_has_columns(plan) ||
+        plan->kept.dims[0].extent * sp_size_of(plan->item) < SHORTEST_SORTED_ROW_BYTES)
         return &sp_by_tables;
     return cut_of(output) == SP_CUT_ANYWHERE ? &sp_by_sorted_columns : &sp_by_sorted_rows;
 }
 
 static const sp_host_route *route_of(const sp_grouped *plan, const sp_output *output) {
+    if (sp_needs_loader(plan, output))
+        return &sp_by_loader;
     if (plan->grouping == SP_BY_LIST)
         return &sp_by_list;
     if (plan->grouping == SP_BY_KEYS)
         return route_by_keys(plan, output);
-    if (has_columns(plan))
+    if (sp_has_columns(plan))
         return &sp_by_columns;
     if (plan->grouping == SP_BY_OFFSETS || plan->kept_count == 1)
         return &sp_by_runs;
@@ -67,7 +70,8 @@ const sp_host_route *sp_host_choose_route(const sp_grouped *plan, uint32_t *outp
     const sp_host_route *route = route_of(plan, first);
     const bool has_tiles = route == &sp_by_columns || route == &sp_by_sorted_columns;
     for (const sp_output *other = first + 1; other < plan->outputs + plan->num_outputs; other++)
-        if (route_of(plan, other) != route || (has_tiles && !share_tiles(plan, first, other)))
+        if (route_of(plan, other) != route || (has_tiles && !share_tiles(plan, first, other)) ||
+            (route == &sp_by_loader && !sp_share_a_pass(first, other)))
             *outputs &= ~(1U << (other - plan->outputs));
     return route;
 }

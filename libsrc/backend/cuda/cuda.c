@@ -7,6 +7,7 @@
 #include "backend/cuda/custom/modules.h"
 #include "backend/cuda/event.h"
 #include "backend/cuda/grouped/grouped.h"
+#include "backend/cuda/ids.h"
 #include "backend/cuda/launch.h"
 #include "backend/cuda/stream.h"
 #include "backend/cuda/watch.h"
@@ -78,6 +79,7 @@ static const sp_backend cuda_backend = {
     .reduce = sp_cuda_reduce,
     .reduce_grouped = sp_cuda_reduce_grouped,
     .measure_scratch = sp_cuda_measure_scratch,
+    .number_ids = sp_cuda_number_ids,
     .prepare_custom = sp_cuda_prepare_custom,
     .states = &sp_cuda_states_backend,
 };

@@ -41,6 +41,13 @@ static void describe(const sp_fault *fault, const char *culprit, char text[SP_DE
         (void)snprintf(text, room,
                        "%s had a bad key: keys[%" PRId64 "] is %s, but the output has %" PRId64 " rows",
                        culprit, fault->position, value, fault->bound);
+    else if (fault->kind == SP_FAULT_SORTED_KEYS)
+        (void)snprintf(text, room, "%s had a bad key: its keys were sorted with one past their groups",
+                       culprit);
+    else if (fault->kind == SP_FAULT_ROW)
+        (void)snprintf(text, room,
+                       "%s had a bad index: index[%" PRId64 "] is %s, outside the input's %" PRId64 " rows",
+                       culprit, fault->position, value, fault->bound);
     else if (fault->kind == SP_FAULT_INDEX)
         (void)snprintf(text, room, "%s had a bad index: %s is outside the %" PRId64 " items", culprit, value,
                        fault->bound);

@@ -26,9 +26,16 @@ static const unsigned char *const images[NUM_IMAGES] = {SP_IMAGES};
 #define TWINS(F, V) KERNEL(tiles_twin_##F##_##V, grouped_##F) KERNEL(packed_twin_##F##_##V, grouped_##F)
 #define GROUPED(F) SP_GROUPED_##F(OWN) SP_TWINS_##F(TWINS)
 #define ANY(V) FAMILIES(any_##V, grouped_##V)
-#define EXACT(V) KERNEL(tiles_exact_##V, grouped_exact) KERNEL(pieces_exact_##V, grouped_exact)
+#define UNPACKED(name, image) KERNEL(tiles_##name, image) KERNEL(pieces_##name, image)
+#define EXACT(V) UNPACKED(exact_##V, grouped_exact)
+#define WEIGHTED(V) UNPACKED(weighted_##V, weighted)
+/* clang-format off */
 #define ALL_KERNELS \
-    SP_NAMED_KERNELS(KERNEL) SP_FOLDS(WHOLE) SP_FOLDS(GROUPED) SP_VALUE_TYPES(ANY) SP_EXACT_TYPES(EXACT)
+    SP_NAMED_KERNELS(KERNEL) SP_FOLDS(WHOLE) SP_FOLDS(GROUPED) \
+    SP_VALUE_TYPES(ANY) SP_EXACT_TYPES(EXACT) SP_WEIGHTED_TYPES(WEIGHTED) \
+    UNPACKED(operands_Sum_F32, weighted) UNPACKED(operands_Sum_F64, weighted) \
+    UNPACKED(products_F32, products) UNPACKED(products_F64, products)
+/* clang-format on */
 
 /* The named kernels come first, so their ids are their sp_kernel_names, and 0 is no fold's kernel. */
 #define KERNEL(name, image) ID_##name,
@@ -56,17 +63,22 @@ static const uint16_t general_kernels[SP_FOLD_COUNT][SP_TYPE_COUNT] = {SP_FOLDS(
 static const uint16_t line_kernels[SP_FOLD_COUNT][SP_TYPE_COUNT] = {SP_FOLDS(LINE_ROWS)};
 
 /* The kernel for tiles. Those of the other families follow it, with that for pieces last. */
-enum { ANY_FOLDS = SP_FOLD_COUNT, EXACT_SUMS };
+enum { ANY_FOLDS = SP_FOLD_COUNT, EXACT_SUMS, WEIGHTED_FOLDS, OPERAND_SUMS, EXACT_PRODUCTS, KINDS };
 #define OWN_ROW(F, V) [SP_FOLD_##F][SP_TYPE_##V] = ID_tiles_##F##_##V,
 #define OWN_ROWS(F) SP_GROUPED_##F(OWN_ROW)
 #define ANY_ROW(V) [ANY_FOLDS][SP_TYPE_##V] = ID_tiles_any_##V,
 #define EXACT_ROW(V) [EXACT_SUMS][SP_TYPE_##V] = ID_tiles_exact_##V,
-static const uint16_t route_kernels[EXACT_SUMS + 1][SP_TYPE_COUNT] = {
-    SP_FOLDS(OWN_ROWS) SP_VALUE_TYPES(ANY_ROW) SP_EXACT_TYPES(EXACT_ROW)};
+#define WEIGHTED_ROW(V) [WEIGHTED_FOLDS][SP_TYPE_##V] = ID_tiles_weighted_##V,
+static const uint16_t route_kernels[KINDS][SP_TYPE_COUNT] = {
+    [OPERAND_SUMS][SP_TYPE_F32] = ID_tiles_operands_Sum_F32,
+    [OPERAND_SUMS][SP_TYPE_F64] = ID_tiles_operands_Sum_F64,
+    [EXACT_PRODUCTS][SP_TYPE_F32] = ID_tiles_products_F32,
+    [EXACT_PRODUCTS][SP_TYPE_F64] = ID_tiles_products_F64,
+    SP_FOLDS(OWN_ROWS) SP_VALUE_TYPES(ANY_ROW) SP_EXACT_TYPES(EXACT_ROW) SP_WEIGHTED_TYPES(WEIGHTED_ROW)};
 
 #define TWIN_ROW(F, V) [SP_FOLD_##F][SP_TYPE_##V] = ID_tiles_twin_##F##_##V,
 #define TWIN_ROWS(F) SP_TWINS_##F(TWIN_ROW)
-static const uint16_t twin_kernels[ANY_FOLDS + 1][SP_TYPE_COUNT] = {SP_FOLDS(TWIN_ROWS)};
+static const uint16_t twin_kernels[KINDS][SP_TYPE_COUNT] = {SP_FOLDS(TWIN_ROWS)};
 
 /* What one GPU has loaded. A kernel is constant once it is ready, so a warm call takes no lock. */
 typedef struct loaded {
@@ -140,8 +152,12 @@ streampol_status sp_kernel_for_reduction(const sp_gpu *gpu, const sp_reduction *
         *kernel = reduction->custom->kernels->fold;
         return STREAMPOL_OK;
     }
-    if (reduction->exact) /* these kernels are in the order of their types */
-        return get_kernel(gpu, ID_exact_F16 + (int)(reduction->item - SP_TYPE_F16), kernel);
+    static const uint16_t exact_kernels[SP_TYPE_COUNT] = {[SP_TYPE_F16] = ID_exact_F16,
+                                                          [SP_TYPE_BF16] = ID_exact_BF16,
+                                                          [SP_TYPE_F32] = ID_exact_F32,
+                                                          [SP_TYPE_F64] = ID_exact_F64};
+    if (reduction->exact)
+        return get_kernel(gpu, exact_kernels[reduction->item], kernel);
     int id = direct_kernels[reduction->fold][reduction->item][reduction->value];
     if (family == SP_WHOLE_LINE)
         id = line_kernels[reduction->fold][sp_kernel_type(reduction->value)];
@@ -150,17 +166,26 @@ streampol_status sp_kernel_for_reduction(const sp_gpu *gpu, const sp_reduction *
     return get_kernel(gpu, id, kernel);
 }
 
+/* A row of `route_kernels`. */
+static int kind_of(const sp_grouped *plan, const sp_route *route) {
+    const sp_fold fold = plan->outputs[__builtin_ctz(route->outputs)].fold;
+    if (route->exact)
+        return fold == SP_FOLD_ExactProducts ? EXACT_PRODUCTS : EXACT_SUMS;
+    if (route->is_for_any)
+        return SP_IS_WEIGHTED(fold) ? WEIGHTED_FOLDS : ANY_FOLDS;
+    return route->has_operands ? OPERAND_SUMS : (int)fold;
+}
+
 streampol_status sp_kernel_for_route(const sp_gpu *gpu, const sp_grouped *plan, const sp_route *route,
                                      sp_kernel *kernel) {
     if (plan->custom) {
         *kernel = plan->custom->kernels->fold;
         return STREAMPOL_OK;
     }
-    const int folds = route->is_for_any ? ANY_FOLDS : (int)plan->outputs[__builtin_ctz(route->outputs)].fold;
-    const int first = route->has_twins ? twin_kernels[folds][route->value]
-                                       : route_kernels[route->exact ? EXACT_SUMS : folds][route->value];
+    const int kind = kind_of(plan, route);
+    const int first = (route->has_twins ? twin_kernels : route_kernels)[kind][route->value];
     if (route->family == SP_FAMILY_PIECES)
-        return get_kernel(gpu, first + (route->exact ? 1 : 2), kernel);
+        return get_kernel(gpu, first + (kind > ANY_FOLDS ? 1 : 2), kernel);
     return get_kernel(gpu, first + (route->family != SP_FAMILY_TILES), kernel);
 }
 

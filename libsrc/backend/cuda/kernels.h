@@ -36,10 +36,16 @@ streampol_status sp_kernel_for_route(const sp_gpu *gpu, const sp_grouped *plan, 
     X(delay, delay) X(upload, upload) X(states_merge, states) X(states_finish, states) \
     X(exact_F16, exact) X(exact_BF16, exact) X(exact_F32, exact) X(exact_F64, exact) \
     X(sort_count, sort) X(sort_move_U32, sort) X(sort_move_U64, sort) X(sort_offsets, sort) \
-    X(check_labels, labels) \
+    X(check_labels, labels) X(check_index, labels) \
+    X(keep_sort, groups) X(ids_collect, groups) X(ids_number, groups) X(ids_replace, groups) \
+    X(shares_F32, softmax) X(shares_F64, softmax) \
+    X(softmax_F16, softmax) X(softmax_BF16, softmax) X(softmax_F32, softmax) \
+    X(row_slots, row_slots) SP_ROWS(X, F16) SP_ROWS(X, BF16) SP_ROWS(X, F32) \
     X(bins_F32, bins) X(bins_F64, bins) X(bins_I64, bins) X(bins_finish, bins) \
     SP_EXTREMES(X, I32) SP_EXTREMES(X, I64) SP_EXTREMES(X, U32) SP_EXTREMES(X, U64) \
     SP_EXTREMES(X, F32) SP_EXTREMES(X, F64)
+#define SP_ROWS(X, V) \
+    X(rows_tree_##V, rows) X(rows_bounded_##V, rows) X(rows_min_##V, rows) X(rows_max_##V, rows)
 #define SP_EXTREMES(X, V) X(extremes_##V, extremes) X(extremes_finish_##V, extremes)
 /* clang-format on */
 

@@ -155,11 +155,11 @@ static streampol_status reduce_groups(tree *self, const sp_host_target *target) 
             reduce_group(self, group, sp_label_at(&plan->labels, group),
                          sp_label_at(&plan->labels, group + 1), NULL);
     } else {
-        int64_t *bounds;
+        const int64_t *bounds;
         SP_TRY(sp_host_sort_keys(target, plan, SP_SORTED_ROWS, &bounds));
         for (int64_t group = 0; group < plan->groups; group++)
             reduce_group(self, group, bounds[group], bounds[group + 1], sp_host_sorted_rows(plan, bounds));
-        free(bounds);
+        sp_host_free_sort(plan, bounds);
     }
     return STREAMPOL_OK;
 }

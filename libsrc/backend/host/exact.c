@@ -4,7 +4,6 @@
 
 #include <pthread.h>
 #include <stdatomic.h>
-#include <stdlib.h>
 
 #include "backend/host/labels.h"
 #include "backend/host/workers.h"
@@ -116,7 +115,7 @@ static void run_passes(sp_exact_pass pass, int threads) {
 
 streampol_status sp_host_reduce_exactly(const sp_host_settings *settings, const sp_grouped *plan) {
     sp_exact_pass pass = {.plan = plan, .target = settings->target};
-    int64_t *bounds = NULL;
+    const int64_t *bounds = NULL;
     if (plan->grouping == SP_BY_OFFSETS) {
         SP_TRY(sp_host_check_labels(pass.target, plan));
         pass.offsets = plan->labels;
@@ -126,6 +125,6 @@ streampol_status sp_host_reduce_exactly(const sp_host_settings *settings, const 
         pass.order = sp_host_sorted_rows(plan, bounds);
     }
     run_passes(pass, settings->threads);
-    free(bounds);
+    sp_host_free_sort(plan, bounds);
     return STREAMPOL_OK;
 }

@@ -10,6 +10,7 @@
 #include "backend/host/exact.h"
 #include "backend/host/labels.h"
 #include "backend/host/outputs.h"
+#include "backend/host/softmax.h"
 #include "backend/host/workers.h"
 #include "base/error.h"
 #include "kernels/host/float_mode.h"
@@ -172,14 +173,15 @@ static streampol_status run_job(sp_job *job, int allowed_threads) {
 }
 
 /* Keys are checked as they are read. `*bounds` is NULL until a job has sorted them. */
-static streampol_status check_and_run(sp_job *job, int threads, int64_t **bounds) {
+static streampol_status check_and_run(sp_job *job, int threads, const int64_t **bounds) {
     const sp_grouped *plan = job->plan;
     if (plan->reduced_count == 0) {
         for (int64_t group = 0; group < plan->groups; group++)
             sp_results_write_empty(job, group, 0, plan->kept_count);
         return STREAMPOL_OK;
     }
-    if (job->route == &sp_by_sorted_columns || job->route == &sp_by_sorted_rows) {
+    if (job->route == &sp_by_sorted_columns || job->route == &sp_by_sorted_rows ||
+        (job->route == &sp_by_loader && plan->grouping == SP_BY_KEYS)) {
         if (!*bounds)
             SP_TRY(sp_host_sort_keys(job->target, plan, SP_SORTED_ROWS, bounds));
         job->sorted = sp_host_sorted_rows(plan, *bounds);
@@ -195,11 +197,10 @@ static streampol_status run_on_sorted_items(const sp_host_settings *settings, co
     sp_grouped *segments = malloc(sizeof *segments);
     if (!segments)
         return SP_FAIL_MEMORY("a reduction");
-    int64_t *bounds = NULL;
+    const int64_t *bounds = NULL;
     streampol_status status = sp_host_sort_keys(settings->target, plan, SP_SORTED_ITEMS, &bounds);
     if (status == STREAMPOL_OK) {
-        memcpy(segments, plan,
-               offsetof(sp_grouped, outputs) + ((size_t)plan->num_outputs * sizeof *plan->outputs));
+        memcpy(segments, plan, sp_grouped_size(plan));
         segments->grouping = SP_BY_OFFSETS;
         segments->labels = (sp_labels){bounds, sizeof *bounds, SP_TYPE_I64};
         segments->in = sp_host_sorted_rows(plan, bounds);
@@ -207,7 +208,7 @@ static streampol_status run_on_sorted_items(const sp_host_settings *settings, co
         sp_job_init(job, segments, outputs, settings->target, &sp_by_sorted_runs);
         status = check_and_run(job, settings->threads, &bounds);
     }
-    free(bounds);
+    sp_host_free_sort(plan, bounds);
     free(segments);
     return status;
 }
@@ -216,7 +217,7 @@ static streampol_status run_jobs(const sp_host_settings *settings, const sp_grou
     if (plan->grouping == SP_BY_OFFSETS)
         SP_TRY(sp_host_check_labels(settings->target, plan));
     streampol_status status = STREAMPOL_OK;
-    int64_t *bounds = NULL;
+    const int64_t *bounds = NULL;
     for (uint32_t left = sp_all_outputs(plan), outputs; left != 0 && status == STREAMPOL_OK;
          left &= ~outputs) {
         outputs = left;
@@ -228,15 +229,16 @@ static streampol_status run_jobs(const sp_host_settings *settings, const sp_grou
             status = check_and_run(job, settings->threads, &bounds);
         }
     }
-    free(bounds);
+    sp_host_free_sort(plan, bounds);
     return status;
 }
 
-streampol_status sp_host_reduce_grouped(const sp_host_settings *settings, const sp_grouped *plan) {
-    if (plan->custom)
-        return sp_host_reduce_custom(settings, plan);
+static streampol_status reduce(const sp_host_settings *settings, const sp_grouped *plan) {
+    SP_TRY(sp_host_check_index(settings->target, plan));
     if (!sp_has_results(plan))
         return sp_host_check_labels(settings->target, plan);
+    if (plan->sorting.sorted)
+        return sp_host_keep_sort(settings->target, plan);
     if (plan->exact)
         return sp_host_reduce_exactly(settings, plan);
     sp_job *job = malloc(sp_job_bytes(plan));
@@ -249,9 +251,19 @@ streampol_status sp_host_reduce_grouped(const sp_host_settings *settings, const 
     return status;
 }
 
+streampol_status sp_host_reduce_grouped(const sp_host_settings *settings, const sp_grouped *plan) {
+    if (plan->custom)
+        return sp_host_reduce_custom(settings, plan);
+    return sp_is_softmax(plan) ? sp_host_softmax(settings, plan, reduce) : reduce(settings, plan);
+}
+
 void sp_host_spoil(const sp_grouped *plan) {
     if (!sp_has_results(plan))
         return;
+    if (sp_is_softmax(plan)) {
+        sp_host_spoil_softmax(plan);
+        return;
+    }
     if (plan->custom) {
         sp_host_spoil_custom(plan);
         return;

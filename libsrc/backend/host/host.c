@@ -11,6 +11,7 @@
 
 #include "backend/checks.h"
 #include "backend/host/grouped.h"
+#include "backend/host/ids.h"
 #include "backend/host/queue.h"
 #include "backend/host/reduce.h"
 #include "base/error.h"
@@ -207,8 +208,7 @@ static streampol_status push_grouped(streampol_stream *stream, const sp_grouped 
         return SP_FAIL_MEMORY("a stream's work");
     job->settings = settings;
     job->report = report;
-    memcpy(&job->plan, grouped,
-           offsetof(sp_grouped, outputs) + ((size_t)grouped->num_outputs * sizeof(sp_output)));
+    memcpy(&job->plan, grouped, sp_grouped_size(grouped));
     if (grouped->custom)
         job->plan.custom = memcpy(job + 1, grouped->custom, custom_bytes);
     if (grouped->num_parts > 0) {
@@ -296,5 +296,6 @@ const sp_backend sp_host_backend = {
     .event_watch = event_watch,
     .reduce = reduce,
     .reduce_grouped = reduce_grouped,
+    .number_ids = sp_host_number_ids,
     .states = &sp_host_states_backend,
 };

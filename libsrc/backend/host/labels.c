@@ -5,6 +5,7 @@
 #include <stdlib.h>
 
 #include "base/error.h"
+#include "kernels/spoil.h"
 
 typedef struct number {
     char text[24];
@@ -38,8 +39,26 @@ streampol_status sp_host_check_labels(const sp_host_target *target, const sp_gro
                    bad, label.text, label_text(&plan->labels, bad - 1).text);
 }
 
+streampol_status sp_host_check_index(const sp_host_target *target, const sp_grouped *plan) {
+    const int64_t bad = plan->index.first ? sp_find_bad_index(target, plan) : -1;
+    if (bad < 0)
+        return STREAMPOL_OK;
+    return SP_FAIL(STREAMPOL_ERROR_VALUE, "index[%" PRId64 "] is %s, outside the input's %" PRId64 " rows",
+                   bad, label_text(&plan->index, bad).text, plan->source_rows);
+}
+
+/* After a sort has met a bad key. */
+static streampol_status refuse_keys(const sp_host_target *target, const sp_grouped *plan) {
+    SP_TRY(sp_host_check_labels(target, plan));
+    return SP_FAIL(STREAMPOL_ERROR_VALUE, "the keys have changed since their sort began");
+}
+
 streampol_status sp_host_sort_keys(const sp_host_target *target, const sp_grouped *plan, sp_sorted what,
-                                   int64_t **bounds) {
+                                   const int64_t **bounds) {
+    if (plan->sorted && what == SP_SORTED_ROWS) {
+        *bounds = plan->sorted;
+        return **bounds < 0 ? refuse_keys(target, plan) : STREAMPOL_OK;
+    }
     const int64_t size = what == SP_SORTED_ROWS ? (int64_t)sizeof(int64_t) : sp_size_of(plan->item);
     size_t bytes;
     size_t bounds_bytes;
@@ -50,11 +69,38 @@ streampol_status sp_host_sort_keys(const sp_host_target *target, const sp_groupe
     int64_t *made = is_too_large ? NULL : malloc(bytes);
     if (!made)
         return SP_FAIL_MEMORY("sorting the keys");
-    if (!sp_sort_by_key(target, plan, what, made, sp_host_sorted_rows(plan, made))) {
+    if (!sp_sort_by_key(target, plan, what, made, made + plan->groups + 2)) {
         free(made);
-        SP_TRY(sp_host_check_labels(target, plan));
-        return SP_FAIL(STREAMPOL_ERROR_VALUE, "the keys changed during the call");
+        return refuse_keys(target, plan);
     }
     *bounds = made;
+    return STREAMPOL_OK;
+}
+
+void sp_host_free_sort(const sp_grouped *plan, const int64_t *bounds) {
+    if (bounds != plan->sorted)
+        free((void *)bounds);
+}
+
+streampol_status sp_host_keep_sort(const sp_host_target *target, const sp_grouped *plan) {
+    const sp_sorting *to = &plan->sorting;
+    int64_t *bounds = to->sorted;
+    int64_t *rows = bounds + plan->groups + 2;
+    if (!sp_sort_by_key(target, plan, SP_SORTED_ROWS, bounds, rows)) {
+        bounds[0] = -1;
+        return refuse_keys(target, plan);
+    }
+    sp_labels row_ids = to->row_ids;
+    row_ids.type =
+        row_ids.type == SP_TYPE_U64 ? SP_TYPE_I64 : row_ids.type; /* the same bits, with none saturated */
+    int64_t *counts = plan->outputs[0].finish.out;
+    for (int64_t key = 0; key < plan->groups; key++) {
+        counts[key] = bounds[key + 1] - bounds[key];
+        int64_t id[] = {row_ids.first ? 0 : key, 0};
+        if (row_ids.first && counts[key] > 0)
+            id[0] = sp_label_at(&row_ids, rows[bounds[key]]);
+        if (to->ids)
+            sp_store_fill((char *)to->ids + (key * to->id_size), to->id_size, id);
+    }
     return STREAMPOL_OK;
 }

@@ -10,6 +10,7 @@
 #include "ops/accumulator/forks.h"
 #include "ops/accumulator/shards.h"
 #include "ops/reduce/plan.h"
+#include "ops/reduce/run.h"
 #include "policy/call_order.h"
 
 _Static_assert(STREAMPOL_STATE_WORDS == SP_EXACT_WORDS, "the header publishes the size of a state");
@@ -157,6 +158,10 @@ streampol_status streampol_accumulator_add(streampol_accumulator *accumulator, c
                        sp_types[items.type].name);
     if (exact.h_init)
         return SP_FAIL(STREAMPOL_ERROR_VALUE, "an accumulator takes no h_init: add it as an array");
+    if (exact.weights)
+        return SP_FAIL(STREAMPOL_ERROR_VALUE, "an accumulator takes no weights: products outrun its range");
+    if (exact.fills || exact.flags & STREAMPOL_REDUCE_EACH)
+        return SP_FAIL(STREAMPOL_ERROR_VALUE, "an accumulator takes no fill, and no list of arrays");
     if (exact.scratch)
         return SP_FAIL(STREAMPOL_ERROR_VALUE, "an accumulator has its own memory, and takes no scratch");
     exact.size = sizeof exact;
@@ -199,6 +204,8 @@ streampol_status streampol_accumulator_result(streampol_accumulator *accumulator
         return SP_FAIL(STREAMPOL_ERROR_TYPE,
                        "an accumulator gives floats, which would lose their kind in an output of %s",
                        sp_types[view.type].name);
+    if (SP_IS_FLOAT8(view.type))
+        return SP_FAIL(STREAMPOL_ERROR_TYPE, "an accumulator gives no %s", sp_types[view.type].name);
     if (accumulator->ndim > 0 || view.count != 1) /* one sum goes to any array of one item */
         SP_TRY(require_shape(accumulator, &view, 0, "the output"));
     if (sp_view_overlaps_itself(&view))

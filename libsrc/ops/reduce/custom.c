@@ -64,7 +64,7 @@ static streampol_status read_init(const sp_call *call, sp_custom *custom) {
     const sp_type value = (sp_type)custom->value.type;
     sp_view view;
     SP_TRY(sp_view_read_any(call->options.h_init, "h_init", &view));
-    SP_TRY(sp_init_check_place(&view));
+    SP_TRY(sp_init_check_place(&view, "h_init"));
     if (view.type == SP_TYPE_STRUCT && view.item_size == custom->value.size) {
         memcpy(custom->values.words, view.first, (size_t)view.item_size);
         return STREAMPOL_OK;

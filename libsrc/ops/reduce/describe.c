@@ -2,11 +2,14 @@
 #include <inttypes.h>
 
 #include "backend/device.h"
+#include "backend/type_info.h"
 #include "base/error.h"
 #include "base/writer.h"
-#include "ops/reduce/plan.h"
+#include "ops/reduce/planned.h"
 
 static const char *op_name(const sp_custom *custom, const sp_finish *finish) {
+    if (finish->op == SP_OP_SOFTMAX || finish->op == SP_OP_LOG_SOFTMAX)
+        return finish->op == SP_OP_SOFTMAX ? "softmax" : "log softmax";
     return custom ? "a custom op" : streampol_op_name((streampol_op)finish->op);
 }
 
@@ -44,7 +47,9 @@ static void write_grouped(sp_writer *text, const sp_grouped *grouped, streampol_
         if (grouped->kept_count > 1)
             write_layout(text, "keeps", &grouped->kept);
     }
-    sp_write(text, "; kernel: ");
+    sp_write(text, "%s%s%s; kernel: ", grouped->index.first ? "; through an index" : "",
+             grouped->companions[SP_WHERE].first ? "; under a mask" : "",
+             grouped->companions[SP_WEIGHTS].first ? "; with weights" : "");
     sp_device_planner(device)->write_route(text, grouped);
 }
 
@@ -64,6 +69,9 @@ streampol_status streampol_plan_describe(const streampol_plan *plan, char *text,
         write_whole(&writer, &plan->whole, plan->device);
     else if (plan->kind == SP_PLAN_GROUPED)
         write_grouped(&writer, &plan->grouped, plan->device);
+    else if (plan->kind == SP_PLAN_EACH)
+        sp_write(&writer, "each of %zu arrays on %s, one after another", plan->each.count,
+                 sp_device_label(plan->device).text);
     else
         sp_write(&writer, "no work: the output is empty");
     sp_writer_close(&writer, size);

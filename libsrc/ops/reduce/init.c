@@ -2,65 +2,18 @@
 
 #include <inttypes.h>
 #include <math.h>
-#include <string.h>
 
 #include "base/error.h"
-
-typedef union scalar {
-    int8_t i8;
-    int16_t i16;
-    int32_t i32;
-    uint8_t u8;
-    uint16_t u16;
-    uint32_t u32;
-    uint64_t u64;
-    float f32[2];
-    double f64[2];
-} scalar;
-
-static uint64_t integer_bits(sp_type type, const scalar *value) {
-    switch (type) {
-    case SP_TYPE_B8: return value->u8 != 0;
-    case SP_TYPE_I8: return (uint64_t)value->i8;
-    case SP_TYPE_I16: return (uint64_t)value->i16;
-    case SP_TYPE_I32: return (uint64_t)value->i32;
-    case SP_TYPE_U8: return value->u8;
-    case SP_TYPE_U16: return value->u16;
-    case SP_TYPE_U32: return value->u32;
-    default: return value->u64;
-    }
-}
-
-static double widen_16_bit_float(int bits, int fraction_bits) {
-    int all_ones = 0x7fff >> fraction_bits;
-    int field = (bits >> fraction_bits) & all_ones;
-    int fraction = bits & ((1 << fraction_bits) - 1);
-    double magnitude;
-    if (field == all_ones)
-        magnitude = fraction ? NAN : INFINITY;
-    else if (field == 0)
-        magnitude = ldexp(fraction, 1 - (all_ones / 2) - fraction_bits);
-    else
-        magnitude = ldexp(fraction + (1 << fraction_bits), field - (all_ones / 2) - fraction_bits);
-    return bits & 0x8000 ? -magnitude : magnitude;
-}
+#include "kernels/host/cast.h"
 
 static void copy_value(const sp_view *view, sp_finish *finish) {
-    scalar value = {.f64 = {0, 0}};
-    memcpy(&value, view->first, sp_types[view->type].size);
+    double parts[2];
+    sp_host_cast(view->type, view->first, SP_TYPE_C128, parts);
+    finish->init_real = parts[0];
+    finish->init_imag = parts[1];
     if (sp_types[view->type].kind <= SP_KIND_INTEGER) {
-        uint64_t bits = integer_bits(view->type, &value);
-        finish->init_integer = bits;
-        finish->init_is_negative = sp_type_is_signed_integer(view->type) && (int64_t)bits < 0;
-        finish->init_real = finish->init_is_negative ? (double)(int64_t)bits : (double)bits;
-    } else if (view->type == SP_TYPE_F16 || view->type == SP_TYPE_BF16) {
-        finish->init_real = widen_16_bit_float(value.u16, view->type == SP_TYPE_F16 ? 10 : 7);
-    } else if (view->type == SP_TYPE_F32 || view->type == SP_TYPE_C64) {
-        finish->init_real = value.f32[0];
-        finish->init_imag = value.f32[1];
-    } else {
-        finish->init_real = value.f64[0];
-        finish->init_imag = value.f64[1];
+        sp_host_cast(view->type, view->first, SP_TYPE_U64, &finish->init_integer);
+        finish->init_is_negative = parts[0] < 0;
     }
     finish->has_init = true;
 }
@@ -83,11 +36,11 @@ static bool init_fits(const sp_finish *finish, sp_type type) {
     return finish->init_integer <= sp_type_largest(type);
 }
 
-streampol_status sp_init_check_place(const sp_view *h_init) {
-    if (h_init->device.device_type != STREAMPOL_DEVICE_CPU)
-        return SP_FAIL(STREAMPOL_ERROR_VALUE, "h_init must be on the host, not on a GPU");
-    if (h_init->count != 1)
-        return SP_FAIL(STREAMPOL_ERROR_VALUE, "h_init must have one item, not %" PRId64, h_init->count);
+streampol_status sp_init_check_place(const sp_view *number, const char *role) {
+    if (number->device.device_type != STREAMPOL_DEVICE_CPU)
+        return SP_FAIL(STREAMPOL_ERROR_VALUE, "%s must be on the host, not on a GPU", role);
+    if (number->count != 1)
+        return SP_FAIL(STREAMPOL_ERROR_VALUE, "%s must have one item, not %" PRId64, role, number->count);
     return STREAMPOL_OK;
 }
 
@@ -95,7 +48,7 @@ streampol_status sp_init_read(const streampol_array *h_init, const sp_op_info *o
                               sp_finish *finish) {
     sp_view view;
     SP_TRY(sp_view_read(h_init, "h_init", &view));
-    SP_TRY(sp_init_check_place(&view));
+    SP_TRY(sp_init_check_place(&view, "h_init"));
     if (sp_types[view.type].kind > last_init_kind(op, item, out))
         return SP_FAIL(STREAMPOL_ERROR_TYPE,
                        "h_init is %s, a kind of value that cannot join %s of %s into %s",
@@ -108,6 +61,42 @@ streampol_status sp_init_read(const streampol_array *h_init, const sp_op_info *o
                        finish->init_is_negative ? "-" : "",
                        finish->init_is_negative ? 0 - finish->init_integer : finish->init_integer,
                        sp_types[out].name);
+    return STREAMPOL_OK;
+}
+
+/* Whether a float or complex type holds it, with rounding. */
+static bool is_in_range(double part, sp_type type) {
+    enum { LARGEST_E4M3 = 448 }; /* it has no infinity */
+    double rounded[2];
+    double back[2];
+    sp_host_cast(SP_TYPE_F64, &part, type, rounded);
+    sp_host_cast(type, rounded, SP_TYPE_C128, back);
+    return type == SP_TYPE_E4M3 ? !(fabs(part) > LARGEST_E4M3) : isfinite(back[0]) || !isfinite(part);
+}
+
+streampol_status sp_init_read_fill(const streampol_array *fill, const sp_op_info *op, sp_type out,
+                                   void *item) {
+    sp_view view;
+    sp_finish value = {0};
+    SP_TRY(sp_view_read(fill, "fill", &view));
+    SP_TRY(sp_init_check_place(&view, "fill"));
+    copy_value(&view, &value);
+    bool fits = value.init_imag == 0 || sp_types[out].kind == SP_KIND_COMPLEX;
+    const bool wants_integer = sp_types[out].kind <= SP_KIND_INTEGER;
+    if (wants_integer && sp_types[view.type].kind > SP_KIND_INTEGER) {
+        fits = fits && fabs(value.init_real) < 0x1p63 && value.init_real == trunc(value.init_real);
+        value.init_integer = fits ? (uint64_t)(int64_t)value.init_real : 0;
+        value.init_is_negative = value.init_real < 0;
+    }
+    if (!fits || !(wants_integer ? init_fits(&value, out)
+                                 : is_in_range(value.init_real, out) && is_in_range(value.init_imag, out)))
+        return SP_FAIL(STREAMPOL_ERROR_VALUE, "fill is %s%g, which the %s output of %s cannot hold",
+                       value.init_imag != 0 ? "complex, with the real part " : "", value.init_real,
+                       sp_types[out].name, op->name);
+    if (wants_integer)
+        sp_host_cast(SP_TYPE_U64, &value.init_integer, out, item);
+    else
+        sp_host_cast(view.type, view.first, out, item);
     return STREAMPOL_OK;
 }
 

@@ -7,113 +7,74 @@ static uint64_t depth(int64_t stride) {
     return stride == 0 ? UINT64_MAX : (uint64_t)llabs(stride);
 }
 
-static void insert_by_depth(sp_layout *layout, sp_dim dim) {
-    int at = layout->ndim++;
-    for (; at > 0 && depth(layout->dims[at - 1].stride) > depth(dim.stride); at--)
-        layout->dims[at] = layout->dims[at - 1];
-    layout->dims[at] = dim;
-}
-
-static bool continues(sp_dim inner, sp_dim outer) {
-    return outer.stride == inner.stride * inner.extent &&
-           outer.index_stride == inner.index_stride * inner.extent;
-}
-
-static void merge_neighbours(sp_layout *layout) {
-    int last = 0;
-    for (int next = 1; next < layout->ndim; next++) {
-        if (continues(layout->dims[last], layout->dims[next]))
-            layout->dims[last].extent *= layout->dims[next].extent;
-        else
-            layout->dims[++last] = layout->dims[next];
-    }
-    layout->ndim = last + 1;
-}
-
-int64_t sp_layout_plan(const sp_view *view, uint32_t axes, bool indexed, sp_layout *layout) {
-    int64_t start = 0;
-    int64_t index_stride = indexed;
-    bool is_empty = false;
-    for (int axis = 0; axis < view->ndim; axis++)
-        is_empty |= (axes >> axis) & 1 && view->shape[axis] == 0;
+/* Sets a dimension and its axis for each that has several items. Of two equal strides, the later axis comes
+ * first, as in C order. False if an axis has no items. */
+static bool sort_axes(const sp_view *view, uint32_t axes, sp_walk_order order, sp_layout *layout,
+                      int *sorted) {
+    int64_t index_stride = order >= SP_WALK_INDEXED;
     layout->ndim = 0;
-    for (int axis = view->ndim - 1; axis >= 0 && !is_empty; axis--) {
+    for (int axis = view->ndim - 1; axis >= 0; axis--) {
         // NOLINTNEXTLINE(clang-analyzer-core.BitwiseShift): a view has at most 32 dimensions
         if (!((axes >> axis) & 1) || view->shape[axis] == 1)
             continue;
-        sp_dim dim = {view->shape[axis], view->strides[axis], index_stride};
-        index_stride *= dim.extent;
-        insert_by_depth(layout, dim);
-    }
-    /* The items of one axis keep their order, on which the bits of their result depend. */
-    for (sp_dim *dim = layout->dims; !indexed && layout->ndim > 1 && dim < layout->dims + layout->ndim;
-         dim++) {
-        if (dim->stride < 0) {
-            start += dim->stride * (dim->extent - 1);
-            dim->stride = -dim->stride;
-        }
-    }
-    if (layout->ndim == 0)
-        insert_by_depth(layout, (sp_dim){!is_empty, view->item_size, indexed});
-    merge_neighbours(layout);
-    return start;
-}
-
-/* Returns how many there are. Of two equal strides, the later axis comes first, as in C order. */
-static int sort_kept_axes(const sp_view *in, uint32_t axes, int *sorted) {
-    int count = 0;
-    for (int axis = in->ndim - 1; axis >= 0; axis--) {
-        if (!((axes >> axis) & 1) || in->shape[axis] == 1)
-            continue;
-        int at = count++;
-        for (; at > 0 && depth(in->strides[sorted[at - 1]]) > depth(in->strides[axis]); at--)
-            sorted[at] = sorted[at - 1];
-        sorted[at] = axis;
-    }
-    return count;
-}
-
-/* Whether the last kept dimension goes on where the one before it ends, in every operand. */
-static bool last_kept_continues(const sp_grouped *grouped) {
-    const int last = grouped->kept.ndim - 1;
-    if (last == 0 || !continues(grouped->kept.dims[last - 1], grouped->kept.dims[last]))
-        return false;
-    for (int i = 0; i < grouped->num_outputs; i++) {
-        const int64_t *strides = grouped->outputs[i].strides;
-        if (strides[last] != strides[last - 1] * grouped->kept.dims[last - 1].extent)
+        const sp_dim dim = {view->shape[axis], view->strides[axis], index_stride};
+        if (dim.extent == 0)
             return false;
+        index_stride = (int64_t)((uint64_t)index_stride * (uint64_t)dim.extent);
+        int at = layout->ndim++;
+        for (; at > 0 && order != SP_WALK_C_ORDER && depth(layout->dims[at - 1].stride) > depth(dim.stride);
+             at--) {
+            layout->dims[at] = layout->dims[at - 1];
+            sorted[at] = sorted[at - 1];
+        }
+        layout->dims[at] = dim;
+        sorted[at] = axis;
     }
     return true;
 }
 
-int64_t sp_layout_plan_kept(const sp_call *call, uint32_t axes, sp_grouped *grouped) {
-    sp_layout *kept = &grouped->kept;
+/* Whether a dimension goes on where the one before it ends, in every array. */
+static bool continues(const sp_layout *layout, int outer, const sp_follower *followers, int num_followers) {
+    const sp_dim inner = layout->dims[outer - 1];
+    bool does = layout->dims[outer].stride == inner.stride * inner.extent &&
+                layout->dims[outer].index_stride == inner.index_stride * inner.extent;
+    for (const sp_follower *each = followers; does && num_followers-- > 0; each++)
+        does = each->of_dims[outer] == each->of_dims[outer - 1] * inner.extent;
+    return does;
+}
+
+int64_t sp_layout_plan(const sp_view *view, uint32_t axes, sp_walk_order order, const sp_follower *followers,
+                       int num_followers, sp_layout *layout) {
     int sorted[STREAMPOL_MAX_DIMS];
-    const int count = sort_kept_axes(&call->in, axes, sorted);
+    const bool has_items = sort_axes(view, axes, order, layout, sorted);
+    const int count = has_items ? layout->ndim : 0;
+    const bool may_flip = order == SP_WALK_KEPT || (order == SP_WALK_REDUCED && count > 1);
     int64_t start = 0;
-    kept->ndim = 0;
+    int ndim = 0;
     for (int next = 0; next < count; next++) {
-        const int axis = sorted[next];
-        const sp_dim dim = {call->in.shape[axis], llabs(call->in.strides[axis]), 0};
-        const bool flips = call->in.strides[axis] < 0;
-        start -= flips ? dim.stride * (dim.extent - 1) : 0;
-        for (int i = 0; i < grouped->num_outputs; i++) {
-            sp_output *output = &grouped->outputs[i];
-            const int64_t stride = call->results[i].out.strides[axis];
-            output->strides[kept->ndim] = flips ? -stride : stride;
+        sp_dim dim = layout->dims[next];
+        const bool flips = may_flip && dim.stride < 0;
+        start += flips ? dim.stride * (dim.extent - 1) : 0;
+        dim.stride = flips ? -dim.stride : dim.stride;
+        for (int i = 0; i < num_followers; i++) {
+            const int64_t stride = followers[i].of_axes[sorted[next]];
+            followers[i].of_dims[ndim] = flips ? -stride : stride;
             if (flips && stride != 0)
-                output->finish.out = (char *)output->finish.out + (stride * (dim.extent - 1));
+                *followers[i].first = (char *)*followers[i].first + (stride * (dim.extent - 1));
         }
-        kept->dims[kept->ndim++] = dim;
-        if (last_kept_continues(grouped))
-            kept->dims[--kept->ndim - 1].extent *= dim.extent;
+        layout->dims[ndim] = dim;
+        if (ndim > 0 && continues(layout, ndim, followers, num_followers))
+            layout->dims[ndim - 1].extent *= dim.extent;
+        else
+            ndim++;
     }
-    if (kept->ndim == 0) {
-        kept->dims[kept->ndim++] = (sp_dim){1, 0, 0};
-        for (int i = 0; i < grouped->num_outputs; i++)
-            grouped->outputs[i].strides[0] = 0;
+    if (ndim == 0) {
+        layout->dims[ndim++] =
+            (sp_dim){has_items, order == SP_WALK_KEPT ? 0 : view->item_size, order >= SP_WALK_INDEXED};
+        for (int i = 0; i < num_followers; i++)
+            followers[i].of_dims[0] = 0;
     }
-    grouped->kept_count = sp_layout_count(kept);
+    layout->ndim = ndim;
     return start;
 }
 

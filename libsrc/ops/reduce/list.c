@@ -7,6 +7,16 @@
 #include "call/overlap.h"
 #include "ops/reduce/layout.h"
 
+streampol_status sp_list_read_part(const sp_arguments *arguments, const sp_call *call, size_t place,
+                                   sp_view *view) {
+    SP_TRY(sp_view_read(&arguments->ins[place], "the array", view));
+    for (int result = 0; result < call->num_results; result++)
+        if (sp_views_overlap(view, &call->results[result].out))
+            return SP_FAIL(STREAMPOL_ERROR_VALUE, "%s overlaps the input, at place %zu of the list",
+                           sp_call_role(call, result).text, place);
+    return STREAMPOL_OK;
+}
+
 static streampol_status fill_parts(const sp_arguments *arguments, const sp_call *call, sp_part *parts,
                                    sp_dim *dims, sp_grouped *grouped) {
     const bool indexed = sp_call_is_indexed(call);
@@ -14,14 +24,10 @@ static streampol_status fill_parts(const sp_arguments *arguments, const sp_call 
     for (size_t i = 0; i < arguments->num_ins; i++) {
         sp_view view;
         sp_layout layout;
-        SP_TRY(sp_view_read(&arguments->ins[i], "the array", &view));
+        SP_TRY(sp_list_read_part(arguments, call, i, &view));
         if (view.count == 0)
             continue;
-        for (int result = 0; result < call->num_results; result++)
-            if (sp_views_overlap(&view, &call->results[result].out))
-                return SP_FAIL(STREAMPOL_ERROR_VALUE, "%s overlaps the input, at place %zu of the list",
-                               sp_call_role(call, result).text, i);
-        const char *start = view.first + sp_layout_plan(&view, UINT32_MAX, indexed, &layout);
+        const char *start = view.first + sp_layout_plan_whole(&view, indexed, &layout);
         parts[grouped->num_parts++] =
             (sp_part){start, view.count, first_index, view.type, layout.ndim, grouped->num_part_dims};
         memcpy(dims + grouped->num_part_dims, layout.dims, (size_t)layout.ndim * sizeof *dims);

@@ -8,4 +8,8 @@
 streampol_status sp_list_plan(const sp_arguments *arguments, const sp_call *call, sp_grouped *grouped,
                               void **memory);
 
+/* One of its arrays, which no output may overlap. */
+streampol_status sp_list_read_part(const sp_arguments *arguments, const sp_call *call, size_t place,
+                                   sp_view *view);
+
 #endif

@@ -7,17 +7,11 @@
 #include "base/sized.h"
 #include "call/shape.h"
 
-static streampol_status read_wanted(const streampol_output_options *given, const sp_call *call,
-                                    streampol_output_options *wanted) {
+static streampol_status read_wanted(const streampol_output_options *given, streampol_output_options *wanted) {
     SP_TRY(sp_sized_read("streampol_output_options", given, wanted, sizeof *wanted));
     if (wanted->flags & ~(uint64_t)STREAMPOL_OUTPUT_KEEP_DIMS)
         return SP_FAIL(STREAMPOL_ERROR_VALUE,
                        "output flags 0x%" PRIx64 " need a newer streampol than this one", wanted->flags);
-    if (wanted->num_keys && !sp_shape_needs_groups(call))
-        return SP_FAIL(STREAMPOL_ERROR_VALUE, "num_keys applies only with keys");
-    if (wanted->num_keys && *wanted->num_keys < 0)
-        return SP_FAIL(STREAMPOL_ERROR_VALUE, "num_keys must not be negative, and is %" PRId64,
-                       *wanted->num_keys);
     return STREAMPOL_OK;
 }
 
@@ -25,7 +19,7 @@ static streampol_status read_wanted(const streampol_output_options *given, const
 static streampol_status choose_type(const sp_call *call, int result, streampol_dtype *dtype) {
     sp_type type;
     if (dtype->bits == 0)
-        SP_TRY(sp_op_result_type(call->results[result].op, call->in.type, &type));
+        SP_TRY(sp_op_result_type(call->results[result].op, call->item, &type));
     else
         SP_TRY(sp_type_from_dtype(*dtype, sp_call_role(call, result).text, &type));
     *dtype = sp_types[type].dtype;
@@ -46,43 +40,16 @@ static streampol_status choose_custom_type(const sp_call *call, streampol_dtype 
     return sp_view_read_any(&none, "the output", &view);
 }
 
-/* The largest key plus one. */
-static streampol_status count_keys(const sp_call *call, int64_t *count) {
-    if (call->grouping == SP_BY_BOUNDS)
-        return SP_FAIL(STREAMPOL_ERROR_VALUE,
-                       "an op that has bounds needs num_keys, for its number of segments");
-    if (call->in.device.device_type != STREAMPOL_DEVICE_CPU)
-        return SP_FAIL(STREAMPOL_ERROR_VALUE,
-                       "on a GPU, keys need num_keys: finding the largest key would wait for the GPU");
-    *count = 0;
-    if (call->labels.count == 0)
-        return STREAMPOL_OK;
-    const bool is_signed = sp_type_is_signed_integer(call->labels.type);
-    uint64_t largest = 0;
-    const streampol_array out = {.data = &largest,
-                                 .device = call->in.device,
-                                 .dtype = sp_types[is_signed ? SP_TYPE_I64 : SP_TYPE_U64].dtype};
-    SP_TRY(streampol_reduce_into(call->options.keys, &out, STREAMPOL_OP_MAX, NULL, NULL));
-    if (is_signed && largest > INT64_MAX) /* all are negative */
-        return STREAMPOL_OK;
-    if (largest >= INT64_MAX)
-        return SP_FAIL(STREAMPOL_ERROR_VALUE, "no array has a row for the key %" PRIu64, largest);
-    *count = (int64_t)largest + 1;
-    return STREAMPOL_OK;
-}
-
-static streampol_status choose_shape(const sp_call *call, const streampol_array *first,
+static streampol_status choose_shape(sp_call *call, const streampol_array *first,
                                      const streampol_output_options *wanted, int64_t *extents, int *ndim) {
     const bool keeps_dims = wanted->flags & STREAMPOL_OUTPUT_KEEP_DIMS;
     sp_shape shape;
     SP_TRY(sp_shape_read(call, &shape));
-    if (wanted->num_keys)
-        shape.groups = *wanted->num_keys;
-    else if (sp_shape_needs_groups(call))
-        SP_TRY(count_keys(call, &shape.groups));
+    if (shape.groups == SP_OPEN_GROUPS && !sp_call_is_softmax(call))
+        SP_TRY(sp_shape_count_groups(call, &shape));
     *ndim = sp_shape_of_result(call, &shape, keeps_dims, extents);
     /* The call's view of these no longer has the caller's axes. A list counts as one. */
-    if (keeps_dims && (call->is_list || call->options.num_items)) {
+    if (keeps_dims && !sp_call_is_each(call) && (call->is_list || call->options.num_items)) {
         *ndim = call->is_list ? 1 : first->ndim;
         for (int axis = 0; axis < *ndim; axis++)
             extents[axis] = 1;
@@ -104,7 +71,7 @@ streampol_status streampol_reduce_get_outputs(const streampol_array *ins, size_t
     sp_call call;
     streampol_output_options wanted;
     SP_TRY(sp_call_read_inputs(&(sp_arguments){ins, num_ins, NULL, ops, num_ops, options, custom}, &call));
-    SP_TRY(read_wanted(output_options, &call, &wanted));
+    SP_TRY(read_wanted(output_options, &wanted));
 
     streampol_dtype dtypes[STREAMPOL_MAX_OPS];
     for (int i = 0; i < call.num_results; i++) {

@@ -1,55 +1,15 @@
-/* The public reductions: plan, pick the stream, and hand the work to its back end. */
-#include <inttypes.h>
+/* The public reductions. */
 #include <stdlib.h>
 
-#include "backend/device.h"
-#include "backend/host/host.h"
 #include "base/error.h"
-#include "base/log.h"
 #include "base/sized.h"
 #include "ops/reduce/plan.h"
-#include "policy/call_order.h"
-
-typedef struct description {
-    char text[400];
-} description;
-
-__attribute__((cold, noinline)) static description describe(const streampol_plan *plan) {
-    description result;
-    (void)streampol_plan_describe(plan, result.text, sizeof result.text, NULL);
-    return result;
-}
-
-streampol_status sp_plan_run_at(const streampol_plan *plan, streampol_stream *stream) {
-    if (plan->kind == SP_PLAN_WHOLE)
-        return stream ? stream->backend->reduce(stream, &plan->whole) : sp_host_reduce_now(&plan->whole);
-    if (plan->kind == SP_PLAN_NOTHING)
-        return STREAMPOL_OK;
-    return stream ? stream->backend->reduce_grouped(stream, &plan->grouped, plan->scratch, NULL)
-                  : sp_host_reduce_grouped_now(&plan->grouped);
-}
-
-static streampol_status run(const streampol_plan *plan, streampol_stream *stream) {
-    bool finishes_now = !stream && plan->device.device_type == STREAMPOL_DEVICE_CPU;
-    if (!stream)
-        SP_TRY(streampol_current_stream(plan->device, &stream));
-    if (!sp_device_equal(stream->device, plan->device))
-        return SP_FAIL(STREAMPOL_ERROR_VALUE, "the arrays are on device %s but the stream is on device %s",
-                       sp_device_label(plan->device).text, sp_device_label(stream->device).text);
-    SP_LOG(DEBUG, "stream %" PRIu64 ": %s", streampol_stream_id(stream), describe(plan).text);
-    if (finishes_now && plan->kind != SP_PLAN_NOTHING)
-        SP_TRY(sp_host_catch_up(stream));
-    SP_TRY(sp_deferred_collect(stream));
-    if (finishes_now || plan->kind == SP_PLAN_NOTHING)
-        return sp_plan_run_at(plan, NULL);
-    SP_TRY(sp_call_order_begin(stream));
-    return sp_call_order_end(stream, sp_plan_run_at(plan, stream));
-}
+#include "ops/reduce/run.h"
 
 static streampol_status plan_and_run(const sp_arguments *arguments, streampol_stream *stream) {
     streampol_plan plan;
     SP_TRY(sp_plan_fill(arguments, &plan));
-    streampol_status status = run(&plan, stream);
+    streampol_status status = sp_plan_run(&plan, stream);
     free(plan.memory);
     return status;
 }
@@ -149,7 +109,7 @@ streampol_status streampol_plan_create_custom(const streampol_array *in, const s
 
 streampol_status streampol_plan_run(const streampol_plan *plan, streampol_stream *stream) {
     SP_REQUIRE(plan);
-    return run(plan, stream);
+    return sp_plan_run(plan, stream);
 }
 
 void streampol_plan_destroy(streampol_plan *plan) {

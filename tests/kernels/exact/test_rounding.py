@@ -111,9 +111,9 @@ def test_an_integer_mean_is_exact(xp):
     assert set(on_every_path(xp, np.full(3, 2**64 - 1, "u8"))) == {2**64 - 3}
 
 
-@pytest.mark.parametrize("op", [op for op in OPS if op not in ("sum", "mean", "norm1")])
+@pytest.mark.parametrize("op", [op for op in OPS if op not in ("sum", "mean", "norm1", "norm2")])
 def test_other_ops_name_those_that_are_exact(xp, op):
-    with pytest.raises(ValueError, match="sum, mean and norm1"):
+    with pytest.raises(ValueError, match="sum, mean, norm1 and norm2"):
         sp.reduce(xp.asarray([1, 2]), op, exact=True)
 
 

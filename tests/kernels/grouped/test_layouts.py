@@ -7,7 +7,7 @@ import streampol as sp
 from support.arrays import upload
 from support.groups import check, check_sample, each_grouping, sample
 from support.layouts import STYLES, GuardedOutput, lay_out
-from support.reference import EXTREMA, OPS, dtypes_of
+from support.reference import COUNTS, EXTREMA, OPS, dtypes_of
 
 PROBES = [("sum", "f4"), ("argmin", "i1"), ("var", "f8"), ("max", "f2")]
 
@@ -96,7 +96,7 @@ def test_nothing_to_reduce(xp, op):
         check_sample(xp, op, dtype, (0, 2), keys=nothing, num_keys=3)
         check_sample(xp, op, dtype, (0,), keys=nothing, num_keys=0)
         check_sample(xp, op, dtype, (4,), keys=np.full(4, -5), num_keys=2)
-        check(xp, np.zeros((3, 0), dtype), op, axis=1, h_init=1 if op == "count_nonzero" else dtype.type(1))
+        check(xp, np.zeros((3, 0), dtype), op, axis=1, h_init=1 if op in COUNTS else dtype.type(1))
         if op not in EXTREMA:
             check_sample(xp, op, dtype, (3, 0), axis=1)
             check_sample(xp, op, dtype, (0, 40, 2), axis=(0, 2))

@@ -4,13 +4,13 @@ import numpy as np
 import pytest
 
 from support.arrays import BFLOAT16, COMPLEXES, FLOATS, reduced, upload
-from support.reference import BITWISE, EXTREMA, OPS, check, dtypes_of
+from support.reference import BITWISE, COUNTS, EXTREMA, OPS, check, dtypes_of
 from support.samples import needle_and_hay, sample
 
 FLOAT_OPS = [op for op in OPS if op not in BITWISE]
 
 
-@pytest.mark.parametrize("op", [op for op in OPS if op != "count_nonzero"])
+@pytest.mark.parametrize("op", [op for op in OPS if op not in COUNTS])
 def test_h_init_is_one_more_item(xp, op):
     for dtype in dtypes_of(op):
         needle, hay = needle_and_hay(op, dtype)

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from support.arrays import BFLOAT16, FLOATS
-from support.reference import OPS, check, dtypes_of
+from support.reference import COUNTS, OPS, check, dtypes_of
 from support.samples import sample
 
 
@@ -26,7 +26,7 @@ def random_options(rng, op, x):
         options["ddof"] = pick(rng, [0, 1, 0.5])
     if (x.ndim == 1 or x.flags.c_contiguous) and rng.random() < 0.5:
         options["num_items"] = int(rng.integers(x.size)) + 1
-    if rng.random() < 0.3 and op != "count_nonzero" and x.dtype != BFLOAT16:
+    if rng.random() < 0.3 and op not in COUNTS and x.dtype != BFLOAT16:
         options["h_init"] = sample(op, x.dtype, 1, rng.integers(1000))
     return options
 

@@ -35,7 +35,7 @@ def device_of(xp):
         ((2, 2), {"axis": 1}, ValueError, "shape"),
         ((4,), {"axis": 1, "num_items": 3}, ValueError, "num_items"),
         ((4,), {"axis": 1, "ddof": 1}, ValueError, "ddof"),
-        ((2, 3), {"axis": 0, "offsets": TWO_SEGMENTS}, ValueError, "offsets"),
+        ((2, 3), {"axis": (0, 1), "offsets": TWO_SEGMENTS}, ValueError, "offsets divide one axis"),
         ((2, 3), {"keys": KEYS, "offsets": TWO_SEGMENTS}, ValueError, "keys"),
         ((3, 3), {"offsets": TWO_SEGMENTS}, ValueError, "shape"),
         ((2,), {"offsets": TWO_SEGMENTS}, ValueError, "shape"),

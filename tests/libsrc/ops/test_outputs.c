@@ -61,7 +61,7 @@ static void labels_give_the_rows_of_an_output_that_the_call_takes(void) {
     const streampol_array wide = block(HOST, DTYPE(FLOAT, 32));
     CHECK_OK(ask(wide, STREAMPOL_OP_SUM, OPTIONS(.offsets = &keys), NULL));
     CHECK(has_shape(SHAPE(3, 5, 6)));
-    CHECK_OK(ask(wide, STREAMPOL_OP_SUM, OPTIONS(.keys = &keys), WANTED(.num_keys = &(int64_t){9})));
+    CHECK_OK(ask(wide, STREAMPOL_OP_SUM, OPTIONS(.keys = &keys, .num_keys = &(int64_t){9}), NULL));
     CHECK(has_shape(SHAPE(9, 5, 6)));
     memset(labels, -3, sizeof labels);
     CHECK_OK(ask(wide, STREAMPOL_OP_SUM, OPTIONS(.keys = &keys), NULL));
@@ -72,10 +72,11 @@ static void refuses_keys_that_it_cannot_count(void) {
     streampol_array in = block(HOST, DTYPE(FLOAT, 32));
     streampol_array keys = vector_of((uint64_t[]){0, UINT64_MAX, 0, 0}, DTYPE(UINT, 64), extents);
     const streampol_reduce_options *by_keys = OPTIONS(.keys = &keys);
-    const streampol_output_options *negative = WANTED(.num_keys = &(int64_t){-1});
-    CHECK_FAILS(ask(in, STREAMPOL_OP_SUM, by_keys, NULL), STREAMPOL_ERROR_VALUE, "no array has a row");
-    CHECK_FAILS(ask(in, STREAMPOL_OP_SUM, by_keys, negative), STREAMPOL_ERROR_VALUE, "must not be negative");
-    CHECK_FAILS(ask(in, STREAMPOL_OP_SUM, NULL, negative), STREAMPOL_ERROR_VALUE, "only with keys");
+    const streampol_reduce_options *negative = OPTIONS(.keys = &keys, .num_keys = &(int64_t){-1});
+    const streampol_reduce_options *no_keys = OPTIONS(.num_keys = &(int64_t){1});
+    CHECK_FAILS(ask(in, STREAMPOL_OP_SUM, by_keys, NULL), STREAMPOL_ERROR_VALUE, "Groups.from_ids");
+    CHECK_FAILS(ask(in, STREAMPOL_OP_SUM, negative, NULL), STREAMPOL_ERROR_VALUE, "must not be negative");
+    CHECK_FAILS(ask(in, STREAMPOL_OP_SUM, no_keys, NULL), STREAMPOL_ERROR_VALUE, "only with keys");
     keys.data = NULL;
     CHECK_FAILS(ask(in, STREAMPOL_OP_SUM, by_keys, NULL), STREAMPOL_ERROR_VALUE, "NULL");
     in.device = keys.device = GPU(0);

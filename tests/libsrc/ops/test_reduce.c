@@ -4,7 +4,7 @@
 
 #include "support/objects.h"
 
-enum { OP_COUNT = STREAMPOL_OP_BIT_XOR + 1 };
+enum { OP_COUNT = STREAMPOL_OP_ABSMAX + 1 };
 
 typedef struct item_type {
     streampol_dtype dtype;
@@ -32,7 +32,7 @@ enum { TYPE_COUNT = sizeof item_types / sizeof *item_types };
 
 static bool takes(int op, streampol_dtype dtype) {
     bool is_integral = dtype.code <= STREAMPOL_DTYPE_UINT || dtype.code == STREAMPOL_DTYPE_BOOL;
-    if (op >= STREAMPOL_OP_BIT_AND)
+    if (op >= STREAMPOL_OP_BIT_AND && op <= STREAMPOL_OP_BIT_XOR)
         return is_integral;
     return op != STREAMPOL_OP_LOGSUMEXP || dtype.code != STREAMPOL_DTYPE_COMPLEX;
 }
@@ -41,6 +41,7 @@ static double result_for_ones(int op, int64_t count) {
     switch (op) {
     case STREAMPOL_OP_SUM:
     case STREAMPOL_OP_NORM1:
+    case STREAMPOL_OP_COUNT:
     case STREAMPOL_OP_COUNT_NONZERO: return (double)count;
     case STREAMPOL_OP_ARGMIN:
     case STREAMPOL_OP_ARGMAX:

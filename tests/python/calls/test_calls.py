@@ -62,7 +62,7 @@ def test_subclasses(tmp_path):
         (np.ones(2, ">i4"), TypeError, "big-endian"),
         (np.ones(2, "M8[s]"), TypeError, "datetime64"),
         (np.ones(2, object), TypeError, "object"),
-        (np.ones(2, ml_dtypes.float8_e5m2), TypeError, "float8"),
+        (np.ones(2, ml_dtypes.float8_e5m2fnuz), TypeError, "float8"),
         (np.ones(2, "i4,i2")["f0"], ValueError, "multiples of the item size"),
         (np.ones(9, "u1")[1:].view("i4"), ValueError, "align"),
     ],

@@ -192,6 +192,36 @@ def test_every_other_op_is_named(device, op):
 
 
 @on_each_device
+def test_an_option_with_no_backward_is_named(device):
+    x, keys = sample((4, 4), device), torch.tensor([0, 1, 1, 0], device=device)
+    results = {
+        "sum with weights": sp.reduce(x.detach(), weights=x),
+        "mean with where": sp.reduce(x, "mean", where=x > 0),
+        "sum with an index": sp.reduce(x, index=keys, keys=keys, num_keys=2),
+        "sum with each": sp.reduce([x, x], each=True),
+        "sum with groups along a later axis": sp.reduce(x, keys=keys, num_keys=2, axis=1),
+        "softmax": sp.softmax(x),
+    }
+    for name, result in results.items():
+        with pytest.raises(NotImplementedError, match=f"gradient for {name},"):
+            result.sum().backward()
+
+
+@on_each_device
+def test_groups_have_the_gradient_of_their_keys(device):
+    groups = sp.Groups.from_ids(torch.tensor([7, -1, 7, 3], device=device))
+    assert gradcheck(lambda x: sp.reduce(x, "mean", keys=groups), sample((4, 2), device))
+
+
+@on_each_device
+def test_a_gradient_passes_through_float8(device):
+    x = torch.ones(3, device=device, requires_grad=True)
+    keys = torch.tensor([0, -1, 1], device=device)
+    sp.reduce(x.to(torch.float8_e4m3fn), keys=keys, num_keys=2).sum().backward()
+    assert x.grad.tolist() == [1, 0, 1]
+
+
+@on_each_device
 def test_a_custom_op_is_named(device):
     result = sp.reduce(sample(4, device, torch.float32), CASES["float32"].op)
     with pytest.raises(NotImplementedError, match="add_floats"):

@@ -57,7 +57,7 @@ def test_tensors(torch):
         (lambda torch, x: x.to_sparse(), TypeError, "dense"),
         (lambda torch, x: torch.nested.nested_tensor([x, x]), TypeError, "dense"),
         (lambda torch, x: torch.masked.masked_tensor(x, x > 1), TypeError, "MaskedTensor"),
-        (lambda torch, x: x.to(torch.float8_e5m2), TypeError, "float8"),
+        (lambda torch, x: x.to(torch.float8_e5m2fnuz), TypeError, "float8"),
         (lambda torch, x: x.byte().view(torch.uint4), TypeError, "uint4"),
         (lambda torch, x: torch._efficientzerotensor(4), TypeError, "storage"),
     ],

@@ -63,10 +63,13 @@ class Accumulator:
         stream: StreamLike | None = None,
         *,
         offsets: object = None,
+        index: object = None,
+        where: object = None,
         skip_nan: bool = False,
     ) -> None:
         """Adds the real array `x`, as `reduce_into` would sum it into an output of this shape."""
-        call = Call(x=_one_array(x), axis=axis, keys=keys, stream=stream, offsets=offsets, skip_nan=skip_nan)
+        groups = {"axis": axis, "keys": keys, "offsets": offsets, "index": index}
+        call = Call(x=_one_array(x), where=where, skip_nan=skip_nan, stream=stream, **groups)
         self._run(call, lib.streampol_accumulator_add, has_options=True)
 
     @uncompiled

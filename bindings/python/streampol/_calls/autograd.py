@@ -37,16 +37,17 @@ def run(call: Call, work: "_native.Work | None") -> None:
     """Launches `call`, unless autograd cannot follow it, and gives each output the node that it needs."""
     options, inputs, outputs = call.options, call.inputs, call.outputs
     h_init = options.h_init_with_grad
-    has_gradient = h_init is not None or any(each.requires_grad for each in inputs)
+    sources = inputs if call.weights is None else [*inputs, call.weights]
+    has_gradient = h_init is not None or any(each.requires_grad for each in sources)
     tracked = _outputs_to_track(outputs, has_gradient) if records_gradients() else []
     if not tracked:
         call.launch(work)
         return
 
-    ops = options.ops if work is None else [_OTHER_WORK] * len(outputs)
+    ops = _names_of_ops(call) if work is None else [_OTHER_WORK] * len(outputs)
     is_linear = any(ops[index] in _LINEAR_OPS for index in tracked)
     labels, shapes = call.offsets or call.keys, [each.shape for each in inputs]
-    tensors = [each.owner if each.requires_grad else None for each in inputs]
+    tensors = [each.owner if each.requires_grad else None for each in sources]
     named = None if call.request is None else call.lasting_stream()
     on_gpu = named if call.device != HOST else None
     # A backward runs on the stream that was current when its node was made.
@@ -63,6 +64,25 @@ def run(call: Call, work: "_native.Work | None") -> None:
                 ops[index], options, call.offsets is not None, shapes, None if on_gpu else named
             )
             Reduce.apply(out, formula, saved, h_init, *tensors)
+
+
+def _names_of_ops(call: Call) -> Sequence[object]:
+    """Each names the option, if any, for which there is no backward."""
+    options = _native_options(call.options)
+    if options.flags & (lib.STREAMPOL_REDUCE_SOFTMAX | lib.STREAMPOL_REDUCE_LOG_SOFTMAX):
+        return ["softmax"]
+    has_labels = call.offsets or call.keys
+    beyond = {
+        "weights": call.weights,
+        "where": call.where,
+        "an index": call.index,
+        "each": options.flags & lib.STREAMPOL_REDUCE_EACH,
+        "groups along a later axis": has_labels
+        and options.num_axes
+        and options.axes[0] not in (0, -len(call.inputs[0].shape)),
+    }
+    option = next((name for name, is_given in beyond.items() if is_given), None)
+    return [op if option is None else f"{op} with {option}" for op in call.options.ops]
 
 
 def _native_options(options: Options) -> Any:
@@ -143,7 +163,7 @@ class Reduce(torch.autograd.Function):  # type: ignore[misc]
         formula = ctx.formula
         if formula.op not in _LINEAR_OPS:
             raise NotImplementedError(
-                f"streampol has no gradient for {formula.op}, only for sum and mean; "
+                f"streampol has no gradient for {formula.op}, only for a plain sum or mean; "
                 "detach() the result, or use PyTorch's own op"
             )
         labels, *values = ctx.saved_tensors
@@ -253,4 +273,4 @@ class _Rows:
     def spread(self, share: Any, shape: tuple[int, ...]) -> Any:
         if not self.shape[0]:
             return share.new_zeros(shape)
-        return share.index_select(0, self._keys).masked_fill_(self._is_left_out, 0)
+        return torch.where(self._is_left_out, share.new_zeros(()), share.index_select(0, self._keys))

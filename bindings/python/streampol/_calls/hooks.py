@@ -12,6 +12,7 @@ from .._libraries.by_type import adapters
 from .._scopes.current import current, wait_for_calling_task
 from .._scopes.strands import tasks_seen
 from .custom import CustomOp
+from .groups import Groups, Part
 from .ops import op_codes
 
 
@@ -28,9 +29,10 @@ _native.connect(
     parse_dtype=dtypes.parse_dtype,
     adapters=adapters,
     from_dlpack=devices.from_dlpack,
-    readers=Cache(lambda kind: adapters[kind].read),
+    readers=Cache(lambda kind: Part.read if kind is Part else adapters[kind].read),
     op_codes=op_codes,
     custom_op_type=CustomOp,
+    groups_type=Groups,
     real_type=numbers.Real,
     stream_type=Stream,
     borrow_stream=borrow_stream,

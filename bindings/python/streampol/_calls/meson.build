@@ -5,6 +5,7 @@ foreach name : [
     'custom.py',
     'entry.py',
     'explain.py',
+    'groups.py',
     'hooks.py',
     'ops.py',
     'plan.py',

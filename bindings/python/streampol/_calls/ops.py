@@ -32,6 +32,8 @@ class Op(str, enum.Enum):
     BIT_AND = "bit_and"
     BIT_OR = "bit_or"
     BIT_XOR = "bit_xor"
+    COUNT = "count"
+    ABSMAX = "absmax"
 
     __str__ = str.__str__
 

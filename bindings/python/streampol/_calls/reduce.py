@@ -25,6 +25,11 @@ def reduce_into(
     axis: Axes | None = None,
     offsets: object = None,
     keys: object = None,
+    index: object = None,
+    where: object = None,
+    weights: object = None,
+    fill: object = None,
+    each: bool = False,
     exact: bool = False,
     skip_nan: bool = False,
     ddof: float = 0,
@@ -41,11 +46,16 @@ def reduce_into(
         num_items: Take only the first items of a one-dimensional or contiguous input.
         h_init: A number, or a host array of one item, that joins each result once. It is copied at
             once, with no wait for queued work.
-        axis: The axis or axes to reduce.
-        offsets: An array of the n + 1 boundaries of n segments of axis 0.
-        keys: An array with an integer for each row of axis 0: the output's row that it joins. Rows with a
-            negative key are left out.
-        exact: For `sum`, `mean` and `norm1`: give the true result, rounded once.
+        axis: The axis or axes to reduce. With `offsets` or `keys`, the one that they divide, by default 0.
+        offsets: An array of the n + 1 boundaries of n segments of rows.
+        keys: An array with an integer for each row: the output's row that it joins. Rows with a negative
+            key are left out. Or a `Groups`.
+        index: With `offsets` or `keys`: reduce `d_in.take(index, axis)`, which is never built.
+        where: Bools that broadcast to the input. Items are left out where they are false.
+        weights: As for `numpy.average`, and for `sum`, `mean`, `var`, `std` and `logsumexp`.
+        fill: The result where no item is left. For a tuple of ops it may be a tuple.
+        each: For a list: give each array a result of its own, in one output.
+        exact: For `sum`, `mean`, `norm1` and `norm2`: give the true result, rounded once.
         skip_nan: Leave out every NaN.
         ddof: `var` and `std` divide by the number of items less this.
         stream: Where to queue the work. By default that is the current stream of the input's library
@@ -66,6 +76,11 @@ def reduce(
     axis: Axes | None = None,
     offsets: object = None,
     keys: object = None,
+    index: object = None,
+    where: object = None,
+    weights: object = None,
+    fill: object = None,
+    each: bool = False,
     exact: bool = False,
     skip_nan: bool = False,
     ddof: float = 0,
@@ -84,6 +99,32 @@ def reduce(
     """
 
 
+@runs_in_c
+def dot(
+    u: object, v: object, *, axis: Axes | None = None, exact: bool = False, stream: StreamLike | None = None
+) -> Any:
+    """The sum of `u * v`, with no conjugate and no temporary array. It is `reduce(u, weights=v)`."""
+
+
+@uncompiled
+def softmax(
+    x: object,
+    *,
+    axis: Axes | None = None,
+    offsets: object = None,
+    keys: object = None,
+    num_keys: SupportsIndex | None = None,
+    log: bool = False,
+    stream: StreamLike | None = None,
+) -> Any:
+    """A new array of `x`'s shape: each `exp(item)` over the sum of those that `reduce` would put with it.
+
+    With `log`, the logarithm of that. A row with a negative key, or outside the offsets, gets 0, or -inf.
+    """
+    groups = {"axis": axis, "offsets": offsets, "keys": keys, "num_keys": num_keys}
+    return Call(x=x, op="logsumexp", softmax=not log, log_softmax=log, stream=stream, **groups).run_into_new()
+
+
 @uncompiled
 def prepare(
     d_in: object,
@@ -95,6 +136,11 @@ def prepare(
     axis: Axes | None = None,
     offsets: object = None,
     keys: object = None,
+    index: object = None,
+    where: object = None,
+    weights: object = None,
+    fill: object = None,
+    each: bool = False,
     exact: bool = False,
     skip_nan: bool = False,
     ddof: float = 0,
@@ -120,6 +166,11 @@ def explain(
     axis: Axes | None = None,
     offsets: object = None,
     keys: object = None,
+    index: object = None,
+    where: object = None,
+    weights: object = None,
+    fill: object = None,
+    each: bool = False,
     exact: bool = False,
     skip_nan: bool = False,
     ddof: float = 0,

@@ -28,7 +28,7 @@ class DType(NamedTuple):
 
     @property
     def kind(self) -> str:
-        """NumPy's letter for the kind of type, or "" for bfloat16, which has none."""
+        """NumPy's letter for the kind of type, or "" for bfloat16 and float8, which have none."""
         return _KIND_LETTERS.get(self.code, "")
 
     @property
@@ -41,6 +41,8 @@ _ALL = [
     DType("bool", lib.STREAMPOL_DTYPE_BOOL, 8),
     *(DType(f"int{bits}", lib.STREAMPOL_DTYPE_INT, bits) for bits in (8, 16, 32, 64)),
     *(DType(f"uint{bits}", lib.STREAMPOL_DTYPE_UINT, bits) for bits in (8, 16, 32, 64)),
+    DType("float8_e4m3fn", lib.STREAMPOL_DTYPE_FLOAT8_E4M3FN, 8),
+    DType("float8_e5m2", lib.STREAMPOL_DTYPE_FLOAT8_E5M2, 8),
     *(DType(f"float{bits}", lib.STREAMPOL_DTYPE_FLOAT, bits) for bits in (16, 32, 64)),
     DType("bfloat16", lib.STREAMPOL_DTYPE_BFLOAT, 16),
     *(DType(f"complex{bits}", lib.STREAMPOL_DTYPE_COMPLEX, bits) for bits in (64, 128)),

@@ -15,12 +15,13 @@ from .._native import Call, Operand
 from .adapter import Adapter, Layout
 
 _USER_DEFINED = 2
+_FROM_ML_DTYPES = ("bfloat16", "float8_e4m3fn", "float8_e5m2")
 
 
 def from_numpy_dtype(dtype: Any) -> DType:
     """The item type that a `numpy.dtype` stands for."""
-    if dtype.name == "bfloat16" and dtype.isnative:
-        return dtypes.from_name("bfloat16")
+    if dtype.name in _FROM_ML_DTYPES and dtype.isnative:
+        return dtypes.from_name(dtype.name)
     if issubclass(dtype.type, np.void):
         return dtypes.struct_of(dtype.itemsize, dtype)
     if dtype.kind not in "biufc" or dtype.isbuiltin == _USER_DEFINED:
@@ -30,12 +31,12 @@ def from_numpy_dtype(dtype: Any) -> DType:
 
 def to_numpy_dtype(dtype: DType) -> Any:
     """The `numpy.dtype` for an item type."""
-    if dtype.name == "bfloat16":
+    if dtype.name in _FROM_ML_DTYPES:
         try:
             import ml_dtypes
         except ImportError:
-            raise TypeError("a bfloat16 result needs the package ml_dtypes") from None
-        return np.dtype(ml_dtypes.bfloat16)
+            raise TypeError(f"a {dtype.name} result needs the package ml_dtypes") from None
+        return np.dtype(getattr(ml_dtypes, dtype.name))
     if dtype.code == lib.STREAMPOL_DTYPE_STRUCT:
         return np.dtype(f"V{dtype.itemsize}") if dtype.record is None else dtype.record
     return np.dtype(dtype.name)

@@ -16,9 +16,13 @@ static const struct {
     [SP_CUSTOM_PLAIN_PIECES] = {"sp_pieces_custom", "SP_GROUPED_KERNEL(sp_pieces, sp_plain_pieces)"},
 };
 
-static const char *const type_names[SP_TYPE_STRUCT + 1] = {"B8",  "I8",  "I16",  "I32",   "I64",  "U8",
-                                                           "U16", "U32", "U64",  "F16",   "BF16", "F32",
-                                                           "F64", "C64", "C128", "Struct"};
+/* A custom op takes no float8. */
+#define NAME(type) [SP_TYPE_##type] = #type
+static const char *const type_names[SP_TYPE_STRUCT + 1] = {
+    NAME(B8),  NAME(I8),  NAME(I16),  NAME(I32),
+    NAME(I64), NAME(U8),  NAME(U16),  NAME(U32),
+    NAME(U64), NAME(F16), NAME(BF16), NAME(F32),
+    NAME(F64), NAME(C64), NAME(C128), [SP_TYPE_STRUCT] = "Struct"};
 
 static const char *const parameters[SP_ROLE_COUNT] = {"void *, void *, void *", "void *, void *",
                                                       "long long, void *", "long long, void *",

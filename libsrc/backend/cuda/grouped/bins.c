@@ -42,7 +42,8 @@ streampol_status sp_queue_bins(sp_launcher *launcher) {
     bins.counts_rows = bins.is_exact = plan->exact;
     bins.table_bins = (SP_BINS_TALLIES + bins.planes.count) * plan->groups;
     for (int i = 0; i < launcher->args.num_targets; i++)
-        bins.counts_rows |= launcher->args.targets[i].finish.op == STREAMPOL_OP_MEAN;
+        bins.counts_rows |= launcher->args.targets[i].finish.op == STREAMPOL_OP_MEAN ||
+                            launcher->args.targets[i].finish.has_fill;
     lay_out_cache(launcher, &bins);
     bins.is_alone =
         rows <= bins.block_rows && plan->kept_count == 1 && bins.table_bins <= MOST_BINS_OF_ONE_BLOCK;

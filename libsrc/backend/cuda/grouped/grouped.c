@@ -10,7 +10,10 @@
 #include "backend/cuda/plan/twins.h"
 #include "backend/cuda/stream.h"
 
-static_assert(sizeof(sp_grouped_args) + sizeof(sp_packed_args) <= 4096, "the arguments must fit a launch");
+static_assert(sizeof(sp_grouped_args) + sizeof(sp_packed_args) <= 4096 &&
+                  sizeof(sp_grouped_args) + sizeof(sp_tiles_args) <= 4096 &&
+                  sizeof(sp_grouped_args) + sizeof(sp_pieces_args) + sizeof(sp_rows_args) <= 4096,
+              "the arguments must fit a launch");
 
 static void add_pass(sp_launcher *launcher, sp_fold fold) {
     sp_grouped_args *args = &launcher->args;
@@ -45,20 +48,23 @@ static void set_targets(sp_launcher *launcher, uint32_t *left) {
     const sp_grouped *plan = launcher->plan;
     sp_grouped_args *args = &launcher->args;
     const int ndim = plan->kept.ndim;
-    while (*left != 0 && (args->num_targets + 1) * ndim <= SP_MOST_OUTPUT_STRIDES) {
+    int words = ndim; /* of `strides`, for each target */
+    for (int i = 0; i < plan->num_outputs; i++)
+        words = plan->outputs[i].finish.has_fill ? ndim + 2 : words;
+    while (*left != 0 && (args->num_targets + 1) * words <= SP_MOST_OUTPUT_STRIDES) {
         const sp_fold fold = plan->outputs[__builtin_ctz(*left)].fold;
         add_pass(launcher, fold);
-        for (int i = 0; i < plan->num_outputs && (args->num_targets + 1) * ndim <= SP_MOST_OUTPUT_STRIDES;
+        for (int i = 0; i < plan->num_outputs && (args->num_targets + 1) * words <= SP_MOST_OUTPUT_STRIDES;
              i++) {
             const sp_output *output = &plan->outputs[i];
             if (!(*left >> i & 1) || output->fold != fold)
                 continue;
             *left &= ~(1U << i);
-            const int first_stride = args->num_targets * ndim;
+            const int first_stride = args->num_targets * words;
             args->targets[args->num_targets++] =
                 (sp_target){output->finish, output->group_stride, first_stride};
-            for (int d = 0; d < ndim; d++)
-                args->strides[first_stride + d] = output->strides[d];
+            for (int d = 0; d < (output->finish.has_fill ? words : ndim); d++)
+                args->strides[first_stride + d] = d < ndim ? output->strides[d] : output->fill[d - ndim];
         }
         args->passes[args->num_passes - 1].end_target = (uint8_t)args->num_targets;
     }
@@ -78,22 +84,32 @@ static void set_input(const sp_grouped *plan, const sp_route *route, sp_grouped_
     args->columns = route->columns;
     args->lanes = route->lanes;
     args->skip_nan = plan->skip_nan;
+    args->has_where = plan->companions[SP_WHERE].first;
+    args->fault.has_sorted_keys = plan->sorted;
     args->starts_from_zero = !plan->exact;
     if (plan->custom)
         args->custom.values = plan->custom->values;
 }
 
-static streampol_status queue(sp_launcher *launcher) {
-    if (!sp_has_results(launcher->plan))
-        return sp_queue_label_check(launcher);
+static streampol_status queue_reduction(sp_launcher *launcher) {
     switch (launcher->route->family) {
     case SP_FAMILY_TILES: return sp_queue_tiles(launcher);
     case SP_FAMILY_PACKED_ROWS:
     case SP_FAMILY_PACKED_COLUMNS: return sp_queue_packed(launcher);
     case SP_FAMILY_PIECES: return sp_queue_pieces(launcher);
+    case SP_FAMILY_ROWS: return sp_queue_rows(launcher);
     case SP_FAMILY_BINS: return sp_queue_bins(launcher);
     default: return sp_queue_extremes(launcher);
     }
+}
+
+static streampol_status queue(sp_launcher *launcher) {
+    const sp_grouped *plan = launcher->plan;
+    if (!sp_has_results(plan))
+        return sp_queue_label_check(launcher);
+    if (plan->sorting.sorted)
+        return sp_queue_kept_sort(launcher);
+    return sp_is_softmax(plan) ? sp_queue_softmax(launcher, queue_reduction) : queue_reduction(launcher);
 }
 
 /* Each launcher starts as `start`. They run one after another, so `*scratch_bytes` is the most that one

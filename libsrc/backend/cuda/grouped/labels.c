@@ -13,5 +13,17 @@ streampol_status sp_queue_label_check(sp_launcher *launcher) {
     const sp_launch_shape shape = {.blocks =
                                        (unsigned)sp_smaller(blocks, sp_launcher_resident_blocks(launcher)),
                                    .threads = SP_BLOCK_THREADS};
-    return sp_launcher_launch_named(launcher, SP_KERNEL_check_labels, shape, (void *[]){&args, &are_keys});
+    SP_TRY(sp_launcher_launch_named(launcher, SP_KERNEL_check_labels, shape, (void *[]){&args, &are_keys}));
+    return sp_queue_index_check(launcher);
+}
+
+streampol_status sp_queue_index_check(const sp_launcher *launcher) {
+    const sp_grouped *plan = launcher->plan;
+    if (!plan->index.first)
+        return STREAMPOL_OK;
+    sp_keys args = {plan->index, plan->reduced_count, plan->source_rows, launcher->args.fault};
+    const sp_launch_shape shape = {
+        .blocks = (unsigned)sp_ceil_div(args.rows, (int64_t)SP_BLOCK_THREADS * SP_CHECKED_BY_A_THREAD),
+        .threads = SP_BLOCK_THREADS};
+    return sp_launcher_launch_named(launcher, SP_KERNEL_check_index, shape, (void *[]){&args});
 }

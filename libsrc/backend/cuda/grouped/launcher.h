@@ -16,7 +16,7 @@ typedef struct sp_launcher {
     sp_grouped_args args; /* with the line's `fault` from the start, and its `word` once that is allocated */
     CUdeviceptr lent;     /* the caller's scratch memory, or 0 to allocate from the pool */
     size_t lent_bytes;    /* in use */
-    CUdeviceptr allocations[2];
+    CUdeviceptr allocations[4];
     int num_allocations;
 } sp_launcher;
 

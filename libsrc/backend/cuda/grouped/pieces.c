@@ -34,12 +34,24 @@ static void choose_chunks(const sp_launcher *launcher, int64_t most_cost, sp_pie
     pieces->most_boundaries = may_cut ? (most_cost >> pieces->chunk_bits) + 1 : 0;
 }
 
-streampol_status sp_queue_pieces(sp_launcher *launcher) {
+streampol_status sp_find_pieces(sp_launcher *launcher, sp_pieces_args *pieces) {
+    const sp_grouped *plan = launcher->plan;
+    *pieces = (sp_pieces_args){.offsets = plan->labels, .segments = plan->groups};
+    sp_set_operands(launcher, &pieces->operands);
+    if (plan->sorted) {
+        pieces->offsets = (sp_labels){plan->sorted, sizeof *pieces->order, SP_TYPE_U32};
+        pieces->order = (const uint32_t *)plan->sorted + plan->groups + 2;
+        return STREAMPOL_OK;
+    }
+    if (plan->grouping == SP_BY_KEYS)
+        return sp_queue_sort(launcher, pieces);
+    return plan->grouping == SP_BY_BOUNDS ? sp_queue_bounds(launcher, pieces) : STREAMPOL_OK;
+}
+
+streampol_status sp_launch_pieces(sp_launcher *launcher, sp_pieces_args *pieces) {
     const sp_grouped *plan = launcher->plan;
     const int leaf_items = sp_leaf_items(launcher->route->value);
-    sp_pieces_args pieces = {.offsets = plan->labels,
-                             .segments = plan->groups,
-                             .column_tiles = sp_ceil_div(plan->kept_count, launcher->route->columns)};
+    pieces->column_tiles = sp_ceil_div(plan->kept_count, launcher->route->columns);
     /* Bounds may overlap, so their rows have no limit. */
     const int64_t most_cost =
         plan->grouping == SP_BY_BOUNDS ? INT32_MAX : plan->reduced_count + (plan->groups * leaf_items);
@@ -47,15 +59,19 @@ streampol_status sp_queue_pieces(sp_launcher *launcher) {
         sp_ceil_div(most_cost, (int64_t)FEWEST_ROUNDS * launcher->route->lanes * leaf_items);
     const int64_t warps = sp_launcher_resident_blocks(launcher) * SP_GROUPED_WARPS;
     /* Where one wave would have few workers, rounding their number down would leave much of it idle. */
-    const int64_t waves = warps / pieces.column_tiles < 8 ? 4 : 1;
-    pieces.workers = sp_larger(sp_smaller(waves * warps / pieces.column_tiles, wanted), 1);
+    const int64_t waves = warps / pieces->column_tiles < 8 ? 4 : 1;
+    pieces->workers = sp_larger(sp_smaller(waves * warps / pieces->column_tiles, wanted), 1);
 
-    choose_chunks(launcher, most_cost, &pieces);
-    if (plan->grouping == SP_BY_KEYS)
-        SP_TRY(sp_queue_sort(launcher, &pieces));
-    if (plan->grouping == SP_BY_BOUNDS)
-        SP_TRY(sp_queue_bounds(launcher, &pieces));
-    SP_TRY(sp_launcher_allocate_merge(launcher, pieces.most_boundaries, plan->kept_count));
-    return sp_launcher_launch(launcher, sp_ceil_div(pieces.workers * pieces.column_tiles, SP_GROUPED_WARPS),
-                              1, &pieces);
+    choose_chunks(launcher, most_cost, pieces);
+    SP_TRY(sp_launcher_allocate_merge(launcher, pieces->most_boundaries, plan->kept_count));
+    if (!pieces->left_over)
+        SP_TRY(sp_queue_index_check(launcher));
+    return sp_launcher_launch(launcher, sp_ceil_div(pieces->workers * pieces->column_tiles, SP_GROUPED_WARPS),
+                              1, pieces);
+}
+
+streampol_status sp_queue_pieces(sp_launcher *launcher) {
+    sp_pieces_args pieces;
+    SP_TRY(sp_find_pieces(launcher, &pieces));
+    return sp_launch_pieces(launcher, &pieces);
 }

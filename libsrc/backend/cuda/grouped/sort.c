@@ -1,4 +1,6 @@
 /* Launches kernels/cuda/grouped/sort.cu. */
+#include <limits.h>
+
 #include "backend/cuda/grouped/families.h"
 #include "backend/cuda/plan/passes.h"
 #include "backend/type_info.h"
@@ -16,7 +18,8 @@ enum {
 static bool moves_items(const sp_launcher *launcher) {
     const sp_grouped *plan = launcher->plan;
     const uint32_t arg_folds = (1U << SP_FOLD_ArgMin) | (1U << SP_FOLD_ArgMax);
-    return !plan->custom && plan->kept_count == 1 && plan->item < SP_TYPE_C64 &&
+    return !plan->custom && !launcher->route->has_operands && !plan->sorting.sorted &&
+           plan->kept_count == 1 && plan->item < SP_TYPE_C64 &&
            !(sp_route_folds(plan, launcher->route) & arg_folds);
 }
 
@@ -38,6 +41,40 @@ static streampol_status queue_pass(const sp_launcher *launcher, int64_t tiles, s
         (void *[]){args});
 }
 
+/* Returns the number of tiles. */
+static int64_t cut_into_runs(const sp_launcher *launcher, sp_sort_args *args) {
+    const int64_t tile_rows = (int64_t)SP_SORT_THREAD_ROWS(args->payload_bytes) * SP_BLOCK_THREADS;
+    const int64_t tiles = sp_ceil_div(args->keys.rows, tile_rows);
+    const int64_t resident = (int64_t)launcher->gpu->multiprocessors * SP_BLOCKS_PER_MULTIPROCESSOR;
+    args->run_tiles = (int32_t)sp_larger(sp_ceil_div(tiles, resident), FEWEST_RUN_TILES);
+    args->runs = (int32_t)sp_larger(sp_ceil_div(tiles, args->run_tiles), 1);
+    return tiles;
+}
+
+/* Each byte in turn is the key, and the word its payload. */
+streampol_status sp_queue_sort_of_words(sp_launcher *launcher, uint64_t **words, uint64_t *spare,
+                                        int64_t count, int bytes) {
+    sp_sort_args args = {.keys = {.rows = count, .groups = UINT8_MAX + 1},
+                         .payload_stride = sizeof **words,
+                         .payload_bytes = sizeof **words,
+                         .digit_bits = CHAR_BIT};
+    const int64_t tiles = cut_into_runs(launcher, &args);
+    const size_t counts = (size_t)(tiles + args.runs + 1) << args.digit_bits;
+    SP_TRY(sp_launcher_allocate(launcher, PART_ALIGNMENT + (counts * sizeof(uint32_t)), PART_ALIGNMENT,
+                                (void **)&args.ticket));
+    args.in_tiles = args.ticket + (PART_ALIGNMENT / sizeof(uint32_t));
+    args.in_runs = args.in_tiles + (tiles << args.digit_bits);
+    for (int byte = 0; byte < bytes; byte++) {
+        args.keys.labels = (sp_labels){(const uint8_t *)*words + byte, sizeof **words, SP_TYPE_U8};
+        args.payloads = *words;
+        args.sorted_payloads = spare;
+        SP_TRY(queue_pass(launcher, tiles, &args));
+        spare = *words;
+        *words = args.sorted_payloads;
+    }
+    return STREAMPOL_OK;
+}
+
 streampol_status sp_queue_sort(sp_launcher *launcher, sp_pieces_args *pieces) {
     const sp_grouped *plan = launcher->plan;
     sp_source *source = &launcher->args.source;
@@ -53,11 +90,7 @@ streampol_status sp_queue_sort(sp_launcher *launcher, sp_pieces_args *pieces) {
         args.payload_stride = source->stride;
         args.payload_bytes = sp_types[plan->item].size;
     }
-    const int64_t tile_rows = (int64_t)SP_SORT_THREAD_ROWS(args.payload_bytes) * SP_BLOCK_THREADS;
-    const int64_t tiles = sp_ceil_div(rows, tile_rows);
-    const int64_t resident = (int64_t)launcher->gpu->multiprocessors * SP_BLOCKS_PER_MULTIPROCESSOR;
-    args.run_tiles = (int32_t)sp_larger(sp_ceil_div(tiles, resident), FEWEST_RUN_TILES);
-    args.runs = (int32_t)sp_larger(sp_ceil_div(tiles, args.run_tiles), 1);
+    const int64_t tiles = cut_into_runs(launcher, &args);
 
     /* First the fault line's word, the ticket, the counts and the offsets. Then one or two copies of the
      * rows. */

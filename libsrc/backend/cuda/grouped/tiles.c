@@ -25,6 +25,7 @@ streampol_status sp_queue_tiles(sp_launcher *launcher) {
                            .part_threads = part_warps * SP_WARP_THREADS,
                            .tile_results = part_warps * route->columns,
                            .part_multiplier = (uint32_t)sp_ceil_div(256, part_warps)};
+    sp_set_operands(launcher, &tiles.operands);
     if (plan->grouping == SP_BY_LIST) {
         SP_TRY(sp_queue_list_table(launcher, &tiles));
     } else {

@@ -27,6 +27,8 @@ int sp_route_most_levels(const sp_grouped *grouped, const sp_route *route) {
 size_t sp_route_pass_bytes(const sp_grouped *grouped, const sp_route *route, sp_fold fold) {
     if (grouped->custom)
         return (size_t)SP_CUSTOM_PARTIAL_BYTES(grouped->custom->value.size);
+    if (fold == SP_FOLD_ExactProducts)
+        return SP_PRODUCTS_PARTIAL_BYTES(route->value);
     return route->exact ? SP_EXACT_PARTIAL_BYTES(route->value)
                         : (size_t)SP_PARTIAL_BYTES(fold, route->value) << route->has_twins;
 }

@@ -5,6 +5,8 @@
 #include "kernels/cuda/launch.h"
 
 static bool has_whole_kernel(const sp_reduction *whole) {
+    if (SP_IS_FLOAT8(whole->item))
+        return false;
     if (whole->exact)
         return whole->contiguous && sp_types[whole->item].kind == SP_KIND_FLOAT;
     const sp_type value = sp_kernel_type(whole->value);
@@ -19,15 +21,18 @@ static void write_one_route(sp_writer *text, const sp_grouped *grouped, const sp
                                            [SP_FAMILY_PACKED_ROWS] = "packed rows",
                                            [SP_FAMILY_PACKED_COLUMNS] = "packed columns",
                                            [SP_FAMILY_PIECES] = "pieces",
+                                           [SP_FAMILY_ROWS] = "wide rows",
                                            [SP_FAMILY_BINS] = "integer bins",
                                            [SP_FAMILY_EXTREMES] = "atomic extremes"};
     sp_write(text, "%s", families[route->family]);
-    if (route->family > SP_FAMILY_PIECES)
+    if (route->family > SP_FAMILY_ROWS)
         return;
     if (route->has_twins)
         sp_write(text, " of twins");
     if (grouped->grouping == SP_BY_KEYS)
-        sp_write(text, " after a sort of the keys");
+        sp_write(text, grouped->sorted ? " of sorted keys" : " after a sort of the keys");
+    if (route->family == SP_FAMILY_ROWS)
+        return;
     if (!grouped->custom)
         sp_write(text, ", %s %s", route->exact ? "exact from" : "in", sp_types[route->value].name);
     sp_write(text, ", columns=%d, lanes=%d", route->columns, route->lanes);

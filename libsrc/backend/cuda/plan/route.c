@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "backend/cuda/plan/passes.h"
+#include "backend/cuda/plan/rows.h"
 #include "backend/cuda/plan/tiles.h"
 #include "backend/cuda/plan/twins.h"
 #include "backend/type_info.h"
@@ -41,6 +42,13 @@ static bool has_mixed_kinds(const sp_grouped *grouped) {
     return false;
 }
 
+static bool needs_operand_loader(const sp_grouped *grouped) {
+    for (size_t i = 0; i < grouped->num_parts; i++)
+        if (SP_IS_FLOAT8(grouped->parts[i].item))
+            return true;
+    return sp_has_operands(grouped) || SP_IS_FLOAT8(grouped->item);
+}
+
 /* Extremes of narrow rows need no sort, unless the keys are so many that their table would outweigh one. */
 static bool suits_atomics(const sp_grouped *grouped, sp_fold fold, sp_type value) {
     const int64_t rows = grouped->reduced_count;
@@ -53,23 +61,31 @@ static bool suits_atomics(const sp_grouped *grouped, sp_fold fold, sp_type value
 }
 
 /* Its arithmetic, which depends on no other output. */
-static sp_route route_for(const sp_grouped *grouped, const sp_output *output, bool has_mixed_kinds) {
+static sp_route route_for(const sp_grouped *grouped, const sp_output *output, bool has_mixed_kinds,
+                          bool has_operands) {
     if (grouped->custom)
         return (sp_route){.value = stand_in_for(grouped->custom)};
-    /* Bins round a sum by keys just once. So must the kernel that takes wider rows or more keys. */
+    /* Bins round a sum by keys just once. So must the kernels that take wider rows, more keys or operands. */
     const bool is_keyed_sum = grouped->grouping == SP_BY_KEYS && output->fold == SP_FOLD_Sum &&
-                              grouped->item < SP_TYPE_C64 && output->finish.out_type < SP_TYPE_C64;
+                              output->value < SP_TYPE_C64 && output->finish.out_type < SP_TYPE_C64;
     const bool needs_no_rounding =
-        output->finish.out_type < SP_TYPE_F16 && grouped->kept_count > SP_BINS_MOST_COLUMNS;
+        output->finish.out_type < SP_TYPE_F16 && (has_operands || grouped->kept_count > SP_BINS_MOST_COLUMNS);
     const bool exact = grouped->exact || (is_keyed_sum && !needs_no_rounding);
-    const sp_type value = exact ? exact_type_for(grouped->item) : sp_kernel_type(output->value);
-    if (suits_atomics(grouped, output->fold, value))
+    sp_type value = sp_kernel_type(output->value);
+    if (output->fold > SP_FOLD_Custom)
+        has_operands = true;
+    else if (exact && !grouped->companions[SP_WEIGHTS].first)
+        value = exact_type_for(grouped->item);
+    if (!has_operands && suits_atomics(grouped, output->fold, value))
         return (sp_route){.family = SP_FAMILY_EXTREMES, .value = value};
-    return (sp_route){.value = has_mixed_kinds ? sp_widest_of(value) : value, .exact = exact};
+    return (sp_route){
+        .value = has_mixed_kinds ? sp_widest_of(value) : value, .exact = exact, .has_operands = has_operands};
 }
 
 static bool may_join(const sp_grouped *grouped, sp_route route, sp_route wanted, int output) {
-    if (route.value != wanted.value || route.exact != wanted.exact || route.family != wanted.family)
+    const sp_fold first = grouped->outputs[__builtin_ctz(route.outputs)].fold;
+    if (route.value != wanted.value || route.exact != wanted.exact || route.family != wanted.family ||
+        SP_IS_WEIGHTED(first) != SP_IS_WEIGHTED(grouped->outputs[output].fold))
         return false;
     if (route.exact || route.family == SP_FAMILY_EXTREMES) /* these kernels run one fold */
         return sp_route_folds(grouped, &route) == 1U << grouped->outputs[output].fold;
@@ -80,10 +96,11 @@ static bool may_join(const sp_grouped *grouped, sp_route route, sp_route wanted,
 
 static void share_out_outputs(sp_grouped *grouped) {
     const bool is_mixed = has_mixed_kinds(grouped);
+    const bool has_operands = needs_operand_loader(grouped);
     grouped->num_routes = 0;
     for (int i = 0; i < grouped->num_outputs; i++) {
         const sp_output *output = &grouped->outputs[i];
-        const sp_route wanted = route_for(grouped, output, is_mixed);
+        const sp_route wanted = route_for(grouped, output, is_mixed, has_operands);
         sp_route *route = grouped->routes;
         while (route < grouped->routes + grouped->num_routes && !may_join(grouped, *route, wanted, i))
             route++;
@@ -96,14 +113,16 @@ static void share_out_outputs(sp_grouped *grouped) {
 #define IS_PAIR(F, VALUE) || (folds == 1U << SP_FOLD_##F && value == SP_TYPE_##VALUE)
 #define HAS_OWN(F) SP_GROUPED_##F(IS_PAIR)
 
-static bool has_own_kernels(uint32_t folds, sp_type value) {
+static bool has_own_kernels(uint32_t folds, sp_type value, bool has_operands) {
+    if (has_operands)
+        return folds == 1U << SP_FOLD_Sum && (value == SP_TYPE_F32 || value == SP_TYPE_F64);
     return false SP_FOLDS(HAS_OWN);
 }
 
 static bool has_packed_kernel(const sp_custom *custom, const sp_route *route) {
     if (custom) /* that kernel reads past the end of a result's items, and may write a result twice */
         return !custom->loads && !custom->stores && route->value != SP_TYPE_C128;
-    return !route->exact;
+    return !route->exact && !route->has_operands;
 }
 
 /* A warp's tile holds the items of many results. */
@@ -114,6 +133,9 @@ static bool choose_packed(const sp_grouped *grouped, sp_route *route) {
     if (grouped->grouping != SP_BY_AXES || items == 0 || items > (int64_t)SP_MOST_PACKED_LANES * leaf ||
         !has_packed_kernel(grouped->custom, route))
         return false;
+    for (int i = 0; i < grouped->num_outputs; i++)
+        if (grouped->outputs[i].finish.has_fill)
+            return false;
     if (items > leaf / 2 && sp_tiles_are_short(grouped, route))
         return false;
     /* With the most lanes, a tile must be nearly full to beat the tiles kernel. */
@@ -149,7 +171,8 @@ static void choose_pieces(const sp_grouped *grouped, sp_route *route) {
 /* Sums of narrow rows need no sort, unless the keys are so many that their bins would outweigh one. */
 static bool choose_bins(const sp_grouped *grouped, sp_route *route) {
     const int64_t rows = grouped->reduced_count;
-    if (!route->exact || route->value == SP_TYPE_C128 || sp_route_folds(grouped, route) != 1U << SP_FOLD_Sum)
+    if (!route->exact || route->has_operands || route->value == SP_TYPE_C128 ||
+        sp_route_folds(grouped, route) != 1U << SP_FOLD_Sum)
         return false;
     for (int i = 0; i < grouped->num_outputs; i++)
         if (route->outputs >> i & 1 && grouped->outputs[i].finish.out_type >= SP_TYPE_C64)
@@ -178,8 +201,8 @@ static streampol_status choose_family(const sp_grouped *grouped, sp_route *route
             "a GPU sorts the keys for this call, and the sort takes fewer than 2^32 rows and keys, not "
             "%" PRId64 " rows and %" PRId64 " keys",
             grouped->reduced_count, grouped->groups);
-    route->is_for_any =
-        !grouped->custom && !route->exact && !has_own_kernels(sp_route_folds(grouped, route), route->value);
+    route->is_for_any = !grouped->custom && !route->exact &&
+                        !has_own_kernels(sp_route_folds(grouped, route), route->value, route->has_operands);
     sp_grouped twins;
     route->has_twins = sp_suits_twins(grouped, route);
     if (route->has_twins) {
@@ -190,10 +213,29 @@ static streampol_status choose_family(const sp_grouped *grouped, sp_route *route
         choose_pieces(grouped, route);
     else if (!choose_packed(grouped, route))
         sp_tiles_choose(grouped, route);
+    if (sp_suits_rows(grouped, route))
+        route->family = SP_FAMILY_ROWS;
+    return STREAMPOL_OK;
+}
+
+static streampol_status check_operands(const sp_grouped *grouped) {
+    const int ndim = grouped->kept.ndim + grouped->reduced.ndim;
+    if (grouped->source_rows >= UINT32_MAX)
+        return SP_FAIL(STREAMPOL_ERROR_VALUE,
+                       "on a GPU, an index takes an input of fewer than 2^32 - 1 rows, not %" PRId64,
+                       grouped->source_rows);
+    if (ndim > SP_MOST_OPERAND_DIGITS &&
+        (grouped->companions[SP_WHERE].first || grouped->companions[SP_WEIGHTS].first))
+        return SP_FAIL(
+            STREAMPOL_ERROR_VALUE,
+            "on a GPU, `where` and weights take %d dimensions that cannot be merged, and these arrays "
+            "have %d: give them all one contiguous layout",
+            SP_MOST_OPERAND_DIGITS, ndim);
     return STREAMPOL_OK;
 }
 
 streampol_status sp_route_choose(sp_grouped *grouped) {
+    SP_TRY(check_operands(grouped));
     share_out_outputs(grouped);
     for (int i = 0; i < grouped->num_routes; i++)
         SP_TRY(choose_family(grouped, &grouped->routes[i]));

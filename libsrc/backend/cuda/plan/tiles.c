@@ -69,7 +69,7 @@ bool sp_tiles_are_short(const sp_grouped *grouped, const sp_route *route) {
     const int64_t items = grouped->reduced_count;
     return grouped->grouping == SP_BY_AXES && grouped->reduced.ndim == 1 && items > 0 &&
            items <= (int64_t)SP_TILE_LEAVES * sp_leaf_items(route->value) && !grouped->custom &&
-           !route->exact && !route->is_for_any;
+           !route->exact && !route->is_for_any && !route->has_operands;
 }
 
 void sp_tiles_choose(const sp_grouped *grouped, sp_route *route) {

@@ -13,7 +13,8 @@ static bool has_twin_kernels(uint32_t folds, sp_type value) {
 }
 
 bool sp_suits_twins(const sp_grouped *grouped, const sp_route *route) {
-    if (grouped->grouping != SP_BY_AXES || grouped->custom || route->exact || grouped->skip_nan)
+    if (grouped->grouping != SP_BY_AXES || grouped->custom || route->exact || route->has_operands ||
+        grouped->skip_nan)
         return false;
     /* Floats along several axes would get other bits at an address that rules twins out. */
     if (grouped->reduced.ndim > 1 &&

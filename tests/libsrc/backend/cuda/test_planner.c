@@ -172,7 +172,7 @@ static void sums_by_keys_are_rounded_once_at_any_width(void) {
     PLAN({100000, 1}, .keys = 10);
     CHECK(route->family == SP_FAMILY_BINS && route->exact);
     PLAN({100000, 64}, .keys = 10);
-    CHECK(route->family == SP_FAMILY_PIECES && route->exact);
+    CHECK(route->family == SP_FAMILY_ROWS && route->exact);
 }
 
 static void folds_with_large_states_merge_less(void) {

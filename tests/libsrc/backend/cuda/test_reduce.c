@@ -35,7 +35,7 @@ static void every_op_and_type_is_one_launch_on_any_layout(void) {
             }
         }
     }
-    CHECK_EQ(calls, 2 * ((14 * 15) + 13 + (3 * 9)));
+    CHECK_EQ(calls, 2 * ((16 * 15) + 13 + (3 * 9)));
     CHECK_EQ(double_calls("cuLaunchKernelEx"), calls);
 }
 

@@ -1,0 +1,49 @@
+#include "backend/cuda/plan/rows.h"
+
+#include "backend/type_info.h"
+#include "kernels/cuda/grouped/keys.h"
+
+/* Then a launch's blocks can be counted in 32 bits. */
+#define MOST_ITEMS 0x1p36
+
+static bool is_float32_or_half(sp_type type) {
+    return type == SP_TYPE_F32 || type == SP_TYPE_F16 || type == SP_TYPE_BF16;
+}
+
+int sp_rows_vector_bytes(const sp_grouped *grouped) {
+    const uint64_t size = sp_types[grouped->item].size;
+    const uint64_t bits = (uintptr_t)grouped->in | (uint64_t)grouped->reduced.dims[0].stride |
+                          ((uint64_t)grouped->kept_count * size) | (SP_ROWS_LANE_COLUMNS * size);
+    return (int)(bits & -bits);
+}
+
+static bool has_wide_rows(const sp_grouped *grouped) {
+    const sp_dim rows = grouped->reduced.dims[0];
+    return grouped->in && is_float32_or_half(grouped->item) && grouped->kept.ndim == 1 &&
+           grouped->kept_count > SP_BINS_MOST_COLUMNS &&
+           grouped->kept.dims[0].stride == sp_types[grouped->item].size &&
+           sp_rows_vector_bytes(grouped) >= 4 && rows.stride >= 0 && rows.stride <= UINT32_MAX &&
+           rows.extent > 0 && rows.extent < SP_ROWS_MOST && grouped->groups < SP_ROWS_MOST &&
+           grouped->kept_count < SP_ROWS_MOST &&
+           (double)(rows.extent + grouped->groups) * (double)grouped->kept_count < MOST_ITEMS;
+}
+
+static bool has_plain_operands(const sp_grouped *grouped) {
+    const sp_companion *weights = &grouped->companions[SP_WEIGHTS];
+    return !grouped->companions[SP_WHERE].first && !grouped->skip_nan && !grouped->exact &&
+           (!weights->first || (is_float32_or_half(weights->type) && weights->kept[0] == 0));
+}
+
+bool sp_suits_rows(const sp_grouped *grouped, const sp_route *route) {
+    const sp_output *output = &grouped->outputs[0];
+    const sp_fold fold = output->fold;
+    /* The kernel for pieces reads adjacent rows as quickly. */
+    const bool is_scattered =
+        grouped->grouping == SP_BY_KEYS || (grouped->grouping == SP_BY_OFFSETS && route->has_operands);
+    return is_scattered && grouped->num_outputs == 1 && route->value == SP_TYPE_F32 &&
+           (fold == SP_FOLD_Sum || fold == SP_FOLD_WeightedMean || fold == SP_FOLD_Min ||
+            fold == SP_FOLD_Max) &&
+           !output->finish.has_init && is_float32_or_half((sp_type)output->finish.out_type) &&
+           has_wide_rows(grouped) && output->strides[0] == output->finish.out_size &&
+           has_plain_operands(grouped);
+}
