@@ -126,10 +126,12 @@ struct LogSumExp {
     };
 
     SP_INLINE static State identity() { return {lowest<V>(), -1}; }
+    // A merge can lose a peak that is NaN, but not a sum.
+    SP_INLINE static State of_one(V item) { return {item, is_nan(item) ? F64(NAN) : 0}; }
     template <int N, class IndexOf>
     SP_INLINE static State of(const V (&items)[N], IndexOf /*index_of*/) {
         if constexpr (N == 1)
-            return {items[0], 0};
+            return of_one(items[0]);
 #ifdef __CUDACC__
         else if constexpr (is_same<V, F32>)
             return by_rough_terms(items);
@@ -154,7 +156,7 @@ struct LogSumExp {
             return;
         }
         if (finish.has_init)
-            all = Wide::merge(all, {finish.init_real, 0});
+            all = Wide::merge(all, Wide::of_one(finish.init_real));
         store_float(finish, all.peak + log_of_one_plus(all.sum));
     }
 

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from support.arrays import BFLOAT16, COMPLEXES, FLOATS, reduced, upload
-from support.reference import BITWISE, COUNTS, EXTREMA, OPS, check, dtypes_of
+from support.reference import BITWISE, COUNTS, OPS, check, dtypes_of
 from support.samples import needle_and_hay, sample
 
 FLOAT_OPS = [op for op in OPS if op not in BITWISE]
@@ -47,7 +47,7 @@ def test_h_init_keeps_its_value_where_the_input_type_could_not(xp):
     assert reduced(xp, upload(xp, np.ones(2, "f4")), "sum", "f8", h_init=2**-40) == 2 + 2**-40
 
 
-@pytest.mark.parametrize("op", ["sum", "mean", *EXTREMA])
+@pytest.mark.parametrize("op", [op for op in FLOAT_OPS if op not in COUNTS])
 @pytest.mark.parametrize("skip_nan", [False, True])
 def test_h_init_that_is_nan(xp, op, skip_nan):
     check(xp, np.array([1, 3, 2], "f4"), op, h_init=np.nan, skip_nan=skip_nan)

@@ -25,6 +25,15 @@ def test_one_special_value(xp, op, special):
 
 
 @pytest.mark.parametrize("op", FLOAT_OPS)
+def test_a_nan_in_an_array_of_several_strides(xp, op):
+    for dtype in FLOATS:
+        for place in (0, 66, 135):
+            x = sample(op, dtype, 7 * 21)
+            x[place] = np.nan
+            check(xp, x.reshape(7, 21)[:, :11], op)
+
+
+@pytest.mark.parametrize("op", FLOAT_OPS)
 def test_special_values_together(xp, op):
     inf, nan = np.inf, np.nan
     for dtype in FLOATS:
