@@ -2,6 +2,8 @@
 
 import re
 
+import pytest
+
 from support.build import REPOSITORY, run_python
 
 
@@ -14,6 +16,13 @@ def test_cross_validation_comes_close_to_the_noise():
     *errors, noise = (float(line.split()[-1]) for line in run_example("cross_validation.py").splitlines())
     assert len(errors) == 3 and errors == sorted(errors)
     assert 0.9 * noise < errors[0] < 1.2 * noise
+
+
+@pytest.mark.parametrize("least_runs", [1, pytest.param(2, marks=pytest.mark.gpu)])
+def test_conjugate_gradient_converges_to_the_same_bits_everywhere(least_runs):
+    results = [line.split(": ")[1] for line in run_example("conjugate_gradient.py").splitlines()]
+    assert len(results) >= least_runs and len(set(results)) == 1
+    assert float(results[0].split()[-1]) < 1e-7
 
 
 def test_the_service_answers_every_request():
