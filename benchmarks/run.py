@@ -33,6 +33,8 @@ BENCHMARKS = [
     ),
     Benchmark("host_reduce", "host", "kernels", "every op and type on one thread, beside NumPy"),
     Benchmark("host_shapes", "host", "kernels", "axes, segments, keys and lists, beside NumPy"),
+    Benchmark("gpu_operands", "gpu", "kernels", "an index, weights, masks, softmax and ids, beside PyTorch"),
+    Benchmark("host_operands", "host", "kernels", "the same beside SciPy, NumPy and pandas"),
     Benchmark("gpu_exact", "gpu", "kernels", "exact sums, beside CUB and our default sum"),
     Benchmark("host_exact", "host", "kernels", "exact sums, beside NumPy and math.fsum"),
     Benchmark("custom_ops", "gpu", "kernels", "custom ops, beside built-in ones and cuda.compute"),

@@ -28,6 +28,7 @@ TORCH: dict[str, Reducer] = {
     "std": partial(torch.std, correction=0),
     "norm1": partial(torch.linalg.vector_norm, ord=1),
     "norm2": torch.linalg.vector_norm,
+    "absmax": partial(torch.linalg.vector_norm, ord=torch.inf),
     "logsumexp": partial(torch.logsumexp, dim=0),
 }
 

@@ -68,6 +68,7 @@ NUMPY: dict[str, Callable[[Array], object]] = {
     "std": lambda x: x.std(),
     "norm1": lambda x: np.add.reduce(x if x.dtype.kind in "bu" else np.abs(x), None),
     "norm2": lambda x: np.linalg.norm(x),
+    "absmax": lambda x: np.maximum.reduce(x if x.dtype.kind in "bu" else np.abs(x), None),
     "logsumexp": logsumexp,
     "any": lambda x: np.logical_or.reduce(x, None),
     "all": lambda x: np.logical_and.reduce(x, None),
