@@ -173,14 +173,7 @@ static bool read_inputs(const parameter *self, PyObject *inputs, sp_call *call) 
 static bool read_array(const parameter *self, PyObject *array, sp_call *call) {
     if (sp_is_list(array) || PyRange_Check(array))
         return sp_wrong_type(self->name, "an array on the input's device", array);
-    if (sp_call_add(call, array, (sp_role)self->detail))
-        return true;
-    if (PyErr_ExceptionMatches(PyExc_TypeError)) {
-        const sp_exception cause = sp_exception_take();
-        PyErr_Format(PyExc_TypeError, "%s: %S", self->name, cause.value);
-        sp_exception_restore(cause);
-    }
-    return false;
+    return sp_call_add(call, array, (sp_role)self->detail) || sp_name_type_error(self->name, "");
 }
 
 /* A Groups stands for its keys and their sort. */

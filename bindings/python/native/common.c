@@ -70,6 +70,15 @@ bool sp_exception_restore(sp_exception exception) {
     return false;
 }
 
+bool sp_name_type_error(const char *name, const char *words) {
+    if (PyErr_ExceptionMatches(PyExc_TypeError)) {
+        const sp_exception cause = sp_exception_take();
+        PyErr_Format(PyExc_TypeError, "%s%s: %S", name, words, cause.value);
+        sp_exception_restore(cause);
+    }
+    return false;
+}
+
 bool sp_take_int(PyObject *value, int64_t *number) {
     *number = value ? PyLong_AsLongLong(value) : -1;
     return sp_drop(value) && (*number != -1 || !PyErr_Occurred());

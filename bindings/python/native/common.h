@@ -72,6 +72,10 @@ sp_exception sp_exception_take(void);
 /* Sets it again, unless there is a newer one. Returns whether neither exists. */
 bool sp_exception_restore(sp_exception exception);
 
+/* If the exception is a TypeError, puts an argument's name and `words` ahead of its message. Returns false.
+ */
+bool sp_name_type_error(const char *name, const char *words);
+
 /* These take over a new reference, which may be NULL. */
 static inline bool sp_drop(PyObject *result) {
     Py_XDECREF(result);

@@ -69,14 +69,10 @@ static bool copy_item(const sp_operand *operand, number *to) {
 
 static bool read_array(PyObject *value, sp_call *call, number *to) {
     sp_operand *operand = sp_call_read(call, value, false);
-    if (!operand && PyErr_ExceptionMatches(PyExc_TypeError)) {
-        const sp_exception cause = sp_exception_take();
-        PyErr_Format(PyExc_TypeError, "%s must be a number or a host array of one item: %S", to->name,
-                     cause.value);
-        sp_exception_restore(cause);
-    }
-    const bool is_read = operand && copy_item(operand, to);
-    Py_XDECREF((PyObject *)operand);
+    if (!operand)
+        return sp_name_type_error(to->name, " must be a number or a host array of one item");
+    const bool is_read = copy_item(operand, to);
+    Py_DECREF((PyObject *)operand);
     return is_read;
 }
 
