@@ -38,6 +38,8 @@ BENCHMARKS = [
     Benchmark("gpu_exact", "gpu", "kernels", "exact sums, beside CUB and our default sum"),
     Benchmark("host_exact", "host", "kernels", "exact sums, beside NumPy and math.fsum"),
     Benchmark("custom_ops", "gpu", "kernels", "custom ops, beside built-in ones and cuda.compute"),
+    Benchmark("torch_training", "gpu", "training", "training steps, PyG and clipping, beside PyTorch"),
+    Benchmark("jax_segments", "gpu", "training", "segment_sum under jit, beside jax.ops"),
     Benchmark("call_costs", "any", "calls", "a small call from Python, beside each library's sum"),
     Benchmark("ridge", "gpu", "scopes", "ridge regression in four threads, on each kind of stream"),
     Benchmark("serving", "gpu", "scopes", "small requests in eight threads, with scopes and `Executor`"),
@@ -69,7 +71,7 @@ def run(benchmark: Benchmark, machine: dict[str, Any], path: Path) -> dict[str, 
 
 
 def parse_arguments() -> tuple[argparse.ArgumentParser, argparse.Namespace]:
-    listing = "\n".join(f"  {each.name:14}{each.machine:6}{each.summary}" for each in BENCHMARKS)
+    listing = "\n".join(f"  {each.name:16}{each.machine:6}{each.summary}" for each in BENCHMARKS)
     parser = argparse.ArgumentParser(
         description=__doc__.splitlines()[0],
         epilog=f"benchmarks:\n{listing}",

@@ -856,7 +856,7 @@ STREAMPOL_API streampol_status streampol_reduce_get_scratch_size(
 
 /* ---- Groups ---------------------------------------------------------------------------------- */
 
-/* These take one-dimensional arrays of integers on one device, and `stream` as streampol_reduce_into does. */
+/* Keys, ids and indices are one-dimensional arrays of integers. `stream` is as for streampol_reduce_into. */
 
 /* The largest key plus one, or 0. It waits for the stream, so it cannot be captured in a CUDA graph.
  * STREAMPOL_ERROR_VALUE: that is over 2^28 and over 16 for each key, so they are ids that need numbering. */
@@ -885,6 +885,16 @@ typedef struct streampol_groups {
  * each of those. On a GPU it takes fewer than 2^32 rows and keys, and can be captured in a CUDA graph. */
 STREAMPOL_API streampol_status streampol_sort_keys(const streampol_array *keys,
                                                    const streampol_groups *groups, streampol_stream *stream);
+
+/* Products of pairs of rows: out[e][h] is the sum over d of u[u_index[e]][h][d] * v[v_index[e]][h][d], or 0
+ * where an index is outside its array. That is the gradient of the weights of a sum with `index` and `keys`.
+ *
+ * `u`, `v` and `out` have one type: float16, bfloat16, float32 or float64. Products are added in at least
+ * float32, in an order that depends only on their number and on the kind of device. It takes no scratch
+ * memory, and can be captured in a CUDA graph. */
+STREAMPOL_API streampol_status streampol_dot_rows(const streampol_array *u, const streampol_array *u_index,
+                                                  const streampol_array *v, const streampol_array *v_index,
+                                                  const streampol_array *out, streampol_stream *stream);
 
 /* ---- Accumulators ---------------------------------------------------------------------------- */
 

@@ -81,7 +81,8 @@ def measure(case: Case, noise: torch.Tensor, limit: float, peers: Sequence[str])
         "plan": repr(our_call(work, sp.prepare)[0]()),
     }
     for name in set(peers) & set(work.peers):
-        case.make(noise[: len(noise) // WARM_UP_SHARE]).peers[name]()()
+        if warm_up := case.make(noise[: len(noise) // WARM_UP_SHARE]).peers.get(name):
+            warm_up()()
         row[name] = round(seconds_per_warm_call(work.peers[name]()) / seconds, 3)
     return row
 

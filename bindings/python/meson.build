@@ -16,9 +16,10 @@ native_source = files(
     'native/common.c',
     'native/contents.c',
     'native/entry.c',
-    'native/numbers.c',
+    'native/flat_call.c',
     'native/launch.c',
     'native/module.c',
+    'native/numbers.c',
     'native/operand.c',
     'native/options.c',
     'native/packed.c',
@@ -30,6 +31,7 @@ native_source = files(
     'native/results.c',
     'native/scopes.c',
     'native/uncompiled.c',
+    'native/xla.c',
 )
 waits_include = include_directories('.')
 

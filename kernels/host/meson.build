@@ -42,7 +42,15 @@ foreach name, flags : host_targets
     if name == 'portable'
         library_parts += static_library(
             'host_shared',
-            files('cast.cpp', 'exact/sums.cpp', 'scalar.cpp', 'states.cpp', 'tree/overflow.cpp', 'weighted.cpp'),
+            files(
+                'cast.cpp',
+                'exact/sums.cpp',
+                'row_dots.cpp',
+                'scalar.cpp',
+                'states.cpp',
+                'tree/overflow.cpp',
+                'weighted.cpp',
+            ),
             cpp_args: args,
             override_options: options,
             kwargs: settings,
@@ -81,6 +89,7 @@ library_sources += files(
     '../../libsrc/backend/host/ids.c',
     '../../libsrc/backend/host/labels.c',
     '../../libsrc/backend/host/reduce.c',
+    '../../libsrc/backend/host/row_dots.c',
     '../../libsrc/backend/host/settings.c',
     '../../libsrc/backend/host/softmax.c',
     '../../libsrc/backend/host/states.c',

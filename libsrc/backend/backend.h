@@ -11,6 +11,7 @@
 #include "base/writer.h"
 #include "kernels/custom.h"
 #include "kernels/grouped.h"
+#include "kernels/row_dots.h"
 #include "streampol.h"
 
 typedef struct sp_backend sp_backend;
@@ -85,6 +86,9 @@ struct sp_backend {
     /* As streampol_number_ids, of one row at least. The host's stream is idle. */
     streampol_status (*number_ids)(streampol_stream *stream, const sp_labels *ids, int64_t rows,
                                    int64_t *keys, int64_t *count);
+
+    /* Queues at least one result. */
+    streampol_status (*dot_rows)(streampol_stream *stream, const sp_row_dots *dots);
 
     /* Sets `custom->kernels`, for whichever of `whole` and `grouped` is not NULL. NULL on the host. */
     streampol_status (*prepare_custom)(int32_t device_id, streampol_custom_op *op, const sp_reduction *whole,

@@ -16,4 +16,5 @@ library_sources += files(
     'reduce/reduce.c',
     'reduce/results.c',
     'reduce/run.c',
+    'row_dots.c',
 )

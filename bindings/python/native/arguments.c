@@ -113,6 +113,20 @@ static bool read_output_flag(const parameter *self, PyObject *value, sp_call *ca
     return set_flag(value, self->detail, &call->options->output.flags);
 }
 
+static bool read_log(const parameter *self, PyObject *is_log, sp_call *call) {
+    (void)self;
+    const int truth = PyObject_IsTrue(is_log);
+    call->options->ops[0] = STREAMPOL_OP_LOGSUMEXP;
+    call->options->reduce.flags |= truth > 0 ? STREAMPOL_REDUCE_LOG_SOFTMAX : STREAMPOL_REDUCE_SOFTMAX;
+    return truth >= 0;
+}
+
+static bool read_is_recorded(const parameter *self, PyObject *is_recorded, sp_call *call) {
+    (void)self;
+    call->is_recorded = call->is_unwatched = is_recorded == Py_True;
+    return true;
+}
+
 static bool read_ddof(const parameter *self, PyObject *ddof, sp_call *call) {
     const int is_real =
         PyLong_Check(ddof) || PyFloat_Check(ddof) ? 1 : PyObject_IsInstance(ddof, sp_hooks.real_type);
@@ -176,13 +190,15 @@ static bool read_array(const parameter *self, PyObject *array, sp_call *call) {
     return sp_call_add(call, array, (sp_role)self->detail) || sp_name_type_error(self->name, "");
 }
 
-/* A Groups stands for its keys and their sort. */
-static bool read_keys(const parameter *self, PyObject *keys, sp_call *call) {
+/* A Groups stands for its keys, and unless it is an index, for their sort. */
+static bool read_labels(const parameter *self, PyObject *keys, sp_call *call) {
     if (!PyObject_TypeCheck(keys, (PyTypeObject *)sp_hooks.groups_type))
         return read_array(self, keys, call);
     PyObject *parts = PyObject_GetAttr(keys, sp_names._parts);
-    const bool is_read = parts && sp_call_add(call, PyTuple_GetItem(parts, 0), SP_ROLE(keys)) &&
-                         sp_call_add(call, PyTuple_GetItem(parts, 1), SP_ROLE(sorted_keys));
+    const sp_role role = (sp_role)self->detail;
+    const bool is_read = parts && sp_call_add(call, PyTuple_GetItem(parts, 0), role) &&
+                         (role != SP_ROLE(keys) || PyTuple_GetItem(parts, 1) == Py_None ||
+                          sp_call_add(call, PyTuple_GetItem(parts, 1), SP_ROLE(sorted_keys)));
     Py_XDECREF(parts);
     return is_read;
 }
@@ -209,19 +225,17 @@ static bool read_outputs(const parameter *self, PyObject *outputs, sp_call *call
 static const parameter parameters[] = {
     {.name = "op", .read = read_op, .reads_none = true},
     {.name = "axis", .read = read_axis},
-    {.name = "num_items", .read = read_num_items},
     {.name = "exact", .read = read_flag, .detail = STREAMPOL_REDUCE_EXACT},
     {.name = "skip_nan", .read = read_flag, .detail = STREAMPOL_REDUCE_SKIP_NAN},
     {.name = "each", .read = read_flag, .detail = STREAMPOL_REDUCE_EACH},
-    {.name = "softmax", .read = read_flag, .detail = STREAMPOL_REDUCE_SOFTMAX},
-    {.name = "log_softmax", .read = read_flag, .detail = STREAMPOL_REDUCE_LOG_SOFTMAX},
+    {.name = "log", .read = read_log, .reads_none = true}, /* makes it a softmax */
+    {.name = "is_recorded", .read = read_is_recorded},
     {.name = "ddof", .read = read_ddof, .reads_none = true},
     {.name = "context", .read = read_context},
     {.name = "h_init", .read = read_h_init},
     {.name = "fill", .read = read_fill},
     {.name = "dtype", .read = keep_dtype},
     {.name = "keepdims", .read = read_output_flag, .detail = STREAMPOL_OUTPUT_KEEP_DIMS},
-    {.name = "num_keys", .read = read_num_keys},
     {.name = "stream", .read = keep_stream},
     {.name = "x", .read = read_inputs, .reads_none = true},
     {.name = "d_in", .read = read_inputs, .reads_none = true},
@@ -229,10 +243,14 @@ static const parameter parameters[] = {
     {.name = "v", .read = read_array, .detail = SP_ROLE(weights), .reads_none = true},
     {.name = "weights", .read = read_array, .detail = SP_ROLE(weights)},
     {.name = "where", .read = read_array, .detail = SP_ROLE(where)},
-    {.name = "index", .read = read_array, .detail = SP_ROLE(index)},
+    {.name = "index", .read = read_labels, .detail = SP_ROLE(index)},
     {.name = "offsets", .read = read_array, .detail = SP_ROLE(offsets)},
-    {.name = "keys", .read = read_keys, .detail = SP_ROLE(keys)},
+    {.name = "keys", .read = read_labels, .detail = SP_ROLE(keys)},
+    {.name = "sorted_keys", .read = read_array, .detail = SP_ROLE(sorted_keys)},
     {.name = "d_out", .read = read_outputs, .reads_none = true},
+    /* Reading a tracer's symbol would fix its value, so the arrays get to reveal the tracer first. */
+    {.name = "num_items", .read = read_num_items},
+    {.name = "num_keys", .read = read_num_keys},
 };
 
 enum { NUM_PARAMETERS = sizeof parameters / sizeof *parameters };
@@ -254,6 +272,13 @@ bool sp_index_parameters(void) {
 int sp_parameter_row(PyObject *name) {
     PyObject *row = PyDict_GetItem(rows, name);
     return row ? (int)PyLong_AsLong(row) : -1;
+}
+
+const char *sp_role_name(sp_role role) {
+    const parameter *row = &parameters[NUM_PARAMETERS - 1];
+    while (row->detail != role)
+        row--;
+    return row->name;
 }
 
 sp_call *sp_read_call(const sp_arguments *arguments) {

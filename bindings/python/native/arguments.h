@@ -22,4 +22,7 @@ sp_call *sp_read_call(const sp_arguments *arguments);
 /* See read_count in _native.pyi. */
 PyObject *sp_read_count(PyObject *module, PyObject *arguments);
 
+/* The parameter that gives an array other than an input or an output. */
+const char *sp_role_name(sp_role role);
+
 #endif

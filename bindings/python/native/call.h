@@ -37,6 +37,7 @@ typedef struct sp_call {
     size_t count, capacity;
     bool requires_grad; /* one of the arrays does */
     bool is_unwatched;  /* it is known that none of PyTorch's tracers runs */
+    bool is_recorded;   /* it is the work of an op that PyTorch has seen, with its gradient */
     bool has_new_outputs;
     int device;
     PyObject *reader, *reader_type; /* the last that was used */

@@ -50,11 +50,21 @@ static PyObject *get_operands(sp_call *self, void *role) {
     return operands;
 }
 
-static PyObject *get_operand(sp_call *self, void *role) {
-    for (size_t i = 0; i < self->count; i++)
-        if (self->uses[i].role == (uintptr_t)role)
-            return Py_NewRef((PyObject *)self->uses[i].operand);
-    return Py_NewRef(Py_None);
+static PyObject *get_arrays(sp_call *self, void *role) {
+    PyObject *arrays = PyList_New(0);
+    for (size_t i = 0; arrays && i < self->count; i++)
+        if (self->uses[i].role == (uintptr_t)role && PyList_Append(arrays, self->uses[i].array) != 0)
+            Py_CLEAR(arrays);
+    return arrays;
+}
+
+static PyObject *get_other_arrays(sp_call *self, void *unused) {
+    (void)unused;
+    PyObject *arrays = PyDict_New();
+    for (const sp_use *use = self->uses; arrays && use < self->uses + self->count; use++)
+        if (use->role > SP_OUTPUT && PyDict_SetItemString(arrays, sp_role_name(use->role), use->array) != 0)
+            Py_CLEAR(arrays);
+    return arrays;
 }
 
 static PyObject *get_rule(sp_call *self, void *unused) {
@@ -77,20 +87,20 @@ bool sp_add_call_type(PyObject *module) {
         {"run_into_new", (PyCFunction)sp_call_run_into_new, METH_NOARGS, NULL},
         {"stream_on", (PyCFunction)stream_on, METH_O, NULL},
         {0}};
-    static PyMemberDef members[] = {{"device", T_INT, offsetof(sp_call, device), READONLY, NULL},
-                                    {"options", T_OBJECT, offsetof(sp_call, options), READONLY, NULL},
-                                    {"request", T_OBJECT, offsetof(sp_call, request), READONLY, NULL},
-                                    {"stream", T_OBJECT, offsetof(sp_call, stream), READONLY, NULL},
-                                    {0}};
+    static PyMemberDef members[] = {
+        {"device", T_INT, offsetof(sp_call, device), READONLY, NULL},
+        {"has_new_outputs", T_BOOL, offsetof(sp_call, has_new_outputs), READONLY, NULL},
+        {"options", T_OBJECT, offsetof(sp_call, options), READONLY, NULL},
+        {"request", T_OBJECT, offsetof(sp_call, request), READONLY, NULL},
+        {"stream", T_OBJECT, offsetof(sp_call, stream), READONLY, NULL},
+        {0}};
     static PyGetSetDef properties[] = {
         {.name = "rule", .get = (getter)get_rule},
         {.name = "inputs", .get = (getter)get_operands, .closure = (void *)SP_INPUT},
         {.name = "outputs", .get = (getter)get_operands, .closure = (void *)SP_OUTPUT},
-        {.name = "offsets", .get = (getter)get_operand, .closure = (void *)(uintptr_t)SP_ROLE(offsets)},
-        {.name = "keys", .get = (getter)get_operand, .closure = (void *)(uintptr_t)SP_ROLE(keys)},
-        {.name = "index", .get = (getter)get_operand, .closure = (void *)(uintptr_t)SP_ROLE(index)},
-        {.name = "weights", .get = (getter)get_operand, .closure = (void *)(uintptr_t)SP_ROLE(weights)},
-        {.name = "where", .get = (getter)get_operand, .closure = (void *)(uintptr_t)SP_ROLE(where)},
+        {.name = "given_inputs", .get = (getter)get_arrays, .closure = (void *)SP_INPUT},
+        {.name = "given_outputs", .get = (getter)get_arrays, .closure = (void *)SP_OUTPUT},
+        {.name = "given_operands", .get = (getter)get_other_arrays},
         {0}};
     static PyType_Slot slots[] = {{Py_tp_new, (void *)create}, {Py_tp_dealloc, (void *)sp_call_destroy},
                                   {Py_tp_methods, methods},    {Py_tp_members, members},

@@ -71,7 +71,7 @@ bool sp_exception_restore(sp_exception exception) {
 }
 
 bool sp_name_type_error(const char *name, const char *words) {
-    if (PyErr_ExceptionMatches(PyExc_TypeError)) {
+    if (PyErr_ExceptionMatches(PyExc_TypeError) && !PyErr_ExceptionMatches(sp_hooks.traced_error)) {
         const sp_exception cause = sp_exception_take();
         PyErr_Format(PyExc_TypeError, "%s%s: %S", name, words, cause.value);
         sp_exception_restore(cause);

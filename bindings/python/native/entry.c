@@ -11,6 +11,7 @@ typedef struct entry {
     int num_positional, num_required;
     uint8_t rows[SP_MOST_PARAMETERS]; /* in the signature's order */
     bool takes[SP_MOST_PARAMETERS];   /* by row */
+    int log_row;                      /* -1 unless it is a softmax */
 } entry;
 
 static int init(entry *self, PyObject *arguments, PyObject *keywords) {
@@ -19,6 +20,7 @@ static int init(entry *self, PyObject *arguments, PyObject *keywords) {
     if (!PyArg_ParseTuple(arguments, "pO!ii", &self->allocates, &PyTuple_Type, &names, &self->num_positional,
                           &self->num_required))
         return -1;
+    self->log_row = -1;
     for (Py_ssize_t i = 0; i < PyTuple_Size(names); i++) {
         const int row = sp_parameter_row(PyTuple_GetItem(names, i));
         if (row < 0) {
@@ -27,6 +29,8 @@ static int init(entry *self, PyObject *arguments, PyObject *keywords) {
         }
         self->rows[i] = (uint8_t)row;
         self->takes[row] = true;
+        if (PyUnicode_CompareWithASCIIString(PyTuple_GetItem(names, i), "log") == 0)
+            self->log_row = row;
     }
     return 0;
 }
@@ -48,7 +52,21 @@ static bool bind(const entry *self, PyObject *positional, PyObject *keywords, sp
     for (int i = 0; i < self->num_required; i++)
         if (!arguments->values[self->rows[i]])
             return false;
+    if (self->log_row >= 0 && !arguments->values[self->log_row])
+        arguments->values[self->log_row] = Py_False;
     return true;
+}
+
+/* Hands a call whose arrays a framework is tracing to that framework. Takes the exception that says so. */
+static PyObject *record(entry *self, PyObject *positional, PyObject *keywords) {
+    sp_exception traced = sp_exception_take();
+    PyErr_NormalizeException(&traced.type, &traced.value, &traced.traceback);
+    PyObject *result =
+        SP_CALL(sp_hooks.record, self, traced.value, positional, keywords ? keywords : Py_None);
+    Py_XDECREF(traced.type);
+    Py_XDECREF(traced.value);
+    Py_XDECREF(traced.traceback);
+    return result;
 }
 
 static PyObject *call_entry(entry *self, PyObject *positional, PyObject *keywords) {
@@ -65,8 +83,23 @@ static PyObject *call_entry(entry *self, PyObject *positional, PyObject *keyword
     if (call)
         result = self->allocates ? sp_call_run_into_new(call, NULL) : sp_call_run(call, Py_None);
     Py_XDECREF((PyObject *)call);
+    if (!result && self->allocates && PyErr_ExceptionMatches(sp_hooks.traced_error))
+        result = record(self, positional, keywords);
     sp_resume_compiler(paused);
     return result;
+}
+
+PyObject *sp_show_call(PyObject *module, PyObject *arguments) {
+    (void)module;
+    PyObject *type, *function;
+    if (!PyArg_ParseTuple(arguments, "O!O", &PyType_Type, &type, &function))
+        return NULL;
+    /* The type's own setattr would also point tp_call at the function. */
+    PyObject *attributes = PyObject_GenericGetDict(type, NULL);
+    const bool is_set = attributes && PyDict_SetItemString(attributes, "__call__", function) == 0;
+    Py_XDECREF(attributes);
+    PyType_Modified((PyTypeObject *)type);
+    return is_set ? Py_NewRef(Py_None) : NULL;
 }
 
 bool sp_add_entry_type(PyObject *module) {

@@ -6,4 +6,6 @@
 
 bool sp_add_entry_type(PyObject *module);
 
+PyObject *sp_show_call(PyObject *module, PyObject *arguments);
+
 #endif

@@ -101,6 +101,24 @@ static bool queue(const sp_call *call, const sp_packed *packed, streampol_operan
     return must_hold ? hold_anyway(call) : is_queued;
 }
 
+/* A sort takes about as much memory as the input, and PyTorch may have cached all that there is. So a call by
+ * keys or offsets asks its allocator, on whose stream it runs. Returns the owner, None, or NULL. */
+static PyObject *borrow_scratch(sp_call *call, sp_packed *packed) {
+    size_t size = 0;
+    if (!(packed->options.keys || packed->options.offsets) || call->rule != SP_RULE_LIBRARY ||
+        !call->uses[0].operand->is_tensor || call->plan || call->options->custom)
+        return Py_NewRef(Py_None);
+    if (!sp_check(sp_packed_get_scratch_size(call, packed, &size)))
+        return NULL;
+    if (size == 0)
+        return Py_NewRef(Py_None);
+    PyObject *memory = PyObject_CallFunction(sp_hooks.torch_scratch, "ni", (Py_ssize_t)size, call->device);
+    packed->options.scratch_size = size;
+    if (memory && !sp_take_address(PyObject_CallMethod(memory, "data_ptr", NULL), &packed->options.scratch))
+        Py_CLEAR(memory);
+    return memory;
+}
+
 PyObject *sp_call_launch(sp_call *call, PyObject *work) {
     streampol_operand few_streams[SP_FEW_ARRAYS];
     sp_packed packed;
@@ -108,7 +126,10 @@ PyObject *sp_call_launch(sp_call *call, PyObject *work) {
         return NULL;
     streampol_operand *streams =
         call->count <= SP_FEW_ARRAYS ? few_streams : PyMem_Malloc(call->count * sizeof *streams);
-    const bool is_done = streams ? queue(call, &packed, streams, work) : PyErr_NoMemory() != NULL;
+    PyObject *scratch = work == Py_None ? borrow_scratch(call, &packed) : Py_NewRef(Py_None);
+    const bool is_done =
+        scratch && (streams ? queue(call, &packed, streams, work) : PyErr_NoMemory() != NULL);
+    Py_XDECREF(scratch);
     if (streams != few_streams)
         PyMem_Free(streams);
     sp_packed_free(&packed);
@@ -117,7 +138,7 @@ PyObject *sp_call_launch(sp_call *call, PyObject *work) {
 
 PyObject *sp_call_run(sp_call *call, PyObject *work) {
     bool follows = false;
-    if ((call->requires_grad || call->options->h_init_with_grad) &&
+    if ((call->requires_grad || call->options->h_init_with_grad) && !call->is_recorded &&
         !sp_take_truth(PyObject_CallNoArgs(sp_hooks.torch_is_grad_enabled), &follows))
         return NULL;
     return follows ? SP_CALL(sp_hooks.follow_gradient, call, work) : sp_call_launch(call, work);

@@ -3,10 +3,12 @@
 #include "call_type.h"
 #include "contents.h"
 #include "entry.h"
+#include "flat_call.h"
 #include "plan.h"
 #include "readers.h"
 #include "scopes.h"
 #include "uncompiled.h"
+#include "xla.h"
 
 #define FUNCTION(name, flags) {#name, (PyCFunction)(void (*)(void))sp_##name, flags, NULL}
 
@@ -17,6 +19,10 @@ static PyMethodDef functions[] = {
     FUNCTION(read_cupy, METH_FASTCALL),
     FUNCTION(read_numpy, METH_FASTCALL),
     FUNCTION(read_torch, METH_FASTCALL),
+    FUNCTION(show_call, METH_VARARGS),
+    FUNCTION(flatten_call, METH_O),
+    FUNCTION(xla_handlers, METH_NOARGS),
+    FUNCTION(noted_xla_stream, METH_NOARGS),
     FUNCTION(close_scope, METH_O),
     FUNCTION(current_address, METH_O),
     FUNCTION(mark_work, METH_O),

@@ -41,6 +41,9 @@ static void destroy(sp_options *self) {
 
 static PyObject *get_ops(sp_options *self, void *unused) {
     (void)unused;
+    const uint64_t softmax = self->reduce.flags & (STREAMPOL_REDUCE_SOFTMAX | STREAMPOL_REDUCE_LOG_SOFTMAX);
+    if (softmax)
+        return Py_BuildValue("(s)", softmax == STREAMPOL_REDUCE_SOFTMAX ? "softmax" : "log_softmax");
     PyObject *names = PyTuple_New((Py_ssize_t)self->num_ops);
     for (size_t i = 0; names && i < self->num_ops; i++) {
         PyObject *op =
@@ -58,7 +61,9 @@ static PyObject *get_address(sp_options *self, void *unused) {
 
 bool sp_add_options_type(PyObject *module) {
     static PyMemberDef members[] = {
-        {"h_init_with_grad", T_OBJECT, offsetof(sp_options, h_init_with_grad), READONLY, NULL}, {0}};
+        {"flags", T_ULONGLONG, offsetof(sp_options, reduce.flags), READONLY, NULL},
+        {"h_init_with_grad", T_OBJECT, offsetof(sp_options, h_init_with_grad), READONLY, NULL},
+        {0}};
     static PyGetSetDef properties[] = {
         {.name = "address", .get = (getter)get_address}, {.name = "ops", .get = (getter)get_ops}, {0}};
     static PyType_Slot slots[] = {{Py_tp_dealloc, (void *)destroy},

@@ -35,6 +35,13 @@ streampol_status sp_packed_get_outputs(const sp_call *call, const sp_packed *pac
                                         options->native_custom, &packed->options, &wanted, shape, outs);
 }
 
+streampol_status sp_packed_get_scratch_size(const sp_call *call, const sp_packed *packed, size_t *size) {
+    const sp_options *options = call->options;
+    return streampol_reduce_get_scratch_size(packed->arrays, packed->num_ins, packed->outs, options->ops,
+                                             options->num_ops, options->native_custom, &packed->options,
+                                             size);
+}
+
 static streampol_status reduce_custom(const sp_call *call, const sp_packed *packed, streampol_plan **plan) {
     streampol_custom_op *op = call->options->native_custom;
     if (packed->num_ins > 1) { /* the two below cannot be given a list, so this one words the refusal */

@@ -22,4 +22,6 @@ streampol_status sp_packed_reduce(const sp_call *call, const sp_packed *packed, 
 streampol_status sp_packed_get_outputs(const sp_call *call, const sp_packed *packed,
                                        const streampol_dtype *dtypes, int64_t *shape, streampol_array *outs);
 
+streampol_status sp_packed_get_scratch_size(const sp_call *call, const sp_packed *packed, size_t *size);
+
 #endif

@@ -3,9 +3,19 @@
 #include "launch.h"
 #include "packed.h"
 
+/* Sets `*dtype` to a new reference if PyTorch's autocast has a say in it. */
+static bool ask_autocast(const sp_call *call, PyObject **dtype) {
+    const sp_operand *first = call->uses[0].operand;
+    bool is_on = false;
+    if (!first->is_tensor || first->type.bits != 16 || call->is_recorded)
+        return true;
+    if (!sp_take_truth(PyObject_CallNoArgs(sp_hooks.torch_is_autocasting), &is_on))
+        return false;
+    return !is_on || (*dtype = SP_CALL(sp_hooks.torch_autocast_dtype, call)) != NULL;
+}
+
 /* Sets each of `asked` to a new reference to a DType, or leaves it NULL for the default. */
-static bool read_dtypes(const sp_options *options, PyObject **asked) {
-    PyObject *given = options->dtype;
+static bool read_dtypes(const sp_options *options, PyObject *given, PyObject **asked) {
     if (!given && options->custom) {
         asked[0] = PyObject_GetAttr(options->custom, sp_names._dtype);
         if (asked[0] == Py_None)
@@ -72,7 +82,11 @@ PyObject *sp_call_describe_outputs(sp_call *call, PyObject *unused) {
     PyObject *asked[STREAMPOL_MAX_OPS] = {0};
     int64_t shape[STREAMPOL_MAX_DIMS];
     streampol_array outs[STREAMPOL_MAX_OPS];
-    const bool is_described = read_dtypes(call->options, asked) && get_outputs(call, asked, shape, outs);
+    PyObject *dtype = Py_XNewRef(call->options->dtype);
+    const bool is_described = (dtype || call->options->custom || ask_autocast(call, &dtype)) &&
+                              read_dtypes(call->options, dtype, asked) &&
+                              get_outputs(call, asked, shape, outs);
+    Py_XDECREF(dtype);
     PyObject *layouts = is_described ? PyTuple_New(count) : NULL;
     for (Py_ssize_t i = 0; i < count; i++) {
         if (layouts && !sp_put(layouts, i, layout_of(call, &outs[i], asked[i])))

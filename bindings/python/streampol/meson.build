@@ -52,6 +52,7 @@ foreach name : [
     '_ffi.pyi',
     '_library.py',
     'dask.py',
+    'jax.py',
     'mpi.py',
     'py.typed',
     'testing.py',
@@ -64,4 +65,6 @@ subdir('_cli')
 subdir('_core')
 subdir('_libraries')
 subdir('_scopes')
+subdir('_transforms')
 subdir('compute')
+subdir('torch')

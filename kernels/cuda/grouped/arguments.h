@@ -169,10 +169,12 @@ typedef struct __attribute__((aligned(8))) sp_row_slot {
 
 /* See rows.cu. */
 typedef struct sp_rows_args {
-    sp_row_slot *slots; /* for each position that the offsets count */
+    sp_row_slot *slots; /* for each head, and each position that the offsets count */
     int32_t *offsets;
     int32_t *first_segments; /* for each window: the last that starts by its start */
     uint8_t *left_over;      /* as in sp_pieces_args */
+    int64_t head_stride;     /* in the input */
+    int32_t heads, width;    /* a head is `width` adjacent columns that share a weight */
     int32_t segments, windows, tile_blocks;
     int32_t lane_bits, chunk_bits;
     int32_t vector_bytes; /* to which every row is aligned */
@@ -185,7 +187,7 @@ typedef struct sp_row_slots_args {
     const uint32_t *order;    /* NULL, or the rows that the offsets count */
     const sp_row_slot *pairs; /* NULL, or the slots by row, in place of the index and the weights */
     const void *weights;      /* or NULL */
-    int64_t weight_stride, rows, source_rows;
+    int64_t weight_stride, weight_head_stride, rows, source_rows;
     sp_type weight_type;
     sp_fault_line fault;
 } sp_row_slots_args;

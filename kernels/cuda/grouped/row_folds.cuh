@@ -20,6 +20,8 @@ struct RowsCall {
     const sp_grouped_args &args;
     const sp_rows_args &more;
 
+    // Each layer of the grid takes one head.
+    SP_INLINE const sp_row_slot *slots() const { return more.slots + (blockIdx.y * args.source.extent); }
     SP_INLINE int chunk_steps() const { return (1 << more.chunk_bits) / batch_rows; }
 };
 
@@ -61,7 +63,7 @@ struct TreeRows {
         const auto place = LeafPlace<leaf_rows>::of(at.step >> 1, at.rows);
         const int odd = at.step & 1;
         const int spread = at.rows > batch_rows;
-        return BatchSlots::load(call.more.slots, (place.count + spread - odd) >> spread, [&](int slot) {
+        return BatchSlots::load(call.slots(), (place.count + spread - odd) >> spread, [&](int slot) {
             return at.begin + place.position_of((slot << spread) + odd);
         });
     }
@@ -87,7 +89,7 @@ struct TreeRows {
         for (int c = 0; c < size; c++)
             state.sums[c] = sums[c];
         if (SP_RARELY(!isfinite(tree<size>([&](int c) { return sums[c]; }, Plus()))))
-            state = sum_again(loader, call.more.slots + at.begin, at.step >> 1, at.rows);
+            state = sum_again(loader, call.slots() + at.begin, at.step >> 1, at.rows);
         int level = 0;
 #pragma unroll 1
         for (const int leaf = leaf_in_chunk(call, at); (leaf >> level) & 1; level++)
@@ -158,7 +160,7 @@ struct RunningRows {
 
     SP_INLINE static BatchSlots slots_at(const RowsCall &call, const RowStep &at) {
         const int first = at.step * batch_rows;
-        return BatchSlots::load(call.more.slots, at.rows - first,
+        return BatchSlots::load(call.slots(), at.rows - first,
                                 [&](int slot) { return at.begin + first + slot; });
     }
 

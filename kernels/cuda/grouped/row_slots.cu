@@ -31,8 +31,12 @@ SP_INLINE void fill_slots(const sp_row_slots_args &args) {
                 args.to.slots[first + (i * SP_GROUPED_THREADS)] = bit_cast<sp_row_slot>(pairs[i]);
         return;
     }
+    const auto load_weights = [&](int head) {
+        const char *start = static_cast<const char *>(args.weights) + (head * args.weight_head_stride);
+        load_items(args.weight_type, in(start, args.weight_stride), count, weights);
+    };
     if (args.weights)
-        load_items(args.weight_type, in(args.weights, args.weight_stride), count, weights);
+        load_weights(0);
     if (args.index.first)
         load_items(args.index.type == SP_TYPE_U64 ? SP_TYPE_I64 : args.index.type,
                    in(args.index.first, args.index.stride), count, named);
@@ -43,6 +47,15 @@ SP_INLINE void fill_slots(const sp_row_slots_args &args) {
         if (args.index.first && U64(named[i]) >= U64(args.source_rows))
             report_fault(args.fault, args.index, SP_FAULT_ROW, rows[i], named[i], args.source_rows);
         args.to.slots[first + (i * SP_GROUPED_THREADS)] = {U32(named[i]), weights[i]};
+    }
+#pragma unroll 1
+    for (int head = 1; head < args.to.heads; head++) {
+        load_weights(head);
+        SP_UNROLL
+        for (int i = 0; i < size; i++)
+            if (i < count)
+                args.to.slots[(head * args.rows) + first + (i * SP_GROUPED_THREADS)] = {U32(named[i]),
+                                                                                        weights[i]};
     }
 }
 

@@ -4,6 +4,8 @@
 // A team of adjacent lanes takes a segment, with four columns to a lane, so a row comes in whole cache lines
 // and no lane needs another's sums. Each keeps eight rows in flight, and the slots of the next eight.
 //
+// Where the columns have weights by head, each head is a matrix of its own.
+//
 // A long segment is cut into chunks. Think of all segments as laid end to end, with one more position for
 // each. A team takes the chunks that start in a window of one chunk's length. So no skew gives it more than
 // two chunks' worth of work, and the teams of a warp go from segment to segment each at its own pace.
@@ -62,7 +64,7 @@ SP_INLINE void write_row(const sp_grouped_args &args, const RowStep &at, int pla
     const sp_target &target = args.targets[0];
     const int size = target.finish.out_size;
     char *out = static_cast<char *>(target.finish.out) + (at.segment * target.group_stride) +
-                (I64(place) * (lane_columns * size));
+                (blockIdx.y * args.strides[1]) + (I64(place) * (lane_columns * size));
     if (at.rows == 0 && target.finish.has_fill) {
 #pragma unroll 1
         for (int c = 0; c < count; c++)
@@ -81,7 +83,8 @@ SP_INLINE void finish_chunk(const RowsCall &call, const RowStep &at, int place, 
     static_assert(sizeof partial <= SP_ROWS_PARTIAL_BYTES);
     const sp_grouped_args &args = call.args;
     const int bits = call.more.chunk_bits;
-    if (at.rows > 1 << bits && !merge_workers(partial, args.merge, args.passes[0], {at.begin >> bits, place},
+    const int column = (place * call.more.heads) + int(blockIdx.y);
+    if (at.rows > 1 << bits && !merge_workers(partial, args.merge, args.passes[0], {at.begin >> bits, column},
                                               at.step * batch_rows >> bits, (at.rows - 1) >> bits))
         return;
     F64 results[lane_columns];
@@ -99,8 +102,9 @@ SP_INLINE void reduce_window(const RowsCall &call, typename Fold::Memory &memory
     const int window =
         int(((blockIdx.x % more.tile_blocks * SP_ROWS_THREADS) + threadIdx.x) >> more.lane_bits);
     const int place = int((tile << more.lane_bits) + (threadIdx.x & ((1U << more.lane_bits) - 1)));
-    const int count = int(min(args.kept_count - (I64(place) * lane_columns), I64(lane_columns)));
+    const int count = min(more.width - (place * lane_columns), lane_columns);
     const RowLoader<Item> loader = {static_cast<const char *>(args.source.in) +
+                                        (blockIdx.y * more.head_stride) +
                                         (I64(count > 0 ? place : 0) * lane_columns * sizeof(Item)),
                                     U32(args.source.stride), count * int(sizeof(Item))};
 

@@ -169,42 +169,18 @@ def test_real_items_into_a_complex_result(device):
 
 
 @on_each_device
-def test_a_tuple_of_ops_raises_only_for_the_op_that_is_used(device):
+def test_a_tuple_of_ops(device):
     x = sample((3, 4), device)
-    total, largest, mean, where = sp.reduce(x, ("sum", "max", "mean", "argmax"), axis=1)
+    total, largest, spread, where = sp.reduce(x, ("sum", "max", "std", "argmax"), axis=1, ddof=1)
     assert not where.requires_grad
-    assert_same_gradients(total * mean + largest.detach(), x.sum(1) * x.mean(1) + x.detach().amax(1), [x])
-    with pytest.raises(NotImplementedError, match="gradient for max"):
-        largest.sum().backward()
+    assert_same_gradients(total * spread + largest, x.sum(1) * x.std(1) + x.amax(1), [x])
 
 
 @on_each_device
-@pytest.mark.parametrize("op", [op for op in sp.Op if op not in ("sum", "mean") and "bit" not in op])
-def test_every_other_op_is_named(device, op):
-    x, other = sample(4, device), sample(1, device)
-    result = sp.reduce(x, op)
-    assert result == sp.reduce(x.detach(), op)
-    assert result.requires_grad == result.is_floating_point()
-    assert torch.autograd.grad((result * other).sum(), other)[0] == result
-    if result.requires_grad:
-        with pytest.raises(NotImplementedError, match=f"gradient for {op},"):
-            result.backward()
-
-
-@on_each_device
-def test_an_option_with_no_backward_is_named(device):
-    x, keys = sample((4, 4), device), torch.tensor([0, 1, 1, 0], device=device)
-    results = {
-        "sum with weights": sp.reduce(x.detach(), weights=x),
-        "mean with where": sp.reduce(x, "mean", where=x > 0),
-        "sum with an index": sp.reduce(x, index=keys, keys=keys, num_keys=2),
-        "sum with each": sp.reduce([x, x], each=True),
-        "sum with groups along a later axis": sp.reduce(x, keys=keys, num_keys=2, axis=1),
-        "softmax": sp.softmax(x),
-    }
-    for name, result in results.items():
-        with pytest.raises(NotImplementedError, match=f"gradient for {name},"):
-            result.sum().backward()
+def test_a_float_result_with_no_derivative_is_named(device):
+    result = sp.reduce(sample(4, device), "count", dtype="float32")
+    with pytest.raises(NotImplementedError, match="gradient for count;"):
+        result.backward()
 
 
 @on_each_device

@@ -1,4 +1,4 @@
-"""No tracer makes a graph that lacks a call."""
+"""No tracer makes a graph that lacks a call. It records `reduce`, and refuses what writes into an array."""
 
 import pickle
 
@@ -48,8 +48,7 @@ TRACERS = {
     "export": lambda function, x: torch.export.export(Model(function), (x,), strict=False),
     "a dispatch mode": record,
 }
-CALLS = {"reduce": lambda x, out: out.copy_(sp.reduce(x)), **WRITERS}
-each_call = pytest.mark.parametrize("call", CALLS.values(), ids=CALLS)
+each_call = pytest.mark.parametrize("call", WRITERS.values(), ids=WRITERS)
 each_tracer = pytest.mark.parametrize("trace", TRACERS.values(), ids=TRACERS)
 
 
@@ -95,7 +94,6 @@ def test_plain_tensors_are_refused_too(trace, x, out):
         sp.prepare(x, out),
         sp.prepare(items, host_out),
         lambda: sp.prepare(x, out),
-        lambda: sp.reduce(x),
         lambda: sp.reduce_into(x, out),
         lambda: sp.reduce_into(items, host_out),
         lambda: sp.reduce_into(items, values, h_init=h_init),
@@ -149,18 +147,17 @@ TRANSFORMS = {
 def test_transformed_tensors_are_refused(transform, call, x, out):
     with pytest.raises(TypeError, match=r"torch\.func"):
         transform(summing(call), x)
-    if call is not CALLS["reduce"]:
-        items = x.numpy() if x.is_cpu else x
-        with pytest.raises(TypeError, match=r"torch\.func"):
-            transform(lambda out: call(items, out), out)
+    items = x.numpy() if x.is_cpu else x
+    with pytest.raises(TypeError, match=r"torch\.func"):
+        transform(lambda out: call(items, out), out)
 
 
 @on_each_device
 def test_vmap_over_other_tensors(x):
     assert torch.vmap(lambda item: item * sp.reduce(x))(x).tolist() == [7, 14, 28]
     w = x.clone().requires_grad_()
-    with pytest.raises(RuntimeError, match=r"torch\.func"):
-        torch.vmap(lambda item: item * sp.reduce(w))(x)
+    torch.vmap(lambda item: item * sp.reduce(w))(x).sum().backward()
+    assert w.grad.tolist() == [7, 7, 7]
 
 
 @on_each_device
@@ -197,11 +194,6 @@ def test_compile_keeps_no_constant_and_no_gradient_is_lost(x, out):
         x.mul_(2)
 
 
-def test_strict_export_is_refused():
-    with pytest.raises(torch._dynamo.exc.TorchDynamoException):
-        torch.export.export(Model(sp.reduce), (torch.ones(3),), strict=True)
-
-
 def test_the_first_calls_of_a_process_are_under_compile():
     """Only the program's own ops are compiled, and none of the package's."""
     output = run_python("""
@@ -222,7 +214,7 @@ def test_the_first_calls_of_a_process_are_under_compile():
         out = torch.zeros(1)
         print([function(torch.full((3,), value), out).item() for value in (1.0, 5.0)], values, ops)
     """)
-    assert output == "[7.0, 35.0] [1.] ['mul', 'add']\n"
+    assert output == "[7.0, 35.0] [1.] ['mul', 'reduce.default', 'getitem', 'add']\n"
 
 
 def test_the_calls_still_act_as_functions():

@@ -25,6 +25,13 @@ def test_conjugate_gradient_converges_to_the_same_bits_everywhere(least_runs):
     assert float(results[0].split()[-1]) < 1e-7
 
 
+@pytest.mark.parametrize("device", ["", pytest.param("cuda", marks=pytest.mark.gpu)])
+def test_the_graph_network_learns_and_repeats_itself(device):
+    accuracy, verdict = run_example("train_graph.py").splitlines()
+    assert device in accuracy and int(accuracy.split()[-1].rstrip("%")) >= 90
+    assert verdict == "identical weights: True"
+
+
 def test_the_service_answers_every_request():
     answers = re.findall(r"below (\d+) add up to (\d+) on stream", run_example("async_service.py"))
     assert len(answers) == 4

@@ -1,16 +1,20 @@
 """Public functions whose arguments the C code of `_native` reads, as a Python frame would cost too much."""
 
 import functools
+import sys
 from collections.abc import Callable
 from typing import Any, cast
 
 from .. import _native
-from .._core.uncompiled import Function
+from .._core.errors import TracedError
+from .._core.uncompiled import Function, is_compiling
+from . import traced
 
 
 class _Entry(_native.Entry):
     """Pickles and shows itself as a function. Like a built-in one, it does not bind to an instance."""
 
+    __name__: str
     __qualname__: str
 
     def __init__(self, stub: Callable[..., object]) -> None:
@@ -19,7 +23,31 @@ class _Entry(_native.Entry):
         required = code.co_argcount - len(stub.__defaults__ or ())
         super().__init__("d_out" not in names, names, code.co_argcount, required)
         functools.update_wrapper(self, stub)
+        self._names, self._allocates = names, "d_out" not in names
         self._stub = vars(self).pop("__wrapped__")  # Whoever unwrapped it would get a function with no body.
+
+    def _bind(self, arguments: tuple[Any, ...], keywords: dict[str, Any]) -> dict[str, Any]:
+        self._stub(*arguments, **keywords)
+        return traced.as_reduce(
+            self.__name__, {**dict(zip(self._names, arguments, strict=False)), **keywords}
+        )
+
+    def _record(self, error: TracedError, arguments: tuple[Any, ...], keywords: dict[str, Any] | None) -> Any:
+        """The C code calls this once it has found that a tracer is at work."""
+        given = self._bind(arguments, keywords or {})
+        if obstacle := traced.find_obstacle(error.library, given):
+            raise ValueError(obstacle)
+        return traced.record(error.library, given)
+
+    def _call_in_python(self, *arguments: Any, **keywords: Any) -> Any:
+        """What `torch.compile` reads as `__call__`. It cannot read the C code, which all other calls go to."""
+        if is_compiling() and self._allocates:
+            given = self._bind(arguments, keywords)
+            obstacle = traced.find_obstacle("torch", given)
+            if obstacle is None:
+                return traced.record("torch", given)
+            sys.modules["torch"]._dynamo.graph_break(obstacle)
+        return _native.Entry.__call__(self, *arguments, **keywords)
 
     @property
     def __signature__(self) -> Any:
@@ -35,6 +63,10 @@ class _Entry(_native.Entry):
 
     def __repr__(self) -> str:
         return repr(self._stub)
+
+
+_native.show_call(_Entry, _Entry._call_in_python)
+_native.connect(traced_error=TracedError, record=_Entry._record)
 
 
 def runs_in_c(stub: Function) -> Function:

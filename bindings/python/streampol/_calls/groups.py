@@ -1,20 +1,23 @@
 """Keys that are sorted once, for any number of reductions."""
 
+import functools
 import math
 from collections.abc import Callable
 from typing import Any, SupportsIndex
 
 from .._core import dtypes
-from .._core.devices import HOST, device_name
+from .._core.devices import HOST
 from .._core.dtypes import DType
-from .._core.errors import check, type_name
+from .._core.errors import TracedError, check, type_name
 from .._core.events import Event
 from .._core.protocols import PER_THREAD
 from .._core.streams import Stream, StreamLike
-from .._core.uncompiled import uncompiled
+from .._core.uncompiled import is_compiling, is_tensor, uncompiled
 from .._ffi import ffi, lib
 from .._libraries.by_type import adapters
 from .._native import Call, Operand, read_count
+from .._transforms import operations_of
+from .._transforms.reduction import NEEDS_NUM_KEYS, TAKES_NO_STREAM
 
 _INT64 = dtypes.from_name("int64")
 
@@ -53,7 +56,10 @@ class _Step:
 class Part:
     """An array of a `Groups`. Nobody else knows of it, so it orders each call after the sort by itself."""
 
-    def __init__(self, made: Operand, stream: Stream | None, sorted_by: Event | None) -> None:
+    def __init__(
+        self, array: Any, sort: Any, made: Operand, stream: Stream | None, sorted_by: Event | None
+    ) -> None:
+        self.array, self.sort = array, sort  # for a backward
         place = made.address, made.shape, None, made.dtype, made.device
         self._held = Operand(*place, made.owner if made.is_current else made)
         # On the stream that made it, its library's allocator keeps it for as long as queued work needs it.
@@ -94,11 +100,27 @@ class Groups:
     ids: Any
     counts: Any
 
-    @uncompiled
     def __init__(
         self, keys: object, num_keys: SupportsIndex | None = None, *, stream: StreamLike | None = None
     ) -> None:
-        step = _Step(keys, stream)
+        is_recorded = is_compiling() and num_keys is not None and stream is None and is_tensor(keys)
+        library = "torch" if is_recorded else self._read_keys(keys, num_keys, stream)
+        if library is not None:
+            self.keys, self._sorted, self.counts, self.ids = operations_of(library).make_groups(
+                keys, num_keys
+            )
+
+    @uncompiled
+    def _read_keys(
+        self, keys: object, num_keys: SupportsIndex | None, stream: StreamLike | None
+    ) -> str | None:
+        """Gives the library that is tracing them, if one is, and then does nothing."""
+        try:
+            step = _Step(keys, stream)
+        except TracedError as error:
+            if num_keys is None or stream is not None:
+                raise ValueError(NEEDS_NUM_KEYS if stream is None else TAKES_NO_STREAM) from None
+            return error.library
         count = ffi.new("int64_t *", 0 if num_keys is None else read_count(num_keys, "num_keys"))
         if count[0] < 0:
             raise ValueError(f"num_keys must not be negative, and is {count[0]}")
@@ -107,6 +129,7 @@ class Groups:
         # A sum over no axes copies an array of any library.
         self.keys = Call(x=keys, axis=(), dtype=step.source.dtype.name, stream=stream).run_into_new()
         self._sort(count[0], None, stream)
+        return None
 
     @classmethod
     @uncompiled
@@ -136,12 +159,18 @@ class Groups:
             groups.row_ids = ffi.NULL if row_ids is None else arrays + 1
             return int(lib.streampol_sort_keys(arrays, groups, on))
 
-        self.ids, self.counts, _ = step.run(sort_keys)
+        self.ids, self.counts, self._sorted = step.run(sort_keys)
         on = call.stream
         sorted_by = None if on is None or on._is_capturing() else on.record()
-        self._parts = Part(step.source, on, sorted_by), Part(sort, on, None)
-        self._description = f"{step.rows} rows in {count} groups on {device_name(call.device)}"
-        self._count = count
+        self._parts = (
+            Part(self.keys, self._sorted, step.source, on, sorted_by),
+            Part(self._sorted, None, sort, on, None),
+        )
+
+    @functools.cached_property
+    def _parts(self) -> tuple[Any, Any]:
+        """Of one that a tracer has made, whose arrays are ordered as any others are."""
+        return self.keys, self._sorted
 
     def __getstate__(self) -> dict[str, Any]:
         return {"keys": self.keys, "ids": self.ids}  # The sort's layout is private to one version.
@@ -153,7 +182,7 @@ class Groups:
         self.ids = state["ids"]
 
     def __len__(self) -> int:
-        return self._count
+        return self.counts.shape[0]  # type: ignore[no-any-return]
 
     def __repr__(self) -> str:
-        return f"<streampol.Groups of {self._description}>"
+        return f"<streampol.Groups of {self.keys.shape[0]} rows in {len(self)} groups>"

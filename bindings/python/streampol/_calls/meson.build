@@ -10,6 +10,7 @@ foreach name : [
     'ops.py',
     'plan.py',
     'reduce.py',
+    'traced.py',
 ]
     fs.copyfile(name, install: true, install_dir: package_dir / '_calls', install_tag: 'python-runtime')
 endforeach

@@ -50,7 +50,8 @@ def reduce_into(
         offsets: An array of the n + 1 boundaries of n segments of rows.
         keys: An array with an integer for each row: the output's row that it joins. Rows with a negative
             key are left out. Or a `Groups`.
-        index: With `offsets` or `keys`: reduce `d_in.take(index, axis)`, which is never built.
+        index: With `offsets` or `keys`: reduce `d_in.take(index, axis)`, which is never built. If it is a
+            `Groups`, a backward need not sort it.
         where: Bools that broadcast to the input. Items are left out where they are false.
         weights: As for `numpy.average`, and for `sum`, `mean`, `var`, `std` and `logsumexp`.
         fill: The result where no item is left. For a tuple of ops it may be a tuple.
@@ -95,7 +96,7 @@ def reduce(
         num_keys: The number of rows of a result by `keys`. A GPU needs it. On the host it defaults to the
             largest key plus one, and finding that waits for the host streams that may write the keys.
 
-    The other arguments are those of `reduce_into`. PyTorch's autograd follows `sum` and `mean`.
+    The other arguments are those of `reduce_into`. PyTorch and JAX can trace, batch and differentiate it.
     """
 
 
@@ -106,7 +107,7 @@ def dot(
     """The sum of `u * v`, with no conjugate and no temporary array. It is `reduce(u, weights=v)`."""
 
 
-@uncompiled
+@runs_in_c
 def softmax(
     x: object,
     *,
@@ -121,8 +122,6 @@ def softmax(
 
     With `log`, the logarithm of that. A row with a negative key, or outside the offsets, gets 0, or -inf.
     """
-    groups = {"axis": axis, "offsets": offsets, "keys": keys, "num_keys": num_keys}
-    return Call(x=x, op="logsumexp", softmax=not log, log_softmax=log, stream=stream, **groups).run_into_new()
 
 
 @uncompiled

@@ -24,6 +24,14 @@ class DeferredError(ValueError):
     """
 
 
+class TracedError(RuntimeError, TypeError):
+    """An array has no memory to read, or a tracer would miss the call. `reduce` then lets `library` record it."""
+
+    def __init__(self, message: str, library: str = "torch") -> None:
+        super().__init__(message)
+        self.library = library
+
+
 _EXCEPTIONS: dict[int, type[Exception]] = {
     lib.STREAMPOL_ERROR_VALUE: ValueError,
     lib.STREAMPOL_ERROR_TYPE: TypeError,

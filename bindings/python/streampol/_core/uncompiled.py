@@ -1,6 +1,7 @@
-"""Makes `torch.compile` end its graph at a call, and run the call as it is."""
+"""Tells when `torch.compile` reads our code, and makes it end its graph at a call that it cannot record."""
 
 import functools
+import sys
 from collections.abc import Callable
 from types import MethodType
 from typing import Any, TypeVar, cast
@@ -8,6 +9,17 @@ from typing import Any, TypeVar, cast
 from .. import _native
 
 Function = TypeVar("Function", bound=Callable[..., object])
+
+
+def is_compiling() -> bool:
+    """True only in the eyes of `torch.compile`, as it reads the caller."""
+    torch = sys.modules.get("torch")
+    return torch is not None and hasattr(torch, "compiler") and torch.compiler.is_dynamo_compiling()
+
+
+def is_tensor(value: object) -> bool:
+    """PyTorch must have been imported."""
+    return isinstance(value, sys.modules["torch"].Tensor)
 
 
 class Uncompiled(_native.UncompiledCall):

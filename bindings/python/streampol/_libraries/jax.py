@@ -4,13 +4,19 @@ A result is written into a private buffer. Importing that again through DLPack g
 orders after the work.
 """
 
+import functools
+import threading
+from collections.abc import Sequence
 from typing import Any
 
 import jax
 import jax.dlpack
 import numpy as np
 
+from .. import _native
+from .._core.config import library_version
 from .._core.devices import HOST
+from .._core.errors import TracedError
 from .._core.protocols import LEGACY
 from .._core.streams import Stream, wrappers
 from .._native import Call, Operand
@@ -20,6 +26,32 @@ from .numpy import to_numpy_dtype
 
 # Without it JAX would cut a 64-bit result, such as a sum of int32, down to 32 bits.
 _enable_x64: Any = jax.enable_x64 if hasattr(jax, "enable_x64") else jax.experimental.enable_x64
+
+
+@functools.cache
+def _target(name: str) -> str:
+    """With the version in it, since JAX keeps compiled programs on disk."""
+    target = f"streampol_{name}_{library_version().replace('.', '_')}"
+    for platform, handler in zip(("cpu", "CUDA"), _native.xla_handlers()[name], strict=True):
+        jax.ffi.register_ffi_target(target, handler, platform=platform)
+    return target
+
+
+def call_handler(name: str, results: Sequence[Any], *arrays: Any, **attributes: Any) -> Any:
+    """One of `_native.xla_handlers`, as a step of XLA's program."""
+    return jax.ffi.ffi_call(_target(name), results)(*arrays, **attributes)
+
+
+_noting = threading.Lock()
+
+
+@functools.cache
+def _compute_stream(device: Any) -> int:
+    """The stream of XLA's programs on a GPU. It tells only a handler."""
+    with _noting, jax.ensure_compile_time_eval(), jax.transfer_guard("allow"):
+        byte = jax.device_put(np.uint8(0), device)
+        jax.block_until_ready(call_handler("note_stream", [jax.ShapeDtypeStruct((), np.uint8)], byte))
+        return _native.noted_xla_stream()
 
 
 class _FilledBuffer:
@@ -55,7 +87,12 @@ class JaxAdapter(Adapter):
         if len(array.devices()) != 1:
             raise ValueError("the JAX array is sharded over several devices; reduce each shard")
         # JAX would take DLPack's -1 for a handle. Given None, it waits on the host.
-        return export(array, call, False, no_ordering=None)
+        exported = export(array, call, False, no_ordering=None)
+        if exported.device == HOST or (call.stream is not None and call.stream._is_capturing()):
+            return exported
+        # JAX refuses to donate an array while it is exported. So the export ends here, and XLA waits for the call.
+        place = exported.address, exported.shape, exported.strides, exported.dtype, exported.device
+        return Operand(*place, array, _compute_stream(*array.devices()))
 
     def allocate(self, like: Any, layout: Layout, stream: Stream | None, requested: bool) -> Any:
         shape, dtype, place = layout
@@ -69,5 +106,5 @@ class JaxAdapter(Adapter):
 
 def adapter_for(kind: type) -> Adapter:
     if issubclass(kind, jax.core.Tracer):
-        raise TypeError("a traced JAX value has no memory; call streampol outside jit, grad and vmap")
+        raise TracedError("a traced JAX value has no memory; use reduce(), or make the call outside", "jax")
     return JaxAdapter()

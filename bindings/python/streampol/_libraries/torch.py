@@ -1,11 +1,11 @@
 """PyTorch's tensors, on the CPU and on CUDA, and its current stream.
 
-A tracer would miss a call, so under one a tensor is refused.
+A tracer would miss a call, so under one a tensor is not read.
 """
 
 import ctypes
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import cache, partial
 from typing import Any, NoReturn
 
@@ -15,9 +15,10 @@ from .. import _native
 from .._core import dtypes
 from .._core.cache import Cache
 from .._core.devices import HOST, device_name
+from .._core.errors import TracedError
 from .._core.protocols import LEGACY, PER_THREAD
 from .._core.streams import Stream
-from .._native import Operand
+from .._native import Call, Operand
 from .adapter import Adapter, Layout
 from .framework import Framework
 
@@ -68,12 +69,15 @@ def to_torch_stream(stream: Stream) -> Any:
     return _seen_streams[key][0]
 
 
+_ADVICE = "use reduce(), or make the call outside"
 _dtypes: Cache[Any, dtypes.DType] = Cache(lambda dtype: dtypes.from_name(str(dtype).removeprefix("torch.")))
 
 
 def _describe(tensor: Any) -> Operand:
     """By its attributes: before PyTorch 2.10, and for a tensor that its C exchange API does not lend."""
     device = tensor.device
+    if device.type == "meta":
+        raise TracedError("a tensor on the device 'meta' has no memory")
     if device.type not in ("cpu", "cuda") or (device.type == "cuda" and torch.version.hip):
         raise ValueError(f"a tensor on the device '{device}' has no memory on the host or a CUDA GPU")
     try:
@@ -86,9 +90,7 @@ def _describe(tensor: Any) -> Operand:
 
 def _refuse_storage(tensor: Any, detail: str = "and this one has none of its own") -> NoReturn:
     if torch._C._functorch.is_functorch_wrapped_tensor(tensor):
-        raise TypeError(
-            "a tensor that a torch.func transform traces has no memory; make the call outside"
-        ) from None
+        raise TracedError(f"a tensor that a torch.func transform traces has no memory; {_ADVICE}") from None
     raise TypeError(f"only dense tensors with storage are supported, {detail}") from None
 
 
@@ -133,10 +135,7 @@ def _address_of_key_test() -> int:
 
 def _refuse_tracer() -> None:
     if tracer := _name_tracer():
-        raise RuntimeError(
-            f"{tracer} cannot record a streampol call, so a traced graph would lack it; "
-            "make the call outside, or use torch.compile without fullgraph"
-        )
+        raise TracedError(f"{tracer} cannot record a streampol call that writes into an array; {_ADVICE}")
 
 
 def _refuse_if_watched(tensor: Any) -> None:
@@ -159,7 +158,40 @@ def _increment_each(tensors: tuple[Any]) -> None:
             torch._C._increment_version(tensor)
 
 
+# Those whose PyTorch twins give float32 under autocast.
+_AUTOCAST_OPS = {
+    "cuda": ("sum", "prod", "norm1", "norm2", "absmax", "logsumexp", "softmax", "log_softmax"),
+    "cpu": ("prod",),
+}
+
+
+def autocast_dtype(op: object, inputs: Sequence[Any], weights: Any, has_labels: bool) -> str | None:
+    """With labels or weights, a sum stands for `index_add` or a matrix product, and keeps its type."""
+    place = inputs[0].device.type
+    if op not in _AUTOCAST_OPS.get(place, ()) or not torch.is_autocast_enabled(place):
+        return None
+    if op == "sum" and (has_labels or weights is not None):
+        return None
+    arrays = inputs if weights is None else [*inputs, weights]
+    return "float32" if all(each.dtype in (torch.float16, torch.bfloat16) for each in arrays) else None
+
+
+def _autocast_dtypes(call: Call) -> object:
+    inputs, operands = call.given_inputs, call.given_operands
+    has_labels = "keys" in operands or "offsets" in operands
+    chosen = [autocast_dtype(op, inputs, operands.get("weights"), has_labels) for op in call.options.ops]
+    return chosen if len(chosen) > 1 else chosen[0]
+
+
+def _scratch(size: int, gpu: int) -> Any:
+    with torch._C._DisableTorchDispatch():
+        return torch.empty(size, dtype=torch.uint8, device=gpu)
+
+
 _native.connect(
+    torch_scratch=_scratch,
+    torch_is_autocasting=torch._C._is_any_autocast_enabled,
+    torch_autocast_dtype=_autocast_dtypes,
     torch_exchange=getattr(torch.Tensor, "__dlpack_c_exchange_api__", None),
     torch_dtypes=_dtypes,
     torch_describe=_describe,
@@ -217,7 +249,7 @@ def adapter_for(kind: Any) -> Adapter:
         )
     if kind.__torch_dispatch__ is not torch.Tensor.__torch_dispatch__:
         _refuse_tracer()
-        raise TypeError(f"{kind.__name__} defines its own values, so its storage cannot be read directly")
+        raise TracedError(f"{kind.__name__} defines its own values, so its storage cannot be read directly")
     return ADAPTER
 
 

@@ -2,6 +2,7 @@
 #include "backend/cuda/plan/rows.h"
 
 #include "backend/cuda/grouped/families.h"
+#include <stdlib.h>
 
 enum {
     /* A shorter chunk would spend its time on the merge. */
@@ -25,14 +26,14 @@ static sp_kernel_name kernel_for(const sp_grouped *plan, const sp_route *route) 
 /* Returns the tiles of columns. */
 static int64_t cut_into_windows(const sp_launcher *launcher, sp_rows_args *rows) {
     const sp_grouped *plan = launcher->plan;
-    const int64_t lanes = sp_ceil_div(plan->kept_count, SP_ROWS_LANE_COLUMNS);
-    const int64_t tiles = sp_ceil_div(lanes, SP_WARP_THREADS);
-    rows->lane_bits =
-        (int32_t)sp_larger(sp_ceil_log2(sp_smaller(lanes, SP_WARP_THREADS)), SP_ROWS_LEAST_LANE_BITS);
+    const int64_t lanes = sp_ceil_div(rows->width, SP_ROWS_LANE_COLUMNS);
+    const int64_t most = getenv("K_LANES") ? atoi(getenv("K_LANES")) : SP_WARP_THREADS;
+    const int64_t tiles = sp_ceil_div(lanes, most);
+    rows->lane_bits = (int32_t)sp_larger(sp_ceil_log2(sp_smaller(lanes, most)), SP_ROWS_LEAST_LANE_BITS);
     const int64_t block_teams = SP_ROWS_THREADS >> rows->lane_bits;
     const int64_t teams = block_teams * SP_ROWS_BLOCKS * launcher->gpu->multiprocessors;
     const int64_t positions = plan->reduced_count + plan->groups;
-    const int balanced = sp_ceil_log2((positions * tiles / (WAVES * teams)) + 1) - 1;
+    const int balanced = sp_ceil_log2((positions * tiles * rows->heads / (WAVES * teams)) + 1) - 1;
     rows->chunk_bits = (int32_t)sp_smaller(sp_larger(balanced, LEAST_CHUNK_BITS),
                                            sp_ceil_log2(SP_MOST_LEAF_ITEMS) + SP_MOST_GROUPED_LEVELS);
     rows->windows = (int32_t)sp_ceil_div(positions, INT64_C(1) << rows->chunk_bits);
@@ -53,9 +54,9 @@ static streampol_status queue_slots(sp_launcher *launcher, const sp_pieces_args 
     const sp_operands *operands = &pieces->operands;
     const int64_t count = launcher->plan->reduced_count;
     /* A scattered read costs the same for one number as for two adjacent ones. */
-    const bool pairs =
-        pieces->order && operands->index.first && operands->weights.first && count >= FEWEST_ROWS_TO_PAIR;
-    const size_t slots = (size_t)count << pairs;
+    const bool pairs = pieces->order && operands->index.first && operands->weights.first &&
+                       rows->heads == 1 && count >= FEWEST_ROWS_TO_PAIR;
+    const size_t slots = (size_t)count * (size_t)(rows->heads + pairs);
     const size_t offsets = (size_t)rows->segments + 1;
     const size_t bytes =
         (slots * sizeof *rows->slots) + ((offsets + (size_t)rows->windows) * sizeof *rows->offsets) + offsets;
@@ -68,6 +69,7 @@ static streampol_status queue_slots(sp_launcher *launcher, const sp_pieces_args 
                               .index = operands->index,
                               .weights = operands->weights.first,
                               .weight_stride = operands->weights.stride,
+                              .weight_head_stride = operands->weights.strides[1],
                               .rows = count,
                               .source_rows = operands->source_rows,
                               .weight_type = (sp_type)operands->weight_type,
@@ -85,17 +87,22 @@ static streampol_status queue_slots(sp_launcher *launcher, const sp_pieces_args 
 streampol_status sp_queue_rows(sp_launcher *launcher) {
     const sp_grouped *plan = launcher->plan;
     const sp_route *route = launcher->route;
-    sp_rows_args rows = {.segments = (int32_t)plan->groups, .vector_bytes = sp_rows_vector_bytes(plan)};
+    sp_rows_args rows = {.head_stride = plan->kept.ndim > 1 ? plan->kept.dims[1].stride : 0,
+                         .heads = (int32_t)(plan->kept_count / plan->kept.dims[0].extent),
+                         .width = (int32_t)plan->kept.dims[0].extent,
+                         .segments = (int32_t)plan->groups,
+                         .vector_bytes = sp_rows_vector_bytes(plan)};
     const int64_t tiles = cut_into_windows(launcher, &rows);
     sp_pieces_args pieces;
     SP_TRY(sp_find_pieces(launcher, &pieces));
     const size_t exact_bytes = launcher->partial_bytes;
     launcher->partial_bytes = SP_ROWS_PARTIAL_BYTES;
     SP_TRY(sp_launcher_allocate_merge(launcher, sp_larger(plan->reduced_count - 1, 0) >> rows.chunk_bits,
-                                      sp_ceil_div(plan->kept_count, SP_ROWS_LANE_COLUMNS)));
+                                      rows.heads * sp_ceil_div(rows.width, SP_ROWS_LANE_COLUMNS)));
     SP_TRY(queue_slots(launcher, &pieces, &rows));
     const sp_launch_shape shape = {.blocks = (unsigned)(tiles * rows.tile_blocks),
-                                   .threads = SP_ROWS_THREADS};
+                                   .threads = SP_ROWS_THREADS,
+                                   .layers = (unsigned)rows.heads};
     SP_TRY(sp_launcher_launch_named(launcher, kernel_for(plan, route), shape,
                                     (void *[]){&launcher->args, &rows}));
     if (!route->exact)

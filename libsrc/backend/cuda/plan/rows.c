@@ -2,9 +2,12 @@
 
 #include "backend/type_info.h"
 #include "kernels/cuda/grouped/keys.h"
+#include <stdlib.h>
 
 /* Then a launch's blocks can be counted in 32 bits. */
 #define MOST_ITEMS 0x1p36
+/* The layers of a grid. */
+enum { MOST_HEADS = 65535 };
 
 static bool is_float32_or_half(sp_type type) {
     return type == SP_TYPE_F32 || type == SP_TYPE_F16 || type == SP_TYPE_BF16;
@@ -12,16 +15,35 @@ static bool is_float32_or_half(sp_type type) {
 
 int sp_rows_vector_bytes(const sp_grouped *grouped) {
     const uint64_t size = sp_types[grouped->item].size;
+    const sp_dim *kept = grouped->kept.dims;
     const uint64_t bits = (uintptr_t)grouped->in | (uint64_t)grouped->reduced.dims[0].stride |
-                          ((uint64_t)grouped->kept_count * size) | (SP_ROWS_LANE_COLUMNS * size);
+                          (grouped->kept.ndim > 1 ? (uint64_t)kept[1].stride : 0) |
+                          ((uint64_t)kept[0].extent * size) | (SP_ROWS_LANE_COLUMNS * size);
     return (int)(bits & -bits);
 }
 
-static bool has_wide_rows(const sp_grouped *grouped) {
+/* A second dimension of columns is one of heads, which have weights of their own. */
+static bool has_adjacent_columns(const sp_grouped *grouped) {
+    const sp_output *output = &grouped->outputs[0];
+    const sp_dim *kept = grouped->kept.dims;
+    const bool has_heads = grouped->kept.ndim == 2 && grouped->companions[SP_WEIGHTS].first &&
+                           kept[0].extent >= SP_ROWS_LANE_COLUMNS && kept[1].extent <= MOST_HEADS;
+    return grouped->kept_count == 1 ||
+           ((grouped->kept.ndim == 1 || has_heads) && kept[0].stride == sp_types[grouped->item].size &&
+            output->strides[0] == output->finish.out_size);
+}
+
+/* Narrow rows leave lanes idle, which costs little where each row must be looked up anyway. */
+static bool is_wide_enough(const sp_grouped *grouped) {
+    if (getenv("K_WIDE"))
+        return grouped->kept_count > SP_BINS_MOST_COLUMNS;
+    return grouped->kept_count > SP_BINS_MOST_COLUMNS ||
+           (grouped->grouping == SP_BY_KEYS && (grouped->kept_count > 1 || grouped->sorted));
+}
+
+static bool has_plain_rows(const sp_grouped *grouped) {
     const sp_dim rows = grouped->reduced.dims[0];
-    return grouped->in && is_float32_or_half(grouped->item) && grouped->kept.ndim == 1 &&
-           grouped->kept_count > SP_BINS_MOST_COLUMNS &&
-           grouped->kept.dims[0].stride == sp_types[grouped->item].size &&
+    return grouped->in && is_float32_or_half(grouped->item) && has_adjacent_columns(grouped) &&
            sp_rows_vector_bytes(grouped) >= 4 && rows.stride >= 0 && rows.stride <= UINT32_MAX &&
            rows.extent > 0 && rows.extent < SP_ROWS_MOST && grouped->groups < SP_ROWS_MOST &&
            grouped->kept_count < SP_ROWS_MOST &&
@@ -44,6 +66,5 @@ bool sp_suits_rows(const sp_grouped *grouped, const sp_route *route) {
            (fold == SP_FOLD_Sum || fold == SP_FOLD_WeightedMean || fold == SP_FOLD_Min ||
             fold == SP_FOLD_Max) &&
            !output->finish.has_init && is_float32_or_half((sp_type)output->finish.out_type) &&
-           has_wide_rows(grouped) && output->strides[0] == output->finish.out_size &&
-           has_plain_operands(grouped);
+           is_wide_enough(grouped) && has_plain_rows(grouped) && has_plain_operands(grouped);
 }
