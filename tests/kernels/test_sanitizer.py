@@ -121,6 +121,18 @@ def test_an_index_and_groups(width):
                 stream.synchronize()
 
 
+@pytest.mark.parametrize("width", [1, 6, 32])
+def test_heads_and_their_gradient(width):
+    torch = pytest.importorskip("torch")
+    x, w = (
+        torch.as_tensor(snug(np.ones(shape, "f4"))).requires_grad_()
+        for shape in [(40, 3, width), (3001, 3, 1)]
+    )
+    index = torch.as_tensor(snug(operands.random_index(3001, 40)))
+    sp.reduce(x, index=index, weights=w, keys=index // 16, num_keys=3).sum().backward()
+    assert (x.grad.sum(), w.grad.sum()) == (3001 * 3 * width,) * 2
+
+
 @pytest.mark.parametrize("dtype", ["f2", "f4", "f8", "c8", "i8"])
 def test_exact_sums(dtype):
     for spread in (10, None):

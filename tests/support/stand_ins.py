@@ -110,6 +110,7 @@ def make_torch(has_private_calls):
     autograd_calls = {
         "_dispatch_key_parse": len,
         "_increment_version": None,
+        "_is_any_autocast_enabled": None,
         "_len_torch_dispatch_stack": None,
     }
     return SimpleNamespace(

@@ -67,6 +67,14 @@ static PyObject *get_other_arrays(sp_call *self, void *unused) {
     return arrays;
 }
 
+static PyObject *get_is_plain(sp_call *self, void *unused) {
+    (void)unused;
+    const sp_options *options = self->options;
+    return PyBool_FromLong(self->count == 2 && self->has_new_outputs && !self->request &&
+                           self->uses[0].operand->requires_grad && !options->reduce.h_init &&
+                           !(options->reduce.flags & STREAMPOL_REDUCE_SKIP_NAN));
+}
+
 static PyObject *get_rule(sp_call *self, void *unused) {
     (void)unused;
     static const char *const names[] = {[SP_RULE_NONE] = "none",
@@ -96,6 +104,7 @@ bool sp_add_call_type(PyObject *module) {
         {0}};
     static PyGetSetDef properties[] = {
         {.name = "rule", .get = (getter)get_rule},
+        {.name = "is_plain", .get = (getter)get_is_plain},
         {.name = "inputs", .get = (getter)get_operands, .closure = (void *)SP_INPUT},
         {.name = "outputs", .get = (getter)get_operands, .closure = (void *)SP_OUTPUT},
         {.name = "given_inputs", .get = (getter)get_arrays, .closure = (void *)SP_INPUT},

@@ -24,6 +24,7 @@ def connect(**hooks: object) -> None:
     real_type: `numbers.Real`.
     tasks_seen: a list that is empty while `wait_for_calling_task` has nothing to do.
     follow_gradient: takes the place of `Call.launch` where autograd may record the call.
+    traced_error, record: a class of exception, and what an `Entry` that allocates calls when it gets one.
 
     A library's file lends those that have its name, before its reader is called:
 
@@ -35,7 +36,9 @@ def connect(**hooks: object) -> None:
     torch_refuse_if_watched: gets each tensor while the thread has one of three `torch_tracing_keys`, or
         `torch_forward_ad`, a module's dict, has a level.
     torch_refuse_storage, torch_copy_with_grad: get a tensor without memory; an h_init that requires grad.
-    torch_is_grad_enabled, torch_count_writes: PyTorch's own.
+    torch_is_grad_enabled, torch_is_autocasting, torch_count_writes: PyTorch's own.
+    torch_autocast_dtype: gives a call's `dtype` under autocast.
+    torch_scratch: gives a tensor of so many bytes on a GPU.
     """
 
 class Operand:
@@ -79,26 +82,28 @@ class Options:
     """What a call does, apart from its arrays."""
 
     address: int  # of its streampol_reduce_options
-    ops: tuple[object, ...]  # their names, or the CustomOp
+    flags: int
+    ops: tuple[Any, ...]  # their names, that of a softmax, or the CustomOp
     h_init_with_grad: Any
 
 # Takes the addresses of a call's streampol_array[], its streampol_reduce_options and its stream.
 Work: TypeAlias = Callable[[int, int, int], None]
 
 class Call:
-    """Reads any arguments of `reduce` and `reduce_into`, a softmax's flag, and a custom op's `context`.
+    """Reads any arguments of `reduce` and `reduce_into`, a softmax's `log`, and a custom op's `context`.
 
+    `sorted_keys` is the sort of a `Groups`. `is_recorded` says that PyTorch has seen the call as an op.
     An `Operand` may stand for an array. `stream` is None for a host call that finishes before it returns.
     """
 
     options: Options
     inputs: list[Operand]
-    offsets: Operand | None
-    keys: Operand | None
-    index: Operand | None
-    weights: Operand | None
-    where: Operand | None
     outputs: list[Operand]
+    given_inputs: list[Any]  # the arrays themselves
+    given_outputs: list[Any]
+    given_operands: dict[str, Any]  # the other arrays, by their parameters
+    has_new_outputs: bool
+    is_plain: bool  # one input that requires grad, one new output, and no stream, h_init or skip_nan
     device: int
     request: StreamLike | None
     stream: Stream | None
@@ -143,6 +148,18 @@ class Entry:
         self, allocates: bool, names: tuple[str, ...], positional: int, required: int, /
     ) -> None: ...
     def __call__(self, *arguments: Any, **keywords: Any) -> Any: ...
+
+def show_call(kind: type, function: Callable[..., Any], /) -> None:
+    """Makes `function` the attribute `__call__` of `kind`. A call of an instance still goes where it did."""
+
+def flatten_call(call: Call, /) -> bytes:
+    """The attribute of XLA's handler "reduce". That takes the call's arrays in the order of their reading."""
+
+def xla_handlers() -> dict[str, tuple[object, object]]:
+    """The capsules of "reduce", "dot_rows" and "note_stream": for the host, and for a GPU."""
+
+def noted_xla_stream() -> int:
+    """The handle on which "note_stream" ran last."""
 
 class UncompiledCall:
     __wrapped__: Callable[..., Any]

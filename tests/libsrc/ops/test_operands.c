@@ -163,7 +163,39 @@ static void a_softmax_by_keys(void) {
     free_graph(&made);
 }
 
+static void products_of_rows(void) {
+    for (int64_t width = 1; width < 30; width += 9) {
+        const graph made = make_graph(2 * width);
+        float *products = allocate(2 * edges, sizeof *products);
+        streampol_stream *stream = width % 2 ? new_stream(HOST) : NULL;
+        streampol_array rows = vector_of(made.features, DTYPE(FLOAT, 32), (int64_t[]){NODES, 2, width});
+        streampol_array out = vector_of(products, DTYPE(FLOAT, 32), (int64_t[]){EDGES, 2});
+        const streampol_array sources = vector_of(made.sources, DTYPE(INT, 32), &edges);
+        const streampol_array others = vector_of(made.keys, DTYPE(INT, 64), &edges);
+        for (int64_t edge = 0; edge < EDGES; edge++)
+            made.keys[edge] = (edge % (NODES + 2)) - 1;
+        rows.ndim = 3;
+        CHECK_FAILS(streampol_dot_rows(&rows, &sources, &rows, &others, &out, stream), STREAMPOL_ERROR_VALUE,
+                    "(pairs, heads)");
+        out.ndim = 2;
+        CHECK_OK(streampol_dot_rows(&rows, &sources, &rows, &others, &out, stream));
+        if (stream)
+            CHECK_OK(streampol_stream_synchronize(stream));
+        for (int64_t i = 0; i < 2 * edges; i++) {
+            const int64_t other = made.keys[i / 2];
+            float right = 0;
+            for (int64_t d = i % 2 * width; other >= 0 && other < NODES && d < (i % 2 + 1) * width; d++)
+                right += made.features[(made.sources[i / 2] * made.width) + d] *
+                         made.features[(other * made.width) + d];
+            CHECK(products[i] == right);
+        }
+        streampol_stream_release(stream);
+        free(products);
+        free_graph(&made);
+    }
+}
+
 int main(int argc, char **argv) {
     return RUN_CASES(argc, argv, CASE(gathers_weighs_and_masks_by_groups), CASE(a_bad_index_writes_nothing),
-                     CASE(a_softmax_by_keys));
+                     CASE(a_softmax_by_keys), CASE(products_of_rows));
 }

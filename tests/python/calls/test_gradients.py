@@ -14,6 +14,7 @@ import torch
 from torch.autograd import forward_ad, gradcheck, gradgradcheck
 from torch.utils import checkpoint
 from torch.utils._python_dispatch import TorchDispatchMode
+from torch.utils._pytree import tree_leaves
 
 from support.custom_ops import CASES
 from support.tensors import on_each_device
@@ -257,7 +258,10 @@ def test_a_bad_label_never_becomes_an_index(device, labels):
     result = sp.reduce(x, "mean", stream=stream, **with_labels(labels, device))
     with pytest.raises(sp.DeferredError):
         stream.synchronize()
-    assert torch.autograd.grad(result.sum(), x)[0].isfinite().all()
+    with torch.autograd.set_multithreading_enabled(False), pytest.raises(ValueError, match=r"key|offset"):
+        torch.autograd.grad(result.sum(), x)
+        stream.synchronize()
+    assert x.sum().isfinite()  # PyTorch's own check of an index would have ruined the context.
 
 
 @on_each_device
@@ -313,7 +317,8 @@ def test_a_backward_neither_waits_nor_outgrows_the_input(device, form):
     class Sizes(TorchDispatchMode):
         def __torch_dispatch__(self, function, types, arguments=(), keywords=None):
             result = function(*arguments, **(keywords or {}))
-            seen[function] = max(seen.get(function, 0), torch.as_tensor(result).numel())
+            sizes = [each.numel() for each in tree_leaves(result) if isinstance(each, torch.Tensor)]
+            seen[function] = max([seen.get(function, 0), *sizes])
             return result
 
     x = sample(SHAPE, device)

@@ -53,7 +53,6 @@ def test_tensors(torch):
     [
         (lambda torch, x: (x * 1j).conj(), ValueError, "conjugated"),
         (lambda torch, x: (x * 1j).conj().imag, ValueError, "negated"),
-        (lambda torch, x: x.to("meta"), ValueError, "meta"),
         (lambda torch, x: x.to_sparse(), TypeError, "dense"),
         (lambda torch, x: torch.nested.nested_tensor([x, x]), TypeError, "dense"),
         (lambda torch, x: torch.masked.masked_tensor(x, x > 1), TypeError, "MaskedTensor"),
@@ -130,7 +129,7 @@ def test_jax_refusals(jax):
     with pytest.raises(ValueError, match="immutable"):
         sp.reduce_into(np.ones(2, "f4"), out)
     with pytest.raises(TypeError, match="traced"):
-        jax.jit(sp.reduce)(out)
+        jax.jit(sp.Accumulator().add)(out)
     assert out[0] == 0
 
 
@@ -138,6 +137,3 @@ def test_a_concrete_jax_array_under_a_transform(jax):
     constant = jax.numpy.ones(4)
     assert jax.jit(lambda x: x * sp.reduce(constant))(2.0) == 8
     assert jax.grad(lambda x: x * sp.reduce(constant))(2.0) == 4
-    for transform in (jax.grad, jax.vmap, jax.make_jaxpr):
-        with pytest.raises(TypeError, match="traced"):
-            transform(sp.reduce)(constant)

@@ -108,6 +108,21 @@ def test_a_nan_that_is_left_out_does_not_spread(device, op, name, how):
 
 @on_each_device
 @each_op
+def test_an_output_that_is_used_again(device, op):
+    x, out = (
+        tensors(op, {}, device)[0].requires_grad_(),
+        torch.zeros(5, 3, dtype=torch.float64, device=device),
+    )
+    sp.reduce_into(x, out, op, axis=1)
+    loss = out.sum()
+    sp.reduce_into(x.detach() * 2, out, op, axis=1)
+    torch.testing.assert_close(
+        *[torch.autograd.grad(each, x) for each in (loss, expected(op, {"axis": 1}, x).sum())]
+    )
+
+
+@on_each_device
+@each_op
 def test_lists(device, op):
     x, _ = tensors(op, {}, device)
     whole = partial(expected, op, {})

@@ -15,9 +15,10 @@ from .._core.streams import Stream
 from .._ffi import ffi, lib
 from .._libraries.torch import ADAPTER, records_gradients, to_torch_stream
 from .._native import Call, Operand, Options
-from .._transforms.derivatives import reads_inputs
+from .._transforms.derivatives import REUSES_RESULT, reads_inputs
+from .._transforms.kit import Kit
 from .._transforms.reduction import Reduction
-from .._transforms.torch_node import Reduce, attach_reduction
+from .._transforms.torch_node import Reduce, attach_reduction, reduction_rule
 from .._transforms.torch_ops import KIT
 from .groups import Part
 
@@ -33,7 +34,10 @@ def run(call: Call, work: "_native.Work | None") -> None:
     """Launches `call`, unless autograd cannot follow it, and gives each output the node that it needs."""
     if torch._C._are_functorch_transforms_active():
         raise TracedError("inside a torch.func transform, only reduce() takes a tensor that requires grad")
-    outputs = call.given_outputs
+    outputs, options = call.given_outputs, call.options
+    if call.is_plain and outputs[0].is_floating_point() and not torch.is_inference_mode_enabled():
+        _run_plain(call, options, call.given_inputs[0], outputs[0])
+        return
     if not records_gradients():
         tracked: Sequence[int] = ()
     elif call.has_new_outputs and type(outputs[0]) is torch.Tensor:
@@ -51,6 +55,17 @@ def run(call: Call, work: "_native.Work | None") -> None:
         # A backward runs on the stream that was current when its node was made.
         with contextlib.nullcontext() if is_on_host else torch.cuda.stream(to_torch_stream(named)):
             _launch_and_attach(call, work, outputs, tracked, named if is_on_host else None)
+
+
+def _run_plain(call: Call, options: Options, x: Any, out: Any) -> None:
+    """One op on one tensor, into a new one. It is most small calls, and this takes a third off their time."""
+    (op,), blanks = options.ops, None
+    saved = (x, out) if op in REUSES_RESULT else (x,)
+    if not reads_inputs(op, False, False):
+        saved, blanks = saved[1:], ((x.shape, x.dtype),)
+    call.launch(None)
+    rule = partial(reduction_rule, op, partial(_read_options, options), (), blanks)
+    Reduce.apply(None, (out, rule, saved), x, None, None)
 
 
 def _launch_and_attach(
@@ -77,16 +92,16 @@ def _launch_and_attach(
         if not is_new and work is None and isinstance(out.grad_fn, Reduce._backward_cls):
             out.detach_()  # Or an output that is used again and again would grow a chain of nodes.
         attach_reduction(
-            KIT, out, ops[place], skip_nan, read_options, inputs, operands, options.h_init_with_grad, is_new
+            out, ops[place], skip_nan, read_options, inputs, operands, options.h_init_with_grad, is_new
         )
 
 
-def _read_options(options: Options, host_stream: Stream | None) -> Reduction:
+def _read_options(options: Options, host_stream: Stream | None = None) -> tuple[Kit, Reduction]:
     """Only a backward pays for this."""
     if host_stream is not None:
         host_stream.synchronize()  # Work that is queued there may still write what was saved.
     fields = ffi.cast("streampol_reduce_options *", options.address)
-    return Reduction(
+    return KIT, Reduction(
         (),
         axis=list(fields.axes[0 : fields.num_axes]) if fields.axes else None,
         num_keys=fields.num_keys[0] if fields.num_keys else None,

@@ -19,6 +19,7 @@ from .ops import op_codes
 def _follow_gradient(call: _native.Call, work: "_native.Work | None") -> None:
     from . import autograd  # It imports PyTorch.
 
+    _native.connect(follow_gradient=autograd.run)
     autograd.run(call, work)
 
 

@@ -14,7 +14,8 @@ from .kit import Kit, kind_of, widen
 from .reduction import SOFTMAXES, Array, Reduction
 
 _LINEAR_OPS = ("sum", "mean")
-_OPS_THAT_REUSE_RESULTS = ("min", "max", "absmax", "norm2", "logsumexp", *SOFTMAXES)
+# Without their result, the gradients of these compute it again.
+REUSES_RESULT = ("min", "max", "absmax", "norm2", "logsumexp", *SOFTMAXES)
 # Each slice of columns costs a dozen launches, and lengthens a traced program.
 _MOST_SLICES = 16
 _MOST_ITEMS_AT_ONCE = 2**22
@@ -22,12 +23,7 @@ _MOST_ITEMS_AT_ONCE = 2**22
 
 def reads_inputs(op: object, skip_nan: bool, for_weights: bool) -> bool:
     """If not, `gradients` needs only their shapes and types."""
-    return op not in SOFTMAXES and (op not in _LINEAR_OPS or skip_nan or for_weights)
-
-
-def reads_result(op: object, is_new: bool) -> bool:
-    """These ops would otherwise compute it again, as they do for an output that the caller may reuse."""
-    return is_new and op in _OPS_THAT_REUSE_RESULTS
+    return (skip_nan or for_weights) if op in _LINEAR_OPS else op not in SOFTMAXES
 
 
 def gradients(kit: Kit, call: Reduction, result: Array, grad: Array, wanted: Sequence[bool]) -> list[Array]:

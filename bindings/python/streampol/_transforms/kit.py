@@ -1,6 +1,7 @@
 """What the rules need from PyTorch or JAX."""
 
 import abc
+import functools
 from collections.abc import Sequence
 from typing import Any
 
@@ -78,6 +79,7 @@ def widen(array: Array, ndim: int) -> Array:
     return array.reshape(tuple(array.shape) + (1,) * (ndim - array.ndim))
 
 
+@functools.cache
 def kind_of(dtype: Any) -> str:
     """NumPy's letter for it, which is "f" for every float."""
     return parse_dtype(dtype).kind or "f"

@@ -9,12 +9,14 @@ from typing import Any
 
 import torch
 
-from . import derivatives
+from .derivatives import REUSES_RESULT, gradients, reads_inputs
 from .kit import Kit
 from .reduction import Array, Reduction
 
 # Takes the result's gradient, the saved tensors and which sources want a gradient. Gives one for each source.
 Rule = Callable[[Array, Sequence[Array], Sequence[bool]], Sequence[Array]]
+# Gives the kit, and a call without its arrays.
+ReadOptions = Callable[[], tuple[Kit, Reduction]]
 
 _are_transforms_active = torch._C._are_functorch_transforms_active
 _is_legacy_batch = torch._C._functorch.is_legacy_batchedtensor
@@ -72,35 +74,46 @@ def attach(
 
 
 def attach_reduction(
-    kit: Kit,
     result: Array,
     op: Any,
     skip_nan: bool,
-    read_options: Callable[[], Reduction],
+    read_options: ReadOptions,
     inputs: Sequence[Array],
     operands: Mapping[str, Array],
     h_init: Array = None,
     is_new: bool = True,
 ) -> None:
-    """Keeps alive only what the backward reads. `read_options` gives the rest of the call."""
-    weights, names = operands.get("weights"), list(operands)
-    saved, blanks = [*operands.values()], None
-    if derivatives.reads_inputs(op, skip_nan, weights is not None and weights.requires_grad):
+    """Keeps alive only what the backward reads."""
+    weights, saved, blanks = operands.get("weights"), [*operands.values()], None
+    if reads_inputs(op, skip_nan, weights is not None and weights.requires_grad):
         saved += inputs
     else:
         blanks = [(each.shape, each.dtype) for each in inputs]
-    has_result = derivatives.reads_result(op, is_new)
-    if has_result:
+    if is_new and op in REUSES_RESULT:
         saved.append(result)
-
-    def rule(grad: Array, saved: Sequence[Array], wanted: Sequence[bool]) -> list[Array]:
-        arrays = saved[len(names) : len(saved) - has_result]
-        if blanks is not None:
-            arrays = [
-                torch.empty((), dtype=dtype, device=grad.device).expand(shape) for shape, dtype in blanks
-            ]
-        call = read_options()._replace(ops=[op], inputs=arrays, **dict(zip(names, saved, strict=False)))
-        *found, for_h_init = derivatives.gradients(kit, call, saved[-1] if has_result else None, grad, wanted)
-        return [*found, None if for_h_init is None else for_h_init.cpu()]
-
+    rule = partial(reduction_rule, op, read_options, tuple(operands), blanks)
     attach(result, rule, saved, [*inputs, weights, h_init], is_new)
+
+
+def reduction_rule(
+    op: Any,
+    read_options: ReadOptions,
+    names: Sequence[str],
+    blanks: Sequence[tuple[Any, Any]] | None,
+    grad: Array,
+    saved: Sequence[Array],
+    wanted: Sequence[bool],
+) -> list[Array]:
+    """`saved` has the operands called `names`, the inputs unless `blanks` describes them, and perhaps the result."""
+    kit, options = read_options()
+    operands, rest = dict(zip(names, saved, strict=False)), saved[len(names) :]
+    if blanks is None:
+        inputs, rest = rest[: len(wanted) - 2], rest[len(wanted) - 2 :]
+    else:
+        inputs = [
+            torch.empty_strided(shape, [0] * len(shape), dtype=dtype, device=grad.device)
+            for shape, dtype in blanks
+        ]
+    call = options._replace(ops=[op], inputs=inputs, **operands)
+    *found, for_h_init = gradients(kit, call, rest[0] if rest else None, grad, wanted)
+    return [*found, None if for_h_init is None else for_h_init.cpu()]

@@ -101,7 +101,7 @@ def _follow_reduce(*arguments: Any) -> list[Array]:
         options = call._replace(inputs=(), **dict.fromkeys(OPERANDS))
         for op, result in zip(call.ops, results, strict=True):
             if result.is_floating_point() or result.is_complex():
-                attach_reduction(KIT, result, op, call.skip_nan, lambda: options, call.inputs, operands)
+                attach_reduction(result, op, call.skip_nan, lambda: (KIT, options), call.inputs, operands)
     return results  # type: ignore[no-any-return]
 
 
