@@ -886,12 +886,17 @@ typedef struct streampol_groups {
 STREAMPOL_API streampol_status streampol_sort_keys(const streampol_array *keys,
                                                    const streampol_groups *groups, streampol_stream *stream);
 
+/* Copies row index[e] of `in` to row e of `out`, or zeros where that index is outside `in`. That is the
+ * gradient of a sum by keys. Both are two-dimensional, of one type, and the items of a row are adjacent. Like
+ * the next, it takes no scratch memory, and can be captured in a CUDA graph. */
+STREAMPOL_API streampol_status streampol_take_rows(const streampol_array *in, const streampol_array *index,
+                                                   const streampol_array *out, streampol_stream *stream);
+
 /* Products of pairs of rows: out[e][h] is the sum over d of u[u_index[e]][h][d] * v[v_index[e]][h][d], or 0
  * where an index is outside its array. That is the gradient of the weights of a sum with `index` and `keys`.
  *
  * `u`, `v` and `out` have one type: float16, bfloat16, float32 or float64. Products are added in at least
- * float32, in an order that depends only on their number and on the kind of device. It takes no scratch
- * memory, and can be captured in a CUDA graph. */
+ * float32, in an order that depends only on their number and on the kind of device. */
 STREAMPOL_API streampol_status streampol_dot_rows(const streampol_array *u, const streampol_array *u_index,
                                                   const streampol_array *v, const streampol_array *v_index,
                                                   const streampol_array *out, streampol_stream *stream);

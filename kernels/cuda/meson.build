@@ -65,7 +65,8 @@ endforeach
 foreach fold : run_command(read_matrix, 'SP_FOLDS', check: true).stdout().split()
     images += [[fold, 'whole.cu', '-DSP_FOLD=' + fold], ['grouped_' + fold, 'grouped/kernels.cu', '-DSP_FOLD=' + fold]]
 endforeach
-images += [['softmax', 'softmax/softmax.cu', []], ['groups', 'groups/groups.cu', []], ['row_dots', 'groups/row_dots.cu', []]]
+images += [['softmax', 'softmax/softmax.cu', []], ['groups', 'groups/groups.cu', []]]
+images += [['row_copies', 'groups/row_copies.cu', []], ['row_dots', 'groups/row_dots.cu', []]]
 images += [['delay', 'delay.cu', []], ['exact', 'exact/whole.cu', []], ['states', 'exact/states.cu', []]]
 foreach name : ['weighted', 'products', 'rows', 'row_slots', 'upload', 'sort', 'bins', 'extremes', 'labels']
     images += [[name, f'grouped/@name@.cu', []]]

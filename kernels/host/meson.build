@@ -89,7 +89,7 @@ library_sources += files(
     '../../libsrc/backend/host/ids.c',
     '../../libsrc/backend/host/labels.c',
     '../../libsrc/backend/host/reduce.c',
-    '../../libsrc/backend/host/row_dots.c',
+    '../../libsrc/backend/host/rows.c',
     '../../libsrc/backend/host/settings.c',
     '../../libsrc/backend/host/softmax.c',
     '../../libsrc/backend/host/states.c',

@@ -11,6 +11,7 @@
 #include "base/writer.h"
 #include "kernels/custom.h"
 #include "kernels/grouped.h"
+#include "kernels/row_copies.h"
 #include "kernels/row_dots.h"
 #include "streampol.h"
 
@@ -87,7 +88,8 @@ struct sp_backend {
     streampol_status (*number_ids)(streampol_stream *stream, const sp_labels *ids, int64_t rows,
                                    int64_t *keys, int64_t *count);
 
-    /* Queues at least one result. */
+    /* These two get at least one result. */
+    streampol_status (*take_rows)(streampol_stream *stream, const sp_row_copies *copies);
     streampol_status (*dot_rows)(streampol_stream *stream, const sp_row_dots *dots);
 
     /* Sets `custom->kernels`, for whichever of `whole` and `grouped` is not NULL. NULL on the host. */

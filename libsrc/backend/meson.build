@@ -47,7 +47,7 @@ if cuda_enabled
         'cuda/kernels.c',
         'cuda/launch.c',
         'cuda/pool.c',
-        'cuda/row_dots.c',
+        'cuda/rows.c',
         'cuda/scratch.c',
         'cuda/states.c',
         'cuda/stream.c',

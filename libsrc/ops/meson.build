@@ -16,5 +16,5 @@ library_sources += files(
     'reduce/reduce.c',
     'reduce/results.c',
     'reduce/run.c',
-    'row_dots.c',
+    'rows.c',
 )

@@ -101,6 +101,9 @@ static bool queue(const sp_call *call, const sp_packed *packed, streampol_operan
     return must_hold ? hold_anyway(call) : is_queued;
 }
 
+/* For less, the pool is quicker. A traced program always borrows, because it may become a CUDA graph. */
+enum { FEWEST_BYTES_TO_BORROW = 1 << 20 };
+
 /* A sort takes about as much memory as the input, and PyTorch may have cached all that there is. So a call by
  * keys or offsets asks its allocator, on whose stream it runs. Returns the owner, None, or NULL. */
 static PyObject *borrow_scratch(sp_call *call, sp_packed *packed) {
@@ -110,7 +113,7 @@ static PyObject *borrow_scratch(sp_call *call, sp_packed *packed) {
         return Py_NewRef(Py_None);
     if (!sp_check(sp_packed_get_scratch_size(call, packed, &size)))
         return NULL;
-    if (size == 0)
+    if (size < (call->is_recorded ? 1 : FEWEST_BYTES_TO_BORROW))
         return Py_NewRef(Py_None);
     PyObject *memory = PyObject_CallFunction(sp_hooks.torch_scratch, "ni", (Py_ssize_t)size, call->device);
     packed->options.scratch_size = size;

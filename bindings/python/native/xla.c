@@ -45,16 +45,18 @@ static xla_error *reduce(const xla_frame *frame, const streampol_array *arrays, 
     sp_flat_call_link(&call, arrays + num_ins);
 
     /* XLA has most of a GPU's memory, and reuses it in its stream's order. */
-    xla_allocation scratch = {
-        {sizeof scratch, NULL}, frame->context, .alignment = STREAMPOL_SCRATCH_ALIGNMENT};
+    xla_allocation scratch = {{sizeof scratch, NULL}, frame->context, .alignment = XLA_MOST_ALIGNMENT};
     xla_error *error = NULL;
     if (stream)
-        error = check(frame, streampol_reduce_get_scratch_size(arrays, num_ins, outs, call.ops, call.num_ops,
-                                                               NULL, &call.options, &scratch.size));
+        error =
+            check(frame, streampol_reduce_get_scratch_size(arrays, num_ins, outs, call.ops, call.num_ops,
+                                                           NULL, &call.options, &call.options.scratch_size));
+    scratch.size = call.options.scratch_size ? call.options.scratch_size + STREAMPOL_SCRATCH_ALIGNMENT : 0;
     if (error || (scratch.size > 0 && (error = frame->api->allocate(&scratch))))
         return error;
-    call.options.scratch = scratch.memory;
-    call.options.scratch_size = scratch.size;
+    if (scratch.memory)
+        call.options.scratch =
+            (char *)scratch.memory + (-(uintptr_t)scratch.memory % STREAMPOL_SCRATCH_ALIGNMENT);
     const streampol_status status =
         streampol_reduce_many_into(arrays, num_ins, outs, call.ops, call.num_ops, &call.options, stream);
     if (scratch.size > 0)

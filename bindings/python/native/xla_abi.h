@@ -9,6 +9,7 @@
 /* XLA refuses a handler that declares a newer version than its own. */
 enum { XLA_MAJOR = 0, XLA_MINOR = 1 };
 enum { XLA_ASKS_FOR_METADATA = 1 };
+enum { XLA_MOST_ALIGNMENT = 16 };
 enum { XLA_INVALID_ARGUMENT = 3, XLA_RESOURCE_EXHAUSTED = 8, XLA_INTERNAL = 13 };
 
 typedef struct xla_error xla_error;

@@ -187,7 +187,8 @@ typedef struct sp_row_slots_args {
     const uint32_t *order;    /* NULL, or the rows that the offsets count */
     const sp_row_slot *pairs; /* NULL, or the slots by row, in place of the index and the weights */
     const void *weights;      /* or NULL */
-    int64_t weight_stride, weight_head_stride, rows, source_rows;
+    int64_t weight_stride, rows, source_rows;
+    int64_t weight_outer_stride; /* from head to head, or where the offsets have no array, between segments */
     sp_type weight_type;
     sp_fault_line fault;
 } sp_row_slots_args;

@@ -8,12 +8,26 @@
 
 namespace SP_TARGET {
 
-// Labels number `first`, `first + step`, ..., `count` in all. A uint64 keeps its bits.
+// A uint64 keeps its bits.
+SP_INLINE sp_type type_to_load(const sp_labels &labels) {
+    return labels.type == SP_TYPE_U64 ? SP_TYPE_I64 : labels.type;
+}
+
+// The labels at the first `count` positions.
+template <int N>
+SP_INLINE void load_labels_at(const sp_labels &labels, const I64 (&positions)[N], int count,
+                              I64 (&values)[N]) {
+    const auto at = [&](int i) {
+        return static_cast<const char *>(labels.first) + (positions[i] * labels.stride);
+    };
+    load_items(type_to_load(labels), at, count, values);
+}
+
+// Labels number `first`, `first + step`, ..., `count` in all.
 template <int N>
 SP_INLINE void load_labels(const sp_labels &labels, I64 first, int step, int count, I64 (&values)[N]) {
     const char *start = static_cast<const char *>(labels.first) + (first * labels.stride);
-    const sp_type type = labels.type == SP_TYPE_U64 ? SP_TYPE_I64 : labels.type;
-    load_items(type, Strided{start, step * labels.stride}, count, values);
+    load_items(type_to_load(labels), Strided{start, step * labels.stride}, count, values);
 }
 
 SP_INLINE I64 load_label(const sp_labels &labels, I64 position) {

@@ -5,17 +5,27 @@
 
 namespace SP_TARGET {
 
+// Adjacent threads take the heads of one position, whose weights are likely to be adjacent too.
 SP_INLINE void fill_slots(const sp_row_slots_args &args) {
     constexpr int size = SP_ROWS_LOOKED_UP_BY_A_THREAD;
     const I64 first = (I64(blockIdx.x) * SP_GROUPED_THREADS * size) + threadIdx.x;
-    const int count = items_within<size>(args.rows - first, SP_GROUPED_THREADS);
+    const int heads = args.to.heads;
+    const int count = items_within<size>((args.rows * heads) - first, SP_GROUPED_THREADS);
     I64 rows[size];
     I64 named[size];
+    I64 weight_offsets[size];
+    I64 places[size];
     F32 weights[size];
     SP_UNROLL
     for (int i = 0; i < size; i++) {
-        const I64 position = first + (i * SP_GROUPED_THREADS);
+        const I64 slot = first + (i * SP_GROUPED_THREADS);
+        const I64 position = heads == 1 ? slot : slot / heads;
+        const I64 head = slot - (position * heads);
+        const I64 segment = args.offsets.first ? 0 : U32(position) / U32(args.offsets.stride);
         named[i] = rows[i] = args.order && i < count ? __ldg(args.order + position) : position;
+        weight_offsets[i] = ((head + segment) * args.weight_outer_stride) -
+                            (segment * args.offsets.stride * args.weight_stride);
+        places[i] = (head * args.rows) + position;
         weights[i] = 1;
     }
     const auto in = [&](const void *start, I64 stride) {
@@ -28,40 +38,33 @@ SP_INLINE void fill_slots(const sp_row_slots_args &args) {
         SP_UNROLL
         for (int i = 0; i < size; i++)
             if (i < count)
-                args.to.slots[first + (i * SP_GROUPED_THREADS)] = bit_cast<sp_row_slot>(pairs[i]);
+                args.to.slots[places[i]] = bit_cast<sp_row_slot>(pairs[i]);
         return;
     }
-    const auto load_weights = [&](int head) {
-        const char *start = static_cast<const char *>(args.weights) + (head * args.weight_head_stride);
-        load_items(args.weight_type, in(start, args.weight_stride), count, weights);
-    };
     if (args.weights)
-        load_weights(0);
+        load_items(
+            args.weight_type,
+            [&](int i) { return in(args.weights, args.weight_stride)(i) + weight_offsets[i]; }, count,
+            weights);
     if (args.index.first)
-        load_items(args.index.type == SP_TYPE_U64 ? SP_TYPE_I64 : args.index.type,
-                   in(args.index.first, args.index.stride), count, named);
+        load_labels_at(args.index, rows, count, named);
     SP_UNROLL
     for (int i = 0; i < size; i++) {
         if (i >= count)
             continue;
         if (args.index.first && U64(named[i]) >= U64(args.source_rows))
             report_fault(args.fault, args.index, SP_FAULT_ROW, rows[i], named[i], args.source_rows);
-        args.to.slots[first + (i * SP_GROUPED_THREADS)] = {U32(named[i]), weights[i]};
-    }
-#pragma unroll 1
-    for (int head = 1; head < args.to.heads; head++) {
-        load_weights(head);
-        SP_UNROLL
-        for (int i = 0; i < size; i++)
-            if (i < count)
-                args.to.slots[(head * args.rows) + first + (i * SP_GROUPED_THREADS)] = {U32(named[i]),
-                                                                                        weights[i]};
+        args.to.slots[places[i]] = {U32(named[i]), weights[i]};
     }
 }
 
+SP_INLINE I64 offset_of(const sp_row_slots_args &args, I64 segment) {
+    return args.offsets.first ? load_label(args.offsets, segment) : segment * args.offsets.stride;
+}
+
 SP_INLINE void copy_offset(const sp_row_slots_args &args, I64 segment) {
-    const I64 begin = load_label(args.offsets, segment);
-    const I64 end = load_label(args.offsets, min(segment + 1, I64(args.to.segments)));
+    const I64 begin = offset_of(args, segment);
+    const I64 end = offset_of(args, min(segment + 1, I64(args.to.segments)));
     if (segment < args.to.segments && (U64(begin) > U64(end) || U64(end) > U64(args.rows)))
         report_offsets(args.fault, args.offsets, segment, begin, end, args.rows);
     args.to.offsets[segment] = int(begin);
@@ -73,7 +76,7 @@ SP_INLINE void find_first_segment(const sp_row_slots_args &args, I64 window) {
 #pragma unroll 1
     for (int count = args.to.segments; count > 1; count -= count / 2) {
         const int probe = low + (count / 2);
-        low = U64(load_label(args.offsets, probe)) + probe <= U64(window) << args.to.chunk_bits ? probe : low;
+        low = U64(offset_of(args, probe)) + probe <= U64(window) << args.to.chunk_bits ? probe : low;
     }
     args.to.first_segments[window] = low;
 }

@@ -9,7 +9,7 @@
 #include "backend/cuda/grouped/grouped.h"
 #include "backend/cuda/ids.h"
 #include "backend/cuda/launch.h"
-#include "backend/cuda/row_dots.h"
+#include "backend/cuda/rows.h"
 #include "backend/cuda/stream.h"
 #include "backend/cuda/watch.h"
 #include "backend/cuda/whole.h"
@@ -81,6 +81,7 @@ static const sp_backend cuda_backend = {
     .reduce_grouped = sp_cuda_reduce_grouped,
     .measure_scratch = sp_cuda_measure_scratch,
     .number_ids = sp_cuda_number_ids,
+    .take_rows = sp_cuda_take_rows,
     .dot_rows = sp_cuda_dot_rows,
     .prepare_custom = sp_cuda_prepare_custom,
     .states = &sp_cuda_states_backend,

@@ -41,6 +41,7 @@ streampol_status sp_kernel_for_route(const sp_gpu *gpu, const sp_grouped *plan, 
     X(shares_F32, softmax) X(shares_F64, softmax) \
     X(softmax_F16, softmax) X(softmax_BF16, softmax) X(softmax_F32, softmax) \
     X(row_slots, row_slots) SP_ROWS(X, F16) SP_ROWS(X, BF16) SP_ROWS(X, F32) \
+    X(take_rows, row_copies) \
     X(row_dots_F16, row_dots) X(row_dots_BF16, row_dots) X(row_dots_F32, row_dots) X(row_dots_F64, row_dots) \
     X(bins_F32, bins) X(bins_F64, bins) X(bins_I64, bins) X(bins_finish, bins) \
     SP_EXTREMES(X, I32) SP_EXTREMES(X, I64) SP_EXTREMES(X, U32) SP_EXTREMES(X, U64) \

@@ -14,7 +14,7 @@
 #include "backend/host/ids.h"
 #include "backend/host/queue.h"
 #include "backend/host/reduce.h"
-#include "backend/host/row_dots.h"
+#include "backend/host/rows.h"
 #include "base/error.h"
 #include "kernels/host/grouped/routes.h"
 
@@ -298,6 +298,7 @@ const sp_backend sp_host_backend = {
     .reduce = reduce,
     .reduce_grouped = reduce_grouped,
     .number_ids = sp_host_number_ids,
+    .take_rows = sp_host_take_rows,
     .dot_rows = sp_host_dot_rows,
     .states = &sp_host_states_backend,
 };

@@ -163,6 +163,31 @@ static void a_softmax_by_keys(void) {
     free_graph(&made);
 }
 
+static void copies_of_rows(void) {
+    const graph made = make_graph(3);
+    float *copies = allocate(3 * edges, sizeof *copies);
+    streampol_array rows = vector_of(made.features, DTYPE(FLOAT, 32), (int64_t[]){NODES, 3});
+    streampol_array out = vector_of(copies, DTYPE(FLOAT, 32), (int64_t[]){EDGES, 3});
+    const streampol_array index = vector_of(made.keys, DTYPE(INT, 64), &edges);
+    for (int64_t edge = 0; edge < EDGES; edge++) {
+        made.keys[edge] = (edge % (NODES + 2)) - 1;
+        copies[3 * edge] = 7;
+    }
+    out.ndim = 2;
+    CHECK_FAILS(streampol_take_rows(&rows, &index, &out, NULL), STREAMPOL_ERROR_VALUE, "(rows, 3)");
+    rows.ndim = 2;
+    rows.strides = (int64_t[]){1, NODES};
+    CHECK_FAILS(streampol_take_rows(&rows, &index, &out, NULL), STREAMPOL_ERROR_VALUE, "adjacent");
+    rows.strides = NULL;
+    CHECK_OK(streampol_take_rows(&rows, &index, &out, NULL));
+    for (int64_t i = 0; i < 3 * edges; i++) {
+        const int64_t row = made.keys[i / 3];
+        CHECK(copies[i] == (row >= 0 && row < NODES ? made.features[(3 * row) + (i % 3)] : 0));
+    }
+    free(copies);
+    free_graph(&made);
+}
+
 static void products_of_rows(void) {
     for (int64_t width = 1; width < 30; width += 9) {
         const graph made = make_graph(2 * width);
@@ -176,7 +201,7 @@ static void products_of_rows(void) {
             made.keys[edge] = (edge % (NODES + 2)) - 1;
         rows.ndim = 3;
         CHECK_FAILS(streampol_dot_rows(&rows, &sources, &rows, &others, &out, stream), STREAMPOL_ERROR_VALUE,
-                    "(pairs, heads)");
+                    "two dimensions");
         out.ndim = 2;
         CHECK_OK(streampol_dot_rows(&rows, &sources, &rows, &others, &out, stream));
         if (stream)
@@ -197,5 +222,5 @@ static void products_of_rows(void) {
 
 int main(int argc, char **argv) {
     return RUN_CASES(argc, argv, CASE(gathers_weighs_and_masks_by_groups), CASE(a_bad_index_writes_nothing),
-                     CASE(a_softmax_by_keys), CASE(products_of_rows));
+                     CASE(a_softmax_by_keys), CASE(copies_of_rows), CASE(products_of_rows));
 }

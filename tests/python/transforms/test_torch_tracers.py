@@ -158,6 +158,17 @@ def test_groups_as_arguments_are_not_constants(device):
         assert_trains_alike(compiled, (x, w, sp.Groups(src, nodes), sp.Groups(dst, nodes)), layer)
 
 
+def test_a_compiled_call_uses_the_sort_of_its_groups():
+    def backend(graph, inputs):
+        assert any(each.shape == (20 + 6 + 2,) for each in inputs)
+        return graph
+
+    _, w, _, dst = graph("cpu")
+    torch.compile(lambda w, groups: sp.reduce(w, keys=groups), backend=backend, fullgraph=True)(
+        w, sp.Groups(dst, 6)
+    )
+
+
 @on_each_device
 def test_groups_leave_a_compiled_function(device):
     keys = torch.tensor([2, -1, 2, 0], device=device)

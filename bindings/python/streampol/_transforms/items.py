@@ -49,6 +49,8 @@ class Rows:
 
     def total(self, items: Array, op: str, dtype: Any, like: Array) -> Array:
         kit, call = self._kit, self._call
+        if items is None and (call.keys is None or call.sorted_keys is not None):
+            op = "count"  # It is the quicker, unless it would have to sort.
         items = widen(kit.scalar(1, dtype, like) if items is None else items, len(self._shape))
         items = kit.xp.broadcast_to(items, (self._shape[0], *items.shape[1:]))
         labels = {name: getattr(call, name) for name in ("offsets", "keys", "sorted_keys", "num_keys")}

@@ -19,6 +19,7 @@ from .reduction import OPERANDS, Array, Reduction
 from .torch_node import attach, attach_reduction, is_followed
 
 LIBRARY = torch.library.Library("streampol", "DEF")
+_COPIES_ON, _FEWEST_ROWS_TO_COPY = "cuda", 2**17
 _OPTIONS = (
     'str ops="sum", int[]? axis=None, SymInt? num_keys=None, SymInt? num_items=None, str? dtype=None, '
     "Scalar? h_init=None, Scalar? fill=None, bool is_list=False, bool each=False, bool keepdims=False, "
@@ -122,8 +123,39 @@ _reduce = _define(
 # ---- take ----
 
 
+def copy_rows(array: Array, index: Array) -> Array:
+    """`array.index_select(0, index)`, or None where that is as quick. PyTorch spends a block on each row."""
+    is_plain = {type(array), type(index)} <= {
+        torch.Tensor,
+        torch.nn.Parameter,
+    } and array.device.type == _COPIES_ON
+    if not (
+        is_plain
+        and index.ndim == 1
+        and array.ndim > 1
+        and len(index) >= max(_FEWEST_ROWS_TO_COPY, len(array))
+    ):
+        return None
+    try:
+        Call(x=array, weights=index)
+    except (TypeError, ValueError):  # A tracer is at work, or PyTorch has a better error.
+        return None
+    least, most = index.aminmax()
+    torch._assert_async((least >= 0) & (most < len(array)), "an index is out of bounds")
+    rows = array.detach().flatten(1).contiguous()
+    out = array.new_empty((len(index), *array.shape[1:]))
+    _call_library(
+        lambda each, on: lib.streampol_take_rows(each, each + 1, each + 2, on),
+        [rows, index],
+        [out.flatten(1)],
+    )
+    return out
+
+
 def _select_rows(array: Array, index: Array, _sorted_index: Array) -> Array:
-    return array.index_select(0, index if index.dtype in (torch.int32, torch.int64) else index.long())
+    index = index if index.dtype in (torch.int32, torch.int64) else index.long()
+    copies = copy_rows(array, index)
+    return array.index_select(0, index) if copies is None else copies
 
 
 def _follow_take(array: Array, index: Array, sorted_index: Array) -> Array:
@@ -234,7 +266,8 @@ def as_array(value: Any) -> Array:
 
 def usable_sort(sort: Array) -> Array:
     """Its layout is private to one version, so an exported program must not keep it."""
-    return None if torch.compiler.is_exporting() else sort
+    # In the eyes of torch.compile, `is_exporting()` is always true.
+    return None if torch.compiler._is_exporting_flag else sort
 
 
 def default_dtype(op: str, call: Reduction) -> str | None:

@@ -11,10 +11,12 @@ from typing import Any
 
 import torch
 
+from .._transforms.torch_ops import copy_rows
 from . import _updates
 
 _KEY = torch._C.DispatchKey.BackendSelect
 _PLAIN = (torch._C.DispatchKey.CPU, torch._C.DispatchKey.CUDA)
+# The first name is the op that works in place.
 _PLANS: dict[tuple[str, ...], Callable[..., _updates.Update | None]] = {
     ("index_add_", "index_add", "index_add.out"): _updates.index_add,
     ("index_reduce_", "index_reduce", "index_reduce.out"): _updates.index_reduce,
@@ -38,10 +40,7 @@ def _shares_memory(target: torch.Tensor, others: Any) -> bool:
     )
 
 
-def _kernel(name: str, plan: Callable[..., _updates.Update | None]) -> Callable[..., Any]:
-    packet, _, overload = name.partition(".")
-    op, is_in_place = getattr(getattr(torch.ops.aten, packet), overload or "default"), packet.endswith("_")
-
+def _server(is_in_place: bool, plan: Callable[..., _updates.Update | None]) -> Callable[..., Any]:
     def serve(target: Any, *arguments: Any, out: Any = None, **options: Any) -> Any:
         if out is not None and (out.shape, out.dtype, out.device) != (
             target.shape,
@@ -62,6 +61,14 @@ def _kernel(name: str, plan: Callable[..., _updates.Update | None]) -> Callable[
         update(result)
         return result if out is None else out.copy_(result)
 
+    return serve
+
+
+def _kernel(name: str, serve: Callable[..., Any]) -> Callable[..., Any]:
+    """`serve` gives None for a call that PyTorch should keep."""
+    packet, _, overload = name.partition(".")
+    op = getattr(getattr(torch.ops.aten, packet), overload or "default")
+
     def kernel(keys: Any, *arguments: Any, **options: Any) -> Any:
         keys = keys.remove(_KEY)
         if _users and keys.highestPriorityTypeId() in _PLAIN:
@@ -73,13 +80,22 @@ def _kernel(name: str, plan: Callable[..., _updates.Update | None]) -> Callable[
     return kernel
 
 
+def _index_select(source: torch.Tensor, dim: int, index: torch.Tensor) -> Any:
+    """Its bits never vary, but a graph layer spends much of its time there."""
+    is_served = dim in (0, -source.ndim) and index.dtype in (torch.int32, torch.int64)
+    return copy_rows(source, index) if is_served else None
+
+
 def _add_users(count: int) -> None:
     global _library, _users
     if _library is None:
         _library = torch.library.Library("aten", "IMPL")
         for names, plan in _PLANS.items():
             for name in names:
-                _library.impl(name, _kernel(name, plan), _KEY.name, with_keyset=True)
+                _library.impl(
+                    name, _kernel(name, _server(name == names[0], plan)), _KEY.name, with_keyset=True
+                )
+        _library.impl("index_select", _kernel("index_select", _index_select), _KEY.name, with_keyset=True)
     _users += count
 
 

@@ -7,6 +7,7 @@
 #include "backend/cuda/grouped/digits.h"
 #include "backend/cuda/grouped/families.h"
 #include "backend/cuda/plan/passes.h"
+#include "backend/cuda/plan/rows.h"
 #include "backend/cuda/plan/twins.h"
 #include "backend/cuda/stream.h"
 
@@ -121,11 +122,14 @@ static streampol_status queue_launches(const sp_launcher *start, sp_fault *fault
         for (uint32_t left = route->outputs; left != 0; fault = NULL) {
             sp_launcher launcher = *start;
             launcher.route = route;
-            sp_grouped twins;
+            sp_grouped recast;
             if (route->has_twins) {
-                sp_as_twins(plan, &twins);
-                launcher.plan = &twins;
+                sp_as_twins(plan, &recast);
+                launcher.plan = &recast;
                 launcher.args.twin_item = (uint8_t)plan->item;
+            } else if (route->family == SP_FAMILY_ROWS && plan->grouping == SP_BY_AXES) {
+                sp_as_segments(plan, &recast);
+                launcher.plan = &recast;
             }
             set_input(launcher.plan, route, &launcher.args);
             set_targets(&launcher, &left);

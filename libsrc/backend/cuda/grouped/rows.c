@@ -2,8 +2,6 @@
 #include "backend/cuda/plan/rows.h"
 
 #include "backend/cuda/grouped/families.h"
-#include <stdlib.h>
-
 enum {
     /* A shorter chunk would spend its time on the merge. */
     LEAST_CHUNK_BITS = 7,
@@ -27,9 +25,9 @@ static sp_kernel_name kernel_for(const sp_grouped *plan, const sp_route *route) 
 static int64_t cut_into_windows(const sp_launcher *launcher, sp_rows_args *rows) {
     const sp_grouped *plan = launcher->plan;
     const int64_t lanes = sp_ceil_div(rows->width, SP_ROWS_LANE_COLUMNS);
-    const int64_t most = getenv("K_LANES") ? atoi(getenv("K_LANES")) : SP_WARP_THREADS;
-    const int64_t tiles = sp_ceil_div(lanes, most);
-    rows->lane_bits = (int32_t)sp_larger(sp_ceil_log2(sp_smaller(lanes, most)), SP_ROWS_LEAST_LANE_BITS);
+    const int64_t tiles = sp_ceil_div(lanes, SP_WARP_THREADS);
+    rows->lane_bits =
+        (int32_t)sp_larger(sp_ceil_log2(sp_smaller(lanes, SP_WARP_THREADS)), SP_ROWS_LEAST_LANE_BITS);
     const int64_t block_teams = SP_ROWS_THREADS >> rows->lane_bits;
     const int64_t teams = block_teams * SP_ROWS_BLOCKS * launcher->gpu->multiprocessors;
     const int64_t positions = plan->reduced_count + plan->groups;
@@ -42,8 +40,8 @@ static int64_t cut_into_windows(const sp_launcher *launcher, sp_rows_args *rows)
 }
 
 static streampol_status launch_slots(const sp_launcher *launcher, sp_row_slots_args *args) {
-    const int64_t threads =
-        sp_larger(sp_ceil_div(args->rows, SP_ROWS_LOOKED_UP_BY_A_THREAD), args->to.segments + 1);
+    const int64_t threads = sp_larger(sp_ceil_div(args->rows * args->to.heads, SP_ROWS_LOOKED_UP_BY_A_THREAD),
+                                      args->to.segments + 1);
     const sp_launch_shape shape = {.blocks = (unsigned)sp_ceil_div(threads, SP_GROUPED_THREADS),
                                    .threads = SP_GROUPED_THREADS};
     return sp_launcher_launch_named(launcher, SP_KERNEL_row_slots, shape, (void *[]){args});
@@ -69,13 +67,13 @@ static streampol_status queue_slots(sp_launcher *launcher, const sp_pieces_args 
                               .index = operands->index,
                               .weights = operands->weights.first,
                               .weight_stride = operands->weights.stride,
-                              .weight_head_stride = operands->weights.strides[1],
+                              .weight_outer_stride = launcher->plan->companions[SP_WEIGHTS].kept[1],
                               .rows = count,
                               .source_rows = operands->source_rows,
                               .weight_type = (sp_type)operands->weight_type,
                               .fault = launcher->args.fault};
     if (pairs) {
-        args.to.slots = rows->slots + count;
+        args.to = (sp_rows_args){.slots = rows->slots + count, .heads = 1};
         SP_TRY(launch_slots(launcher, &args));
         args.pairs = args.to.slots;
     }

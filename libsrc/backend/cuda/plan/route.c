@@ -16,9 +16,16 @@
 /* Clearing and reading this much takes no longer than the launches of a sort. */
 enum { SMALL_TABLE_BYTES = 8 << 20 };
 enum { SORT_BYTES_FOR_A_ROW = 16 };
+enum { MOST_KEYS_IN_SHARED_MEMORY = 1 << 14 };
 
 static bool outweighs_no_sort(double table_bytes, int64_t rows) {
     return table_bytes <= SMALL_TABLE_BYTES + (SORT_BYTES_FOR_A_ROW * (double)rows);
+}
+
+/* A table of many keys takes an atomic in the L2 cache for each item. A sort that is at hand costs one
+ * scattered read for each row. */
+static bool has_quicker_sort(const sp_grouped *grouped) {
+    return grouped->sorted && grouped->kept_count > 2 && grouped->groups > MOST_KEYS_IN_SHARED_MEMORY;
 }
 
 /* A custom op's kernel loads as many items at once as the kernels in this type do. */
@@ -56,7 +63,7 @@ static bool suits_atomics(const sp_grouped *grouped, sp_fold fold, sp_type value
     const bool fits = has_index ? sp_types[value].size == 4 && rows < UINT32_MAX
                                 : (fold == SP_FOLD_Min || fold == SP_FOLD_Max) && value < SP_TYPE_C64;
     const double bytes = 2.0 * sizeof(uint64_t) * (double)grouped->groups * (double)grouped->kept_count;
-    return grouped->grouping == SP_BY_KEYS && fits && rows > 0 &&
+    return grouped->grouping == SP_BY_KEYS && fits && rows > 0 && !has_quicker_sort(grouped) &&
            grouped->kept_count <= SP_BINS_MOST_COLUMNS && outweighs_no_sort(bytes, rows);
 }
 
@@ -177,7 +184,8 @@ static bool choose_bins(const sp_grouped *grouped, sp_route *route) {
     for (int i = 0; i < grouped->num_outputs; i++)
         if (route->outputs >> i & 1 && grouped->outputs[i].finish.out_type >= SP_TYPE_C64)
             return false;
-    if (grouped->kept_count > SP_BINS_MOST_COLUMNS || rows == 0 || rows > SP_MOST_TABLES * SP_ROWS_IN_TABLE)
+    if (grouped->kept_count > SP_BINS_MOST_COLUMNS || has_quicker_sort(grouped) || rows == 0 ||
+        rows > SP_MOST_TABLES * SP_ROWS_IN_TABLE)
         return false;
     sp_type value = SP_TYPE_I64;
     if (sp_types[grouped->item].kind == SP_KIND_FLOAT)

@@ -8,6 +8,9 @@
 #define MOST_ITEMS 0x1p36
 /* The layers of a grid. */
 enum { MOST_HEADS = 65535 };
+/* Along an axis of up to so many rows, the kernel for tiles spends most of its time on finding the weights.
+ */
+#define MOST_AXIS_ROWS (getenv("K_AXIS") ? atoi(getenv("K_AXIS")) : 64)
 
 static bool is_float32_or_half(sp_type type) {
     return type == SP_TYPE_F32 || type == SP_TYPE_F16 || type == SP_TYPE_BF16;
@@ -28,17 +31,8 @@ static bool has_adjacent_columns(const sp_grouped *grouped) {
     const sp_dim *kept = grouped->kept.dims;
     const bool has_heads = grouped->kept.ndim == 2 && grouped->companions[SP_WEIGHTS].first &&
                            kept[0].extent >= SP_ROWS_LANE_COLUMNS && kept[1].extent <= MOST_HEADS;
-    return grouped->kept_count == 1 ||
-           ((grouped->kept.ndim == 1 || has_heads) && kept[0].stride == sp_types[grouped->item].size &&
+    return ((grouped->kept.ndim == 1 || has_heads) && kept[0].stride == sp_types[grouped->item].size &&
             output->strides[0] == output->finish.out_size);
-}
-
-/* Narrow rows leave lanes idle, which costs little where each row must be looked up anyway. */
-static bool is_wide_enough(const sp_grouped *grouped) {
-    if (getenv("K_WIDE"))
-        return grouped->kept_count > SP_BINS_MOST_COLUMNS;
-    return grouped->kept_count > SP_BINS_MOST_COLUMNS ||
-           (grouped->grouping == SP_BY_KEYS && (grouped->kept_count > 1 || grouped->sorted));
 }
 
 static bool has_plain_rows(const sp_grouped *grouped) {
@@ -56,7 +50,32 @@ static bool has_plain_operands(const sp_grouped *grouped) {
            (!weights->first || (is_float32_or_half(weights->type) && weights->kept[0] == 0));
 }
 
+/* Whether its results are those of equal segments, laid end to end. */
+static bool is_short_weighted_axis(const sp_grouped *grouped) {
+    const sp_dim rows = grouped->reduced.dims[0];
+    return grouped->companions[SP_WEIGHTS].first && grouped->reduced.ndim == 1 &&
+           rows.extent <= MOST_AXIS_ROWS &&
+           (grouped->kept.ndim == 1 ||
+            (grouped->kept.ndim == 2 && grouped->kept.dims[1].stride == rows.extent * rows.stride));
+}
+
+void sp_as_segments(const sp_grouped *grouped, sp_grouped *segments) {
+    *segments = *grouped;
+    segments->grouping = SP_BY_OFFSETS;
+    segments->labels = (sp_labels){.stride = grouped->reduced_count};
+    segments->kept.ndim = 1;
+    segments->kept_count = grouped->kept.dims[0].extent;
+    segments->groups = grouped->kept_count / segments->kept_count;
+    segments->reduced_count = segments->reduced.dims[0].extent = segments->groups * grouped->reduced_count;
+    segments->outputs[0].group_stride = segments->groups > 1 ? grouped->outputs[0].strides[1] : 0;
+}
+
 bool sp_suits_rows(const sp_grouped *grouped, const sp_route *route) {
+    sp_grouped segments;
+    if (grouped->grouping == SP_BY_AXES && is_short_weighted_axis(grouped)) {
+        sp_as_segments(grouped, &segments);
+        grouped = &segments;
+    }
     const sp_output *output = &grouped->outputs[0];
     const sp_fold fold = output->fold;
     /* The kernel for pieces reads adjacent rows as quickly. */
@@ -66,5 +85,6 @@ bool sp_suits_rows(const sp_grouped *grouped, const sp_route *route) {
            (fold == SP_FOLD_Sum || fold == SP_FOLD_WeightedMean || fold == SP_FOLD_Min ||
             fold == SP_FOLD_Max) &&
            !output->finish.has_init && is_float32_or_half((sp_type)output->finish.out_type) &&
-           is_wide_enough(grouped) && has_plain_rows(grouped) && has_plain_operands(grouped);
+           grouped->kept_count > SP_BINS_MOST_COLUMNS && has_plain_rows(grouped) &&
+           has_plain_operands(grouped);
 }

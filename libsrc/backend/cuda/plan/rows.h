@@ -6,6 +6,9 @@
 
 bool sp_suits_rows(const sp_grouped *grouped, const sp_route *route);
 
+/* For a plan along an axis that suits it. The offsets have no array: each is its place times their stride. */
+void sp_as_segments(const sp_grouped *grouped, sp_grouped *segments);
+
 /* The longest load that every lane's columns allow, in bytes. */
 int sp_rows_vector_bytes(const sp_grouped *grouped);
 

@@ -1,7 +1,8 @@
-/* Shares the pairs of streampol_dot_rows among threads. */
-#include "backend/host/row_dots.h"
+/* Copies and multiplies rows that an index names. */
+#include "backend/host/rows.h"
 
 #include <stdatomic.h>
+#include <string.h>
 
 #include "backend/host/host.h"
 #include "backend/host/reduce.h"
@@ -12,6 +13,23 @@
 #include "kernels/host/row_dots.h"
 
 enum { PAIRS_FOR_A_TASK = 256, ITEMS_FOR_A_THREAD = 1 << 17 };
+
+static void copy_rows(void *argument) {
+    const sp_row_copies *copies = argument;
+    for (int64_t row = 0; row < copies->out_rows; row++) {
+        const int64_t named = sp_label_at(&copies->index, row);
+        char *out = copies->out + (row * copies->out_stride);
+        if (named >= 0 && named < copies->in_rows)
+            memcpy(out, copies->in + (named * copies->in_stride), (size_t)copies->row_bytes);
+        else
+            memset(out, 0, (size_t)copies->row_bytes);
+    }
+}
+
+streampol_status sp_host_take_rows(streampol_stream *stream, const sp_row_copies *copies) {
+    sp_row_copies own = *copies;
+    return sp_host_queue_or_run(stream, copy_rows, &own, sizeof own);
+}
 
 typedef struct job {
     sp_row_dots dots;

@@ -1,10 +1,11 @@
-"""`streampol_dot_rows`, and sums with a weight for each head, beside NumPy."""
+"""Copies and products of rows, and sums with a weight for each row or head, beside NumPy."""
 
 import numpy as np
 import pytest
 import streampol as sp
-import streampol.torch  # noqa: F401
+import streampol.torch
 import torch
+from streampol._transforms import torch_ops
 
 from support.tensors import on_each_device
 
@@ -87,3 +88,39 @@ def test_a_head_has_the_bits_that_it_has_alone(device, dtype, heads, width, op):
     right = (items * shares).sum(0) / (shares.sum(0) if op == "mean" else 1)
     got = sp.reduce(x, op, index=index, weights=w, offsets=offsets)[3]
     np.testing.assert_allclose(got.double().cpu(), right, rtol=2 * torch.finfo(dtype).eps)
+
+
+@on_each_device
+@pytest.mark.parametrize("dtype", TYPES[:3], ids=str)
+@pytest.mark.parametrize(
+    "shape", [(50, 8, 256), (1, 2, 1000), (300, 3, 6), (7, 40, 130), (4, 64, 8)], ids=str
+)
+@pytest.mark.parametrize("op", ["sum", "mean"])
+def test_a_short_weighted_axis(device, dtype, shape, op):
+    x = torch.rand(shape, generator=torch.Generator().manual_seed(0)).to(device, dtype)
+    for w in (x[..., :1] + 1, x[:1, :, 1:2] + 1, x[..., 2:3].mT.contiguous().mT + 1):
+        got = sp.reduce(x, op, weights=w, axis=1)
+        items, shares = (each.double().cpu().numpy() for each in (x, w))
+        right = (items * shares).sum(1) / (shares.sum(1) if op == "mean" else 1)
+        np.testing.assert_allclose(got.double().cpu(), right, rtol=2 * torch.finfo(dtype).eps)
+        assert torch.equal(got, sp.reduce(x.mT.contiguous(), op, weights=w.mT, axis=2))
+
+
+@on_each_device
+@pytest.mark.parametrize("dtype", [torch.bool, torch.bfloat16, torch.float32, torch.complex128], ids=str)
+@pytest.mark.parametrize("row", [(1,), (3,), (2, 2), (128,), (1100,), (0,)], ids=str)
+def test_copies_of_rows(device, dtype, row, monkeypatch):
+    monkeypatch.setattr(torch_ops, "_COPIES_ON", device)
+    monkeypatch.setattr(torch_ops, "_FEWEST_ROWS_TO_COPY", 1)
+    random = np.random.default_rng(0)
+    x, index = (
+        whole_numbers(random, (12, *row), dtype, device)[1:],
+        torch.tensor(random.integers(11, size=2002), device=device),
+    )
+    assert torch.equal(torch_ops.copy_rows(x, index[::2]), x[index[::2]])
+    assert torch.equal(streampol.torch.take(x, index.int()), x[index])
+    with streampol.torch.accelerate():
+        assert torch.equal(x.index_select(-x.ndim, index), x[index])
+        if device == "cpu":
+            with pytest.raises(RuntimeError, match="out of bounds"):
+                x.index_select(0, index - 1)
