@@ -467,7 +467,7 @@ typedef enum streampol_dtype_code {
     STREAMPOL_DTYPE_BFLOAT = 4,  /* 16 */
     STREAMPOL_DTYPE_COMPLEX = 5, /* 64, 128 */
     STREAMPOL_DTYPE_BOOL = 6,    /* 8; any byte but zero is true */
-    /* 8 bits each. Results are float32, but for min and max, which alone can write these types. */
+    /* 8 bits each. Results are float32, but for those that are an item, which alone can have these types. */
     STREAMPOL_DTYPE_FLOAT8_E4M3FN = 10,
     STREAMPOL_DTYPE_FLOAT8_E5M2 = 12
 } streampol_dtype_code;
@@ -559,8 +559,22 @@ typedef enum streampol_op {
     STREAMPOL_OP_BIT_XOR = 17,
     STREAMPOL_OP_COUNT = 18,  /* the items that are not left out */
     STREAMPOL_OP_ABSMAX = 19, /* the largest magnitude, or 0 */
+    /* These two take one real array, or each of a list, and no h_init. No items give NaN, or the integer 0. */
+    STREAMPOL_OP_MEDIAN = 20,
+    STREAMPOL_OP_QUANTILE = 21, /* with the options `q` and `method` */
     STREAMPOL_OP_32_BITS = 0x7fffffff
 } streampol_op;
+
+/* What a quantile is where it falls between two items, as in NumPy. */
+typedef enum streampol_quantile_method {
+    STREAMPOL_QUANTILE_LINEAR = 0,
+    /* The next three give one of the items, in the input's type. */
+    STREAMPOL_QUANTILE_LOWER = 1,
+    STREAMPOL_QUANTILE_HIGHER = 2,
+    STREAMPOL_QUANTILE_NEAREST = 3, /* a tie goes to the even rank */
+    STREAMPOL_QUANTILE_MIDPOINT = 4,
+    STREAMPOL_QUANTILE_32_BITS = 0x7fffffff
+} streampol_quantile_method;
 
 /* The most ops in one call. */
 #define STREAMPOL_MAX_OPS 24
@@ -639,6 +653,12 @@ typedef struct streampol_reduce_options {
     /* NULL, or a pointer for each op: NULL, or a host array of one item, copied at once. It is the result
      * where no item is left. */
     const streampol_array *const *fills;
+
+    /* For STREAMPOL_OP_QUANTILE. NULL is 0.5. Otherwise a host array of numbers from 0 to 1, copied at once.
+     * If it has a dimension, that is one more axis of the output, ahead of the others. The quantile must then
+     * be the call's only op, and a result between two items has the type that holds both them and `q`. */
+    const streampol_array *q;
+    uint64_t method; /* a streampol_quantile_method */
 } streampol_reduce_options;
 
 typedef struct streampol_plan streampol_plan;

@@ -41,6 +41,19 @@ typedef struct sp_sorting {
     int32_t id_size;
 } sp_sorting;
 
+typedef struct sp_quantile {
+    double q;
+    int64_t offset; /* of its results in the output, in bytes */
+} sp_quantile;
+
+/* What the op `quantile` asks for. */
+typedef struct sp_quantiles {
+    int64_t count;
+    sp_quantile only;
+    const sp_quantile *several; /* NULL, or the plan's memory, by rising q */
+    streampol_quantile_method method;
+} sp_quantiles;
+
 /* One array of a list. It has items. */
 typedef struct sp_part {
     const void *in;
@@ -68,7 +81,8 @@ typedef enum sp_family {
     SP_FAMILY_PIECES,  /* by keys, after a sort */
     SP_FAMILY_ROWS,    /* the same, for wide rows that are gathered or weighted */
     SP_FAMILY_BINS,    /* sums by keys */
-    SP_FAMILY_EXTREMES /* min, max and the arg ops by keys */
+    SP_FAMILY_EXTREMES, /* min, max and the arg ops by keys */
+    SP_FAMILY_SELECT /* one median or quantile */
 } sp_family;
 
 /* One launch, for the outputs that can share it without changing each other's bits. */
@@ -86,6 +100,8 @@ typedef struct sp_route {
     int32_t leaf_dim;      /* of `reduced`: the one whose runs are cut into leaves */
     int32_t levels, parts; /* a team takes 2^levels steps, and so many warps of a block share a result */
     int64_t leaves;        /* of each result */
+    /* For a selection. A result of more items is found by histograms. */
+    int32_t most_listed, block_results;
 } sp_route;
 
 typedef struct sp_grouped {
@@ -121,6 +137,7 @@ typedef struct sp_grouped {
     const sp_dim *part_dims;
     size_t num_parts, num_part_dims;
     const struct sp_custom *custom; /* NULL for built-in ops */
+    sp_quantiles quantiles;
 
     sp_route routes[STREAMPOL_MAX_OPS]; /* on a GPU */
     int32_t num_routes, num_outputs;

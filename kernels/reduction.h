@@ -56,7 +56,8 @@ typedef enum sp_fold { // NOLINT(cert-int09-c,readability-enum-initial-value): t
     SP_FOLD_WeightedMean,
     SP_FOLD_WeightedMoments,
     SP_FOLD_WeightedLogSumExp,
-    SP_FOLD_ExactProducts /* an exact weighted sum or mean, or an exact norm2 */
+    SP_FOLD_ExactProducts, /* an exact weighted sum or mean, or an exact norm2 */
+    SP_FOLD_Select         /* median and quantile, which take several passes: see kernels/select */
 } sp_fold;
 
 /* In place of an op in a finish. */

@@ -23,6 +23,7 @@ native_source = files(
     'native/options.c',
     'native/packed.c',
     'native/plan.c',
+    'native/quantiles.c',
     'native/read_cupy.c',
     'native/read_dlpack.c',
     'native/read_numpy.c',

@@ -13,7 +13,7 @@
     SP_FOLDS(SP_GROUPED_IMAGE) SP_VALUE_TYPES(SP_GROUPED_IMAGE) SP_GROUPED_IMAGE(exact) \
     SP_IMAGE(weighted) SP_IMAGE(products) SP_IMAGE(rows) SP_IMAGE(row_slots) SP_IMAGE(softmax) SP_IMAGE(groups) \
     SP_IMAGE(states) SP_IMAGE(delay) SP_IMAGE(upload) SP_IMAGE(sort) SP_IMAGE(bins) SP_IMAGE(extremes) \
-    SP_IMAGE(labels)
+    SP_IMAGE(labels) SP_IMAGE(select)
 /* clang-format on */
 
 #define SP_IMAGE(name) extern const unsigned char sp_image_##name[];

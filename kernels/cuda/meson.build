@@ -65,6 +65,7 @@ endforeach
 foreach fold : run_command(read_matrix, 'SP_FOLDS', check: true).stdout().split()
     images += [[fold, 'whole.cu', '-DSP_FOLD=' + fold], ['grouped_' + fold, 'grouped/kernels.cu', '-DSP_FOLD=' + fold]]
 endforeach
+images += [['select', 'select/select.cu', []]]
 images += [['softmax', 'softmax/softmax.cu', []], ['groups', 'groups/groups.cu', []]]
 images += [['delay', 'delay.cu', []], ['exact', 'exact/whole.cu', []], ['states', 'exact/states.cu', []]]
 foreach name : ['weighted', 'products', 'rows', 'row_slots', 'upload', 'sort', 'bins', 'extremes', 'labels']

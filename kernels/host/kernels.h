@@ -11,6 +11,7 @@
 #include "kernels/counts.h"
 #include "kernels/host/exact/sums.h"
 #include "kernels/reduction.h"
+#include "kernels/select/order.h"
 
 #ifdef __cplusplus
 extern "C" {
@@ -160,6 +161,8 @@ typedef struct sp_host_gathered {
     bool is_mean;
 } sp_host_gathered;
 
+enum { SP_HOST_KEY_MARGIN = 2 * SP_HOST_WIDEST_VECTOR };
+
 typedef struct sp_host_target {
     /* These find NULL where the items must be widened first, or where the scalar kernels have to serve.
      * A tree has only batch kernels. */
@@ -192,6 +195,17 @@ typedef struct sp_host_target {
                   bool is_log);
     /* The weighted sum of each column. False if one is not finite: the rules for that are not here. */
     bool (*sum_gathered)(const sp_host_gathered *segment, float *out);
+    /* The rest serve medians and quantiles. They work on keys of 4 or 8 bytes: see kernels/select/order.h. */
+    /* Returns how many of the items are NaN. */
+    int64_t (*make_keys)(const sp_key_order *order, void *keys, const void *items, int64_t count);
+    /* Widens `range` to take in the keys, of which there is one at least. */
+    void (*span_keys)(const void *keys, int64_t count, int key_size, sp_key_range *range);
+    /* Copies those in `range`, and returns their number. `to` has room for all, and may be `keys`. */
+    int64_t (*keep_keys)(void *to, const void *keys, int64_t count, int key_size, sp_key_range range);
+    /* Finds the keys with the rising `ranks`, which count from `before`. Both `keys` and `spare` are
+     * overwritten, and have SP_HOST_KEY_MARGIN bytes more to be read. */
+    void (*find_ranks)(void *keys, void *spare, int64_t count, int key_size, int64_t before, const int64_t *ranks,
+                       int64_t num_ranks, uint64_t *found);
 } sp_host_target;
 
 extern const sp_host_target sp_host_target_avx512, sp_host_target_avx2, sp_host_target_portable;

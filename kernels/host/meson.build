@@ -11,6 +11,8 @@ host_kernel_sources = files(
     'norm2.cpp',
     'prod.cpp',
     'running.cpp',
+    'select/keys.cpp',
+    'select/partition.cpp',
     'staging.cpp',
     'sum.cpp',
     'target.cpp',
@@ -42,7 +44,8 @@ foreach name, flags : host_targets
     if name == 'portable'
         library_parts += static_library(
             'host_shared',
-            files('cast.cpp', 'exact/sums.cpp', 'scalar.cpp', 'states.cpp', 'tree/overflow.cpp', 'weighted.cpp'),
+            files('cast.cpp', 'exact/sums.cpp', 'scalar.cpp', 'states.cpp', 'tree/overflow.cpp', 'weighted.cpp')
+            + files('select/ranks.cpp'),
             cpp_args: args,
             override_options: options,
             kwargs: settings,
@@ -81,6 +84,8 @@ library_sources += files(
     '../../libsrc/backend/host/ids.c',
     '../../libsrc/backend/host/labels.c',
     '../../libsrc/backend/host/reduce.c',
+    '../../libsrc/backend/host/select.c',
+    '../../libsrc/backend/host/select_long.c',
     '../../libsrc/backend/host/settings.c',
     '../../libsrc/backend/host/softmax.c',
     '../../libsrc/backend/host/states.c',
@@ -101,6 +106,7 @@ library_sources += files(
     'grouped/segments.c',
     'grouped/transposed.c',
     'loader.c',
+    'select/load.c',
     'shares.c',
     'walk.c',
 )

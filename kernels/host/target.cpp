@@ -1,5 +1,6 @@
 // One target's entry points.
 #include "kernels/host/scan.h"
+#include "kernels/host/select/kernels.h"
 #include "kernels/host/staging.h"
 #include "kernels/host/tree/kernels.h"
 
@@ -35,4 +36,4 @@ const sp_host_target SP_TARGET_SYMBOL = {SP_TARGET::find_kernel,
                                          SP_TARGET::weigh,
                                          SP_TARGET::pad,
                                          SP_TARGET::share,
-                                         SP_TARGET::sum_gathered};
+                                         SP_TARGET::sum_gathered, SP_TARGET::make_keys, SP_TARGET::span_keys, SP_TARGET::keep_keys, SP_TARGET::find_ranks};

@@ -4,6 +4,7 @@ library_sources += files(
     'device.c',
     'event.c',
     'notifier.c',
+    'selection.c',
     'shares.c',
     'stream.c',
     'type_info.c',
@@ -13,7 +14,8 @@ library_sources += files(
 
 # Planning for a GPU needs no CUDA, so a host-only build checks and describes such a call too.
 library_sources += files('cuda/plan/model.c', 'cuda/plan/passes.c',
-    'cuda/plan/planner.c', 'cuda/plan/route.c', 'cuda/plan/rows.c', 'cuda/plan/tiles.c', 'cuda/plan/twins.c')
+    'cuda/plan/planner.c', 'cuda/plan/route.c', 'cuda/plan/rows.c', 'cuda/plan/tiles.c', 'cuda/plan/twins.c',
+    'cuda/plan/select.c')
 
 if cuda_enabled
     library_sources += files(
@@ -39,6 +41,7 @@ if cuda_enabled
         'cuda/grouped/packed.c',
         'cuda/grouped/pieces.c',
         'cuda/grouped/rows.c',
+        'cuda/grouped/select.c',
         'cuda/grouped/softmax.c',
         'cuda/grouped/sort.c',
         'cuda/grouped/tiles.c',

@@ -5,6 +5,7 @@
 #include "backend/custom_op.h"
 #include "base/error.h"
 #include "call/options.h"
+#include "call/quantiles.h"
 
 bool sp_call_is_indexed(const sp_call *call) {
     for (int i = 0; i < call->num_results; i++)
@@ -167,6 +168,45 @@ static streampol_status check_complex(const sp_call *call, const sp_op_info *op)
     return STREAMPOL_OK;
 }
 
+/* A sequence of q has a type of its own, as in NumPy. A single one has none. */
+streampol_status sp_call_default_type(const sp_call *call, int result, sp_type *type) {
+    const sp_op_info *op = call->results[result].op;
+    SP_TRY(sp_op_result_type(op, call->item, type));
+    if (sp_call_has_axis_of_q(call) && op->result == SP_RESULT_FRACTIONAL) {
+        const bool are_floats = sp_types[call->q.type].kind == SP_KIND_FLOAT;
+        const sp_type q = are_floats ? call->q.type : SP_TYPE_F64;
+        *type = sp_type_common((1U << call->item) | (1U << (SP_IS_FLOAT8(q) ? SP_TYPE_F32 : q)));
+    }
+    return STREAMPOL_OK;
+}
+
+/* A rank that is a whole number is an item's, and NumPy knows that of an integer q. */
+static bool quantiles_are_items(const sp_call *call) {
+    if (call->options.method == STREAMPOL_QUANTILE_LINEAR)
+        return call->options.q && sp_types[call->q.type].kind <= SP_KIND_INTEGER;
+    return call->options.method != STREAMPOL_QUANTILE_MIDPOINT;
+}
+
+static streampol_status read_quantiles(sp_call *call) {
+    const streampol_reduce_options *options = &call->options;
+    if (!options->q && options->method == STREAMPOL_QUANTILE_LINEAR)
+        return STREAMPOL_OK;
+    SP_TRY(sp_quantiles_read(options, &call->q));
+    bool has_quantile = false;
+    for (sp_result *result = call->results; result < call->results + call->num_results; result++) {
+        has_quantile |= result->code == STREAMPOL_OP_QUANTILE;
+        if (result->code == STREAMPOL_OP_QUANTILE && quantiles_are_items(call))
+            result->op = &sp_quantile_of_items;
+    }
+    if (!has_quantile)
+        return SP_FAIL(STREAMPOL_ERROR_VALUE, "%s applies to quantile, not to %s", options->q ? "q" : "method",
+                       call->results[0].op->name);
+    if (sp_call_has_axis_of_q(call) && (call->num_results > 1 || sp_call_is_each(call)))
+        return SP_FAIL(STREAMPOL_ERROR_VALUE, "a sequence of q cannot be combined with %s: give one number",
+                       call->num_results > 1 ? "other ops" : "each of a list");
+    return STREAMPOL_OK;
+}
+
 streampol_status sp_call_check_output_type(const sp_call *call, int result, sp_type type) {
     const sp_op_info *op = call->results[result].op;
     const sp_type_info *item = &sp_types[call->item];
@@ -214,6 +254,7 @@ static streampol_status read_custom_output(const streampol_array *out, sp_call *
 streampol_status sp_call_read_inputs(const sp_arguments *arguments, sp_call *call) {
     SP_TRY(read_ops(arguments, call));
     SP_TRY(read_options(arguments, call));
+    SP_TRY(read_quantiles(call));
     SP_TRY(read_input(arguments, call));
     SP_TRY(read_companions(arguments, call));
     return sp_call_has_labels(call) ? read_labels(arguments, call) : STREAMPOL_OK;

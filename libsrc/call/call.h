@@ -32,7 +32,7 @@ typedef struct sp_call {
     sp_view in;     /* of a list, only the device, the common type and the count of all items */
     sp_type item;   /* the input's type, or that of its products with the weights */
     sp_view labels; /* the offsets or the keys; by bounds it is empty */
-    sp_view sorted_keys, index, where, weights; /* each is set if its option is */
+    sp_view sorted_keys, index, where, weights, q; /* each is set if its option is */
     streampol_custom_op *custom;
     sp_custom_type value; /* a custom op's: the output's type, even where that has no memory */
     int num_results;
@@ -43,6 +43,9 @@ streampol_status sp_call_read(const sp_arguments *arguments, sp_call *call);
 
 /* The first half of that: all but the outputs. */
 streampol_status sp_call_read_inputs(const sp_arguments *arguments, sp_call *call);
+
+/* The type of a built-in op's result, unless the caller asks for another. */
+streampol_status sp_call_default_type(const sp_call *call, int result, sp_type *type);
 
 /* Refuses a type that cannot take the result of a built-in op. */
 streampol_status sp_call_check_output_type(const sp_call *call, int result, sp_type type);
@@ -57,6 +60,11 @@ static inline bool sp_call_is_softmax(const sp_call *call) {
 
 static inline bool sp_call_is_each(const sp_call *call) {
     return call->options.flags & STREAMPOL_REDUCE_EACH;
+}
+
+/* Whether the output has an axis for several quantiles. */
+static inline bool sp_call_has_axis_of_q(const sp_call *call) {
+    return call->options.q && call->q.ndim > 0;
 }
 
 /* "offsets" or "keys". */

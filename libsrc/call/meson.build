@@ -6,6 +6,7 @@ library_sources += files(
     'operands.c',
     'options.c',
     'overlap.c',
+    'quantiles.c',
     'shape.c',
     'types.c',
     'view.c',

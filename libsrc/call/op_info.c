@@ -27,6 +27,8 @@ static const sp_op_info ops[] = {
     [STREAMPOL_OP_BIT_XOR] = {"bit_xor", SP_FOLD_BitXor, SP_RESULT_SAME, SP_KIND_INTEGER, false},
     [STREAMPOL_OP_COUNT] = {"count", SP_FOLD_Nonzero, SP_RESULT_COUNT, SP_KIND_COMPLEX, false},
     [STREAMPOL_OP_ABSMAX] = {"absmax", SP_FOLD_AbsMax, SP_RESULT_MAGNITUDE, SP_KIND_COMPLEX, false},
+    [STREAMPOL_OP_MEDIAN] = {"median", SP_FOLD_Select, SP_RESULT_FRACTIONAL, SP_KIND_FLOAT, false},
+    [STREAMPOL_OP_QUANTILE] = {"quantile", SP_FOLD_Select, SP_RESULT_FRACTIONAL, SP_KIND_FLOAT, false},
 };
 enum { NUM_OPS = sizeof ops / sizeof *ops };
 
@@ -37,6 +39,8 @@ streampol_status sp_op_lookup(streampol_op op, const sp_op_info **info) {
     *info = &ops[op];
     return STREAMPOL_OK;
 }
+
+const sp_op_info sp_quantile_of_items = {"quantile", SP_FOLD_Select, SP_RESULT_SAME, SP_KIND_FLOAT, false};
 
 static sp_type result_type(sp_result_rule rule, sp_type item) {
     bool is_whole = sp_types[item].kind <= SP_KIND_INTEGER;

@@ -24,6 +24,9 @@ typedef struct sp_op_info {
 
 streampol_status sp_op_lookup(streampol_op op, const sp_op_info **info);
 
+/* Stands in for the op `quantile` where each result is one of the items. */
+extern const sp_op_info sp_quantile_of_items;
+
 /* Refuses an input type that the op does not take. */
 streampol_status sp_op_result_type(const sp_op_info *op, sp_type item, sp_type *result);
 

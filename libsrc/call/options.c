@@ -99,6 +99,16 @@ static streampol_status check_softmax(const streampol_reduce_options *options, c
     return STREAMPOL_OK;
 }
 
+static streampol_status check_selection(const streampol_reduce_options *options, const sp_subject *subject,
+                                        const char *name) {
+    if (options->h_init)
+        return SP_FAIL(STREAMPOL_ERROR_VALUE, "%s takes no h_init: for the result of no items, give a fill",
+                       name);
+    if (sp_options_have_list(options, subject->num_ins) && !(options->flags & STREAMPOL_REDUCE_EACH))
+        return SP_FAIL(STREAMPOL_ERROR_VALUE, "%s takes one array, not a list of them: join them first", name);
+    return STREAMPOL_OK;
+}
+
 static streampol_status choose_grouping(const streampol_reduce_options *options, const sp_subject *subject,
                                         sp_grouping *grouping) {
     const bool has_labels = options->offsets || options->keys;
@@ -148,5 +158,8 @@ streampol_status sp_options_read(const streampol_reduce_options *given, const sp
     SP_TRY(check_ops(options, subject));
     if (options->flags & SOFTMAX_FLAGS)
         SP_TRY(check_softmax(options, subject));
+    for (int i = 0; i < subject->num_ops; i++)
+        if (subject->ops[i]->fold == SP_FOLD_Select)
+            SP_TRY(check_selection(options, subject, subject->ops[i]->name));
     return choose_grouping(options, subject, grouping);
 }

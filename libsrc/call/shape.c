@@ -92,6 +92,9 @@ streampol_status sp_shape_read(sp_call *call, sp_shape *shape) {
     SP_TRY(read_axes(call, shape));
     if (sp_call_has_labels(call))
         SP_TRY(read_groups(call, shape));
+    if (sp_call_has_axis_of_q(call) && call->in.ndim == STREAMPOL_MAX_DIMS)
+        return SP_FAIL(STREAMPOL_ERROR_VALUE, "an input of %d dimensions leaves none for a sequence of q",
+                       STREAMPOL_MAX_DIMS);
     if (call->options.where)
         SP_TRY(sp_broadcast_where(&call->where, &shape->items));
     if (!call->options.weights)
@@ -131,7 +134,7 @@ static streampol_status refuse_shape(const sp_call *call, int result, const int6
     sp_writer text = {.end = message, .room = sizeof message};
     sp_write(&text, "%s has the wrong shape: ", sp_call_role(call, result).text);
     sp_write_shape(&text, out->shape, out->ndim);
-    sp_write(&text, ", where the result has ");
+    sp_write(&text, "%s, where the result has ", sp_call_has_axis_of_q(call) ? " for each q" : "");
     sp_write_shape(&text, wanted, ndim);
     return SP_FAIL(STREAMPOL_ERROR_VALUE, "%s", message);
 }
@@ -192,11 +195,35 @@ streampol_status sp_shape_count_groups(const sp_call *call, sp_shape *shape) {
     return sp_count_keys(call->options.keys, row_items, NULL, &shape->groups);
 }
 
-streampol_status sp_shape_check(sp_call *call, sp_shape *shape) {
-    SP_TRY(sp_shape_read(call, shape));
+static streampol_status match_outputs(sp_call *call, sp_shape *shape) {
     if (shape->groups == SP_OPEN_GROUPS)
         SP_TRY((sp_call_is_softmax(call) ? sp_shape_count_groups : take_groups_from_output)(call, shape));
-    SP_TRY(check_outputs(call, shape));
+    return check_outputs(call, shape);
+}
+
+/* Checks the results of one q, and then puts the axis of q after the others. */
+static streampol_status match_output_of_quantiles(sp_call *call, sp_shape *shape) {
+    sp_view *out = &call->results[0].out;
+    if (out->ndim == 0 || out->shape[0] != call->q.count)
+        return SP_FAIL(STREAMPOL_ERROR_VALUE,
+                       "the output has the wrong shape: its first axis must have the length of q, %" PRId64,
+                       call->q.count);
+    const int64_t stride = out->strides[0];
+    const int64_t count = out->count;
+    out->ndim--;
+    memmove(out->shape, out->shape + 1, (size_t)out->ndim * sizeof *out->shape);
+    memmove(out->strides, out->strides + 1, (size_t)out->ndim * sizeof *out->strides);
+    out->count = count > 0 ? count / call->q.count : call->q.count == 0;
+    SP_TRY(match_outputs(call, shape));
+    out->count = count;
+    out->shape[out->ndim] = call->q.count;
+    out->strides[out->ndim++] = stride;
+    return STREAMPOL_OK;
+}
+
+streampol_status sp_shape_check(sp_call *call, sp_shape *shape) {
+    SP_TRY(sp_shape_read(call, shape));
+    SP_TRY((sp_call_has_axis_of_q(call) ? match_output_of_quantiles : match_outputs)(call, shape));
     sp_view *items = &shape->items;
     shape->has_no_items = call->grouping == SP_BY_LIST && items->count == 0;
     for (int axis = 0; axis < items->ndim; axis++)

@@ -21,11 +21,11 @@ streampol_status sp_shape_read(sp_call *call, sp_shape *shape);
 /* Settles open groups by reading the keys, where that is possible. */
 streampol_status sp_shape_count_groups(const sp_call *call, sp_shape *shape);
 
-/* Fills `extents`, and returns their number. */
+/* Fills `extents`, and returns their number. It leaves out any axis of q. */
 int sp_shape_of_result(const sp_call *call, const sp_shape *shape, bool keeps_dims, int64_t *extents);
 
 /* Unless there is just one result, this leaves each output's view with the input's axes, in which a
- * reduced one has extent 1. */
+ * reduced one has extent 1. Any axis of q becomes the view's last. */
 streampol_status sp_shape_check(sp_call *call, sp_shape *shape);
 
 #endif

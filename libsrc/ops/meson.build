@@ -13,6 +13,7 @@ library_sources += files(
     'reduce/list.c',
     'reduce/outputs.c',
     'reduce/plan.c',
+    'reduce/quantiles.c',
     'reduce/reduce.c',
     'reduce/results.c',
     'reduce/run.c',

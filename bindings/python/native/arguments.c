@@ -3,6 +3,7 @@
 #include <stddef.h>
 
 #include "numbers.h"
+#include "quantiles.h"
 
 typedef struct parameter parameter;
 struct parameter {
@@ -41,6 +42,7 @@ static bool add_op(PyObject *op, sp_call *call) {
 static bool read_op(const parameter *self, PyObject *op, sp_call *call) {
     (void)self;
     sp_options *options = call->options;
+    options->has_op = true;
     if (!PyUnicode_Check(op) && PyObject_TypeCheck(op, (PyTypeObject *)sp_hooks.custom_op_type)) {
         options->custom = Py_NewRef(op);
         return sp_take_address(PyObject_GetAttr(op, sp_names._address), (void **)&options->native_custom);
@@ -141,6 +143,19 @@ static bool read_fill(const parameter *self, PyObject *fill, sp_call *call) {
     return sp_read_fills(fill, call);
 }
 
+/* Where no op is named, as in `quantile(x, q)`, q names it. */
+static bool read_q(const parameter *self, PyObject *q, sp_call *call) {
+    (void)self;
+    if (!call->options->has_op)
+        call->options->ops[0] = STREAMPOL_OP_QUANTILE;
+    return (q == Py_None && call->options->has_op) || sp_read_q(q, call);
+}
+
+static bool read_method(const parameter *self, PyObject *method, sp_call *call) {
+    (void)self;
+    return sp_read_method(method, call);
+}
+
 static bool keep_dtype(const parameter *self, PyObject *dtype, sp_call *call) {
     (void)self;
     call->options->dtype = Py_NewRef(dtype);
@@ -219,6 +234,8 @@ static const parameter parameters[] = {
     {.name = "context", .read = read_context},
     {.name = "h_init", .read = read_h_init},
     {.name = "fill", .read = read_fill},
+    {.name = "q", .read = read_q, .reads_none = true},
+    {.name = "method", .read = read_method, .reads_none = true},
     {.name = "dtype", .read = keep_dtype},
     {.name = "keepdims", .read = read_output_flag, .detail = STREAMPOL_OUTPUT_KEEP_DIMS},
     {.name = "num_keys", .read = read_num_keys},

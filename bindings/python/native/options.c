@@ -36,6 +36,7 @@ static void destroy(sp_options *self) {
     Py_XDECREF(self->dtype);
     Py_XDECREF(self->h_init_with_grad);
     PyMem_Free(self->fills);
+    PyMem_Free(self->q.data);
     sp_free((PyObject *)self);
 }
 

@@ -18,6 +18,7 @@ typedef struct sp_options {
     PyObject *h_init_with_grad; /* NULL, or a copy of h_init through which its gradient passes */
     streampol_custom_op *native_custom;
     bool several; /* `op` is a tuple, and so are the outputs */
+    bool has_op;  /* `op` was given */
     bool h_init_is_wide;
     size_t num_ops;
     streampol_op ops[STREAMPOL_MAX_OPS];
@@ -28,6 +29,8 @@ typedef struct sp_options {
     int64_t num_items, num_keys;
     int32_t axes[STREAMPOL_MAX_DIMS];
     sp_fills *fills; /* NULL, or to be freed */
+    streampol_array q; /* its data is NULL, or to be freed */
+    int64_t q_length;
     streampol_array h_init;
     _Alignas(16) char h_init_item[STREAMPOL_MAX_STRUCT_BYTES];
 } sp_options;

@@ -9,7 +9,7 @@ from ._calls.custom import CustomOp
 from ._calls.groups import Groups
 from ._calls.ops import Op
 from ._calls.plan import Plan
-from ._calls.reduce import dot, explain, prepare, reduce, reduce_into, softmax
+from ._calls.reduce import dot, explain, prepare, quantile, reduce, reduce_into, softmax
 from ._core.config import Policy, config, get_policy, library_version, load_config, set_policy
 from ._core.errors import CompileError, ConfigError, CudaError, DeferredError
 from ._core.events import Event
@@ -70,6 +70,7 @@ __all__ = [
     "load_config",
     "prepare",
     "ptds",
+    "quantile",
     "reduce",
     "reduce_into",
     "register_framework",

@@ -38,6 +38,8 @@ streampol_status sp_kernel_for_route(const sp_gpu *gpu, const sp_grouped *plan, 
     X(sort_count, sort) X(sort_move_U32, sort) X(sort_move_U64, sort) X(sort_offsets, sort) \
     X(check_labels, labels) X(check_index, labels) \
     X(keep_sort, groups) X(ids_collect, groups) X(ids_number, groups) X(ids_replace, groups) \
+    X(select_lists_U32, select) X(select_lists_U64, select) \
+    X(select_histograms_U32, select) X(select_histograms_U64, select) \
     X(shares_F32, softmax) X(shares_F64, softmax) \
     X(softmax_F16, softmax) X(softmax_BF16, softmax) X(softmax_F32, softmax) \
     X(row_slots, row_slots) SP_ROWS(X, F16) SP_ROWS(X, BF16) SP_ROWS(X, F32) \

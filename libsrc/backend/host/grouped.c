@@ -10,8 +10,10 @@
 #include "backend/host/exact.h"
 #include "backend/host/labels.h"
 #include "backend/host/outputs.h"
+#include "backend/host/select.h"
 #include "backend/host/softmax.h"
 #include "backend/host/workers.h"
+#include "backend/selection.h"
 #include "base/error.h"
 #include "kernels/host/float_mode.h"
 #include "kernels/host/grouped/labels.h"
@@ -218,7 +220,8 @@ static streampol_status run_jobs(const sp_host_settings *settings, const sp_grou
         SP_TRY(sp_host_check_labels(settings->target, plan));
     streampol_status status = STREAMPOL_OK;
     const int64_t *bounds = NULL;
-    for (uint32_t left = sp_all_outputs(plan), outputs; left != 0 && status == STREAMPOL_OK;
+    const uint32_t selected = sp_selected_outputs(plan);
+    for (uint32_t left = sp_all_outputs(plan) & ~selected, outputs; left != 0 && status == STREAMPOL_OK;
          left &= ~outputs) {
         outputs = left;
         const sp_host_route *route = sp_host_choose_route(plan, &outputs);
@@ -230,7 +233,7 @@ static streampol_status run_jobs(const sp_host_settings *settings, const sp_grou
         }
     }
     sp_host_free_sort(plan, bounds);
-    return status;
+    return status == STREAMPOL_OK && selected != 0 ? sp_host_select(settings, plan, selected) : status;
 }
 
 static streampol_status reduce(const sp_host_settings *settings, const sp_grouped *plan) {
@@ -270,10 +273,14 @@ void sp_host_spoil(const sp_grouped *plan) {
     }
     for (const sp_output *output = plan->outputs; output < plan->outputs + plan->num_outputs; output++) {
         sp_finish finish = output->finish;
+        const sp_quantile *quantiles;
+        const int64_t count = sp_quantiles_of(plan, output, &quantiles);
         for (int64_t result = 0; result < plan->groups * plan->kept_count; result++) {
-            finish.out =
-                sp_host_result_at(plan, output, result / plan->kept_count, result % plan->kept_count);
-            sp_spoil_result(&finish);
+            char *first = sp_host_result_at(plan, output, result / plan->kept_count, result % plan->kept_count);
+            for (int64_t i = 0; i < count; i++) {
+                finish.out = first + quantiles[i].offset;
+                sp_spoil_result(&finish);
+            }
         }
     }
 }

@@ -14,6 +14,7 @@
 #include "backend/host/ids.h"
 #include "backend/host/queue.h"
 #include "backend/host/reduce.h"
+#include "backend/selection.h"
 #include "base/error.h"
 #include "kernels/host/grouped/routes.h"
 
@@ -180,7 +181,8 @@ static streampol_status reduce(streampol_stream *stream, const sp_reduction *red
     return sp_queue_push(queue_of(stream), run_reduce, &job, sizeof job);
 }
 
-/* A copy of a plan, followed by its parts and their dimensions. */
+/* A copy of a plan, followed by what it points to: its parts and their dimensions, its custom op or its
+ * quantiles. */
 typedef struct grouped_job {
     const sp_host_settings *settings;
     sp_report *report; /* held */
@@ -203,7 +205,9 @@ static streampol_status push_grouped(streampol_stream *stream, const sp_grouped 
     const size_t part_bytes = grouped->num_parts * sizeof(sp_part);
     const size_t dim_bytes = grouped->num_part_dims * sizeof(sp_dim);
     const size_t custom_bytes = grouped->custom ? sizeof(sp_custom) : 0; /* it has no parts */
-    grouped_job *job = malloc(sizeof *job + part_bytes + dim_bytes + custom_bytes);
+    const sp_quantiles *quantiles = &grouped->quantiles;
+    const size_t quantile_bytes = quantiles->several ? (size_t)quantiles->count * sizeof(sp_quantile) : 0;
+    grouped_job *job = malloc(sizeof *job + part_bytes + dim_bytes + custom_bytes + quantile_bytes);
     if (!job)
         return SP_FAIL_MEMORY("a stream's work");
     job->settings = settings;
@@ -211,6 +215,8 @@ static streampol_status push_grouped(streampol_stream *stream, const sp_grouped 
     memcpy(&job->plan, grouped, sp_grouped_size(grouped));
     if (grouped->custom)
         job->plan.custom = memcpy(job + 1, grouped->custom, custom_bytes);
+    if (quantiles->several)
+        job->plan.quantiles.several = memcpy(job + 1, quantiles->several, quantile_bytes);
     if (grouped->num_parts > 0) {
         job->plan.parts = memcpy(job + 1, grouped->parts, part_bytes);
         job->plan.part_dims = memcpy((char *)(job + 1) + part_bytes, grouped->part_dims, dim_bytes);
@@ -268,12 +274,15 @@ static bool has_whole_kernel(const sp_reduction *whole) {
 }
 
 static void write_route(sp_writer *text, const sp_grouped *grouped) {
-    uint32_t outputs = sp_all_outputs(grouped);
+    const uint32_t selected = sp_selected_outputs(grouped);
+    uint32_t outputs = sp_all_outputs(grouped) & ~selected;
     if (grouped->custom)
         sp_write(text, "the op's host functions");
-    else
+    else if (outputs != 0)
         sp_write(text, "%s",
                  grouped->exact ? "exact sums in strips" : sp_host_choose_route(grouped, &outputs)->name);
+    if (selected != 0)
+        sp_write(text, "%sselection", outputs != 0 ? "; then " : "");
 }
 
 const sp_planner sp_host_planner = {.has_whole_kernel = has_whole_kernel, .write_route = write_route};

@@ -19,7 +19,7 @@ static streampol_status read_wanted(const streampol_output_options *given, strea
 static streampol_status choose_type(const sp_call *call, int result, streampol_dtype *dtype) {
     sp_type type;
     if (dtype->bits == 0)
-        SP_TRY(sp_op_result_type(call->results[result].op, call->item, &type));
+        SP_TRY(sp_call_default_type(call, result, &type));
     else
         SP_TRY(sp_type_from_dtype(*dtype, sp_call_role(call, result).text, &type));
     *dtype = sp_types[type].dtype;
@@ -53,6 +53,12 @@ static streampol_status choose_shape(sp_call *call, const streampol_array *first
         *ndim = call->is_list ? 1 : first->ndim;
         for (int axis = 0; axis < *ndim; axis++)
             extents[axis] = 1;
+    }
+    if (sp_call_has_axis_of_q(call)) {
+        if (*ndim == STREAMPOL_MAX_DIMS)
+            return SP_FAIL(STREAMPOL_ERROR_VALUE, "the result has no dimension left for a sequence of q");
+        memmove(extents + 1, extents, (size_t)(*ndim)++ * sizeof *extents);
+        extents[0] = call->q.count;
     }
     return STREAMPOL_OK;
 }

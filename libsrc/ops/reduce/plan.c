@@ -10,6 +10,7 @@
 #include "ops/reduce/grouped.h"
 #include "ops/reduce/layout.h"
 #include "ops/reduce/list.h"
+#include "ops/reduce/quantiles.h"
 #include "ops/reduce/results.h"
 
 /* The name of an array that the call reads and `view` overlaps, or NULL. It leaves out a list's. */
@@ -69,6 +70,7 @@ static streampol_status plan_grouped(const sp_arguments *arguments, const sp_cal
     grouped->custom = call->custom ? &plan->custom : NULL;
     if (grouped->grouping == SP_BY_LIST)
         SP_TRY(sp_list_plan(arguments, call, grouped, &plan->memory));
+    SP_TRY(sp_quantiles_plan(call, &grouped->quantiles, &plan->memory));
     const sp_planner *planner = sp_device_planner(plan->device);
     return planner->choose_route ? planner->choose_route(grouped) : STREAMPOL_OK;
 }

@@ -1,5 +1,5 @@
 /* Validates a call and plans it. Unless it has a custom op or scratch memory, that needs no device. It
- * allocates only for a list. */
+ * allocates only for a list, or a sequence of q. */
 #ifndef SP_OPS_REDUCE_PLAN_H
 #define SP_OPS_REDUCE_PLAN_H
 

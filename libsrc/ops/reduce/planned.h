@@ -15,7 +15,7 @@ typedef struct sp_each {
 struct streampol_plan {
     streampol_device device;
     sp_plan_kind kind;
-    void *memory;  /* a list's, to be freed */
+    void *memory;  /* a list's or the quantiles', to be freed */
     void *scratch; /* the caller's, or NULL */
     union {
         sp_reduction whole;

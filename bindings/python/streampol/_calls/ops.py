@@ -34,6 +34,8 @@ class Op(str, enum.Enum):
     BIT_XOR = "bit_xor"
     COUNT = "count"
     ABSMAX = "absmax"
+    MEDIAN = "median"
+    QUANTILE = "quantile"
 
     __str__ = str.__str__
 

@@ -33,6 +33,8 @@ def reduce_into(
     exact: bool = False,
     skip_nan: bool = False,
     ddof: float = 0,
+    q: object = None,
+    method: str = "linear",
     stream: StreamLike | None = None,
 ) -> None:
     """Reduces `d_in` into `d_out`, on the same device: all of it, or by `axis`, `offsets` or `keys`.
@@ -58,6 +60,7 @@ def reduce_into(
         exact: For `sum`, `mean`, `norm1` and `norm2`: give the true result, rounded once.
         skip_nan: Leave out every NaN.
         ddof: `var` and `std` divide by the number of items less this.
+        q, method: For the op `quantile`, as for the function of that name. `q` is 0.5 by default.
         stream: Where to queue the work. By default that is the current stream of the input's library
             (CuPy, PyTorch), else `current_stream()`. Host arrays with no stream are finished on return.
     """
@@ -84,6 +87,8 @@ def reduce(
     exact: bool = False,
     skip_nan: bool = False,
     ddof: float = 0,
+    q: object = None,
+    method: str = "linear",
     stream: StreamLike | None = None,
 ) -> Any:
     """Reduces `x` into a new array of its own library, on its device. A tuple of ops gives a tuple.
@@ -104,6 +109,35 @@ def dot(
     u: object, v: object, *, axis: Axes | None = None, exact: bool = False, stream: StreamLike | None = None
 ) -> Any:
     """The sum of `u * v`, with no conjugate and no temporary array. It is `reduce(u, weights=v)`."""
+
+
+@runs_in_c
+def quantile(
+    x: object,
+    q: object,
+    *,
+    method: str = "linear",
+    axis: Axes | None = None,
+    offsets: object = None,
+    keys: object = None,
+    num_keys: SupportsIndex | None = None,
+    where: object = None,
+    index: object = None,
+    skip_nan: bool = False,
+    fill: object = None,
+    dtype: object = None,
+    keepdims: bool = False,
+    stream: StreamLike | None = None,
+) -> Any:
+    """The `q`-th quantile of the items that `reduce` would put together, as `numpy.quantile` has it.
+
+    Args:
+        q: A number from 0 to 1, or a sequence or host array of them, which gives the result a new first axis.
+        method: What a quantile is where it falls between two items: `"linear"`, `"midpoint"`, or one of the
+            two with `"lower"`, `"higher"` or `"nearest"`.
+
+    The other arguments are those of `reduce`. A NaN gives NaN unless `skip_nan`, and so do no items.
+    """
 
 
 @uncompiled
@@ -144,6 +178,8 @@ def prepare(
     exact: bool = False,
     skip_nan: bool = False,
     ddof: float = 0,
+    q: object = None,
+    method: str = "linear",
     stream: StreamLike | None = None,
 ) -> Plan:
     """Checks and plans what `reduce_into` would do, and returns a function that runs it.
@@ -174,6 +210,8 @@ def explain(
     exact: bool = False,
     skip_nan: bool = False,
     ddof: float = 0,
+    q: object = None,
+    method: str = "linear",
 ) -> str:
     """What `reduce` would do with these arguments: its stream and why, its waits, and the planner's choice.
 

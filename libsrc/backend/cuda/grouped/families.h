@@ -10,6 +10,7 @@ streampol_status sp_queue_pieces(sp_launcher *launcher);
 streampol_status sp_queue_rows(sp_launcher *launcher);
 streampol_status sp_queue_bins(sp_launcher *launcher);
 streampol_status sp_queue_extremes(sp_launcher *launcher);
+streampol_status sp_queue_selection(sp_launcher *launcher);
 
 /* In place of any of those, where the output has no items. */
 streampol_status sp_queue_label_check(sp_launcher *launcher);

@@ -99,6 +99,7 @@ static streampol_status queue_reduction(sp_launcher *launcher) {
     case SP_FAMILY_PIECES: return sp_queue_pieces(launcher);
     case SP_FAMILY_ROWS: return sp_queue_rows(launcher);
     case SP_FAMILY_BINS: return sp_queue_bins(launcher);
+    case SP_FAMILY_SELECT: return sp_queue_selection(launcher);
     default: return sp_queue_extremes(launcher);
     }
 }

@@ -1,6 +1,7 @@
 /* The CUDA back end's part in planning. It uses neither the driver nor its header. */
 #include "backend/cuda/cuda.h"
 #include "backend/cuda/plan/route.h"
+#include "backend/cuda/plan/select.h"
 #include "backend/type_info.h"
 #include "kernels/cuda/launch.h"
 
@@ -23,8 +24,11 @@ static void write_one_route(sp_writer *text, const sp_grouped *grouped, const sp
                                            [SP_FAMILY_PIECES] = "pieces",
                                            [SP_FAMILY_ROWS] = "wide rows",
                                            [SP_FAMILY_BINS] = "integer bins",
-                                           [SP_FAMILY_EXTREMES] = "atomic extremes"};
+                                           [SP_FAMILY_EXTREMES] = "atomic extremes",
+                                           [SP_FAMILY_SELECT] = "selection"};
     sp_write(text, "%s", families[route->family]);
+    if (route->family == SP_FAMILY_SELECT)
+        sp_write_selection(text, grouped, route);
     if (route->family > SP_FAMILY_ROWS)
         return;
     if (route->has_twins)

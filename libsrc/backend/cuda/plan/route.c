@@ -5,6 +5,7 @@
 
 #include "backend/cuda/plan/passes.h"
 #include "backend/cuda/plan/rows.h"
+#include "backend/cuda/plan/select.h"
 #include "backend/cuda/plan/tiles.h"
 #include "backend/cuda/plan/twins.h"
 #include "backend/type_info.h"
@@ -65,6 +66,8 @@ static sp_route route_for(const sp_grouped *grouped, const sp_output *output, bo
                           bool has_operands) {
     if (grouped->custom)
         return (sp_route){.value = stand_in_for(grouped->custom)};
+    if (output->fold == SP_FOLD_Select)
+        return sp_route_for_selection(grouped);
     /* Bins round a sum by keys just once. So must the kernels that take wider rows, more keys or operands. */
     const bool is_keyed_sum = grouped->grouping == SP_BY_KEYS && output->fold == SP_FOLD_Sum &&
                               output->value < SP_TYPE_C64 && output->finish.out_type < SP_TYPE_C64;
@@ -84,6 +87,8 @@ static sp_route route_for(const sp_grouped *grouped, const sp_output *output, bo
 
 static bool may_join(const sp_grouped *grouped, sp_route route, sp_route wanted, int output) {
     const sp_fold first = grouped->outputs[__builtin_ctz(route.outputs)].fold;
+    if (route.family == SP_FAMILY_SELECT)
+        return false;
     if (route.value != wanted.value || route.exact != wanted.exact || route.family != wanted.family ||
         SP_IS_WEIGHTED(first) != SP_IS_WEIGHTED(grouped->outputs[output].fold))
         return false;
@@ -201,6 +206,8 @@ static streampol_status choose_family(const sp_grouped *grouped, sp_route *route
             "a GPU sorts the keys for this call, and the sort takes fewer than 2^32 rows and keys, not "
             "%" PRId64 " rows and %" PRId64 " keys",
             grouped->reduced_count, grouped->groups);
+    if (route->family == SP_FAMILY_SELECT)
+        return STREAMPOL_OK;
     route->is_for_any = !grouped->custom && !route->exact &&
                         !has_own_kernels(sp_route_folds(grouped, route), route->value, route->has_operands);
     sp_grouped twins;

@@ -1,0 +1,380 @@
+// Selects from long results, in a few reads.
+//
+// A pass counts the keys of a range in a histogram in shared memory, and the bin that has the rank is the next
+// pass's range. Once that has only a few keys, the last pass copies them instead. The last pass also finds the
+// least key past the range, so the item after the rank costs no read. All quantiles share each read.
+//
+// A block that has a whole result makes all its passes in one launch, mostly from the L2 cache. Where several
+// share one, a launch is a pass: they add their bins in global memory, and the last to arrive goes on.
+#ifndef SP_KERNELS_CUDA_SELECT_HISTOGRAMS_CUH
+#define SP_KERNELS_CUDA_SELECT_HISTOGRAMS_CUH
+
+#include "kernels/cuda/select/tracks.cuh"
+
+namespace SP_TARGET {
+
+template <class Key>
+inline constexpr int batch_keys = SP_LEAF_BYTES / sizeof(Key);
+
+// The type that CUDA's atomics have for it.
+template <class Value>
+SP_INLINE auto *atomic_place(Value *place) {
+    return reinterpret_cast<Choose<sizeof(Value) == 8, unsigned long long, U32> *>(place);
+}
+
+// What a pass works on. A track's number is its quantile's times the columns, plus its column's.
+struct Pass {
+    bool is_first;
+    int bits, quantiles, tracks;
+
+    SP_INLINE Pass(const sp_select_args &args, int number)
+        : is_first(number == 0), bits(is_first ? args.first_bits : args.later_bits),
+          quantiles(is_first ? 1 : args.end_quantile - args.first_quantile),
+          tracks(quantiles << args.column_bits) {}
+
+    SP_INLINE int pitch() const {
+        return (1 << bits) + SP_HISTOGRAM_GAP;
+    }
+};
+
+SP_INLINE int count_tracks(const sp_select_args &args) {
+    return (args.end_quantile - args.first_quantile) << args.column_bits;
+}
+
+template <class Key>
+SP_INLINE Track<Key> first_track(const sp_select_args &args) {
+    const Key top = Key(args.selection.order.top);
+    return {0, top, U32(shift_for(top, args.first_bits)), Step::count, 0, 0, 0};
+}
+
+// Returns the least distance past the range, if this is the track's last pass.
+template <class Key, int N>
+SP_INLINE Key take_keys(const Track<Key> &shared_track, const Key (&keys)[N], U32 *bins, U32 *copies) {
+    const Key low = shared_track.low;
+    const Key span = shared_track.span;
+    const U32 shift = shared_track.shift;
+    Key past = highest<Key>();
+    if (shared_track.ends_now()) {
+        Key nearest = highest<Key>();
+        SP_UNROLL
+        for (const Key key : keys) {
+            nearest = min(nearest, Key(key - low));
+            past = min(past, Key(key + ~(low + span)));
+        }
+        if (nearest > span)
+            return past;
+    }
+    if (shared_track.step == Step::count) {
+        SP_UNROLL
+        for (const Key key : keys)
+            if (Key(key - low) <= span)
+                atomicAdd(bins + U32(Key(key - low) >> shift), 1);
+        return past;
+    }
+    U32 inside = 0;
+    SP_UNROLL
+    for (const Key key : keys)
+        inside += Key(key - low) <= span;
+    U32 place = atomicAdd(copies, inside);
+    if (place + inside > shared_track.count) // another stream has changed the input
+        return past;
+    SP_UNROLL
+    for (const Key key : keys)
+        if (Key(key - low) <= span)
+            reinterpret_cast<Key *>(bins)[place++] = key;
+    return past;
+}
+
+// Loads this thread's share of the rows from `row` on, and moves past them. Returns how many items it has.
+template <class Key, int N>
+SP_INLINE int load_batch(const sp_select_args &args, Column column, bool has_column, I64 &row, I64 end,
+                         Key (&keys)[N]) {
+    const int step_bits = SP_SELECT_THREAD_BITS - args.column_bits;
+    const int thread = int(threadIdx.x >> args.column_bits);
+    int rows = int(min(end - row, I64(N) << step_bits));
+    int present = -1;
+    SignedKey<Key> items[N];
+    if (args.are_adjacent && rows == N * SP_SELECT_THREADS) {
+        const int size = args.selection.order.item_size;
+        const int vector_bytes = vector_keys<Key> * size;
+        const char *first = column.items + (row * size);
+        const int to_next_vector = -int(reinterpret_cast<uintptr_t>(first)) & (vector_bytes - 1);
+        if (to_next_vector == 0) {
+            load_vectors<Key>(args, first + (thread * vector_bytes), SP_SELECT_THREADS, N / vector_keys<Key>,
+                              items);
+            present = N;
+        } else {
+            rows = to_next_vector >> (__ffs(size) - 1);
+        }
+    }
+    if (present < 0) {
+        const int count = has_column ? (rows - thread + (1 << step_bits) - 1) >> step_bits : 0;
+        present = load_rows<Key>(args, column, row + thread, 1 << step_bits, count, items);
+    }
+    make_keys(args, items, keys);
+    row += rows;
+    return present;
+}
+
+// Joins the tallies of a warp's threads that have one column, and adds them to the block's.
+template <class Key>
+SP_INLINE void raise_in_block(const sp_select_args &args, Key *place, Key value) {
+    const int columns = 1 << args.column_bits;
+    value = columns == 1 ? join_warp(value, Larger()) : join_lanes(value, columns, warp_threads, Larger());
+    if (lane() < columns && value != 0)
+        atomicMax(atomic_place(place), value);
+}
+
+template <class Key>
+SP_INLINE void read_rows(const sp_select_args &args, Histograms<Key> &block, const Pass &pass,
+                         const sp_select_part &part, I64 tile) {
+    const int columns = 1 << args.column_bits;
+    const int own_column = int(threadIdx.x) & (columns - 1);
+    const I64 place = (tile * columns) + own_column;
+    const Column column = column_at(args, min(place, args.places.extent - 1));
+    Key least = highest<Key>();
+    Key past_greatest = 0;
+    U32 present = 0;
+    Key pasts[SP_MOST_HISTOGRAM_QUANTILES];
+#pragma unroll 1
+    for (int i = 0; i < pass.quantiles; i++)
+        pasts[i] = highest<Key>();
+#pragma unroll 1
+    for (I64 row = part.begin; row < part.end;) {
+        Key keys[batch_keys<Key>];
+        present += load_batch(args, column, place < args.places.extent, row, part.end, keys);
+        if (pass.is_first) {
+            SP_UNROLL
+            for (const Key key : keys) {
+                least = min(least, key);
+                past_greatest = max(past_greatest, Key(key + 1));
+            }
+        }
+#pragma unroll 1
+        for (int i = 0, track = own_column; i < pass.quantiles; i++, track += columns) {
+            if (block.tracks[track].step == Step::done)
+                continue;
+            const Key past =
+                take_keys(block.tracks[track], keys, block.table + (track * pass.pitch()), &block.copies[track]);
+            if (past != highest<Key>() && past < pasts[i])
+                pasts[i] = past;
+        }
+    }
+#pragma unroll 1
+    for (int i = 0; i < pass.quantiles; i++)
+        raise_in_block(args, &block.tallies[(i * columns) + own_column].not_least,
+                       Key(~(pass.is_first ? least : pasts[i])));
+    if (!pass.is_first)
+        return;
+    raise_in_block(args, &block.tallies[own_column].past_greatest, past_greatest);
+    present = columns == 1 ? join_warp(present, Plus()) : join_lanes(present, columns, warp_threads, Plus());
+    if (lane() < columns) // the lower half, since a part has fewer than 2^32 rows
+        atomicAdd(reinterpret_cast<U32 *>(&block.tallies[own_column].count), present);
+}
+
+// What the blocks that share a tile keep in global memory.
+template <class Key>
+struct State {
+    U64 *ticket = nullptr;
+    Track<Key> *tracks = nullptr;
+    Tally<Key> *tallies = nullptr;
+    U64 *table = nullptr;
+
+    SP_INLINE State(const sp_select_args &args, const sp_select_part &part, I64 tile) {
+        const sp_select_parts &all = args.long_results;
+        if (part.parts <= 1)
+            return;
+        U64 *words = all.states + (((part.state * all.tiles) + tile) * all.state_words);
+        tracks = reinterpret_cast<Track<Key> *>(words);
+        ticket = words + all.head_words - 1;
+        tallies = reinterpret_cast<Tally<Key> *>(ticket) - all.most_tracks;
+        table = words + all.head_words;
+    }
+};
+
+// Adds the block's pass to the others'. True for the last block, whose tallies are then those of them all.
+template <class Key>
+SP_INLINE bool share_pass(Histograms<Key> &block, const Pass &pass, const State<Key> &state, U32 parts) {
+    // With few tracks all warps work on each, and with many each warp has its own.
+    const int warps = max(select_warps >> (32 - __clz(pass.tracks - 1)), 1);
+    const int warp = int(threadIdx.x / warp_threads);
+    const int first = ((warp & (warps - 1)) * warp_threads) + lane();
+#pragma unroll 1
+    for (int track = warp / warps; track < pass.tracks; track += select_warps / warps) {
+        const U32 *own = block.table + (track * pass.pitch());
+        U64 *of_all = state.table + (track * pass.pitch());
+        if (block.tracks[track].step == Step::count) {
+            for (int bin = first; bin < 1 << pass.bits; bin += warps * warp_threads)
+                if (own[bin] != 0)
+                    atomicAdd(atomic_place(of_all + bin), own[bin]);
+        } else if (block.tracks[track].step == Step::copy) {
+#pragma unroll 1
+            for (int i = first; i < min(I64(block.copies[track]), block.tracks[track].count);
+                 i += warps * warp_threads) {
+                const U64 place = atomicAdd(atomic_place(&state.tallies[track].count), 1);
+                if (place < U64(block.tracks[track].count))
+                    of_all[place] = reinterpret_cast<const Key *>(own)[i];
+            }
+        }
+    }
+    const bool has_track = int(threadIdx.x) < pass.tracks;
+    Tally<Key> *own = block.tallies + threadIdx.x;
+    Tally<Key> *of_all = state.tallies + threadIdx.x;
+    if (has_track) {
+        atomicMax(atomic_place(&of_all->not_least), own->not_least);
+        atomicMax(atomic_place(&of_all->past_greatest), own->past_greatest);
+        if (pass.is_first)
+            atomicAdd(atomic_place(&of_all->count), own->count);
+    }
+    __threadfence();
+    __syncthreads();
+    bool is_last = false;
+    if (threadIdx.x == 0) {
+        is_last = atomicInc(reinterpret_cast<U32 *>(state.ticket), parts - 1) == parts - 1;
+        __threadfence();
+    }
+    if (__syncthreads_or(is_last) == 0)
+        return false;
+    if (has_track) {
+        *own = {__ldcg(&of_all->not_least), __ldcg(&of_all->past_greatest), __ldcg(&of_all->count)};
+        *of_all = {};
+    }
+    return true;
+}
+
+template <class Key>
+SP_INLINE void advance_tracks(const sp_select_args &args, Histograms<Key> &block, const Pass &pass,
+                              const U64 *table_of_all, I64 group, I64 tile) {
+    add_up_bins(block, table_of_all, pass.tracks, pass.bits);
+    __syncthreads();
+#pragma unroll 1
+    for (int number = warp_in_block(); number < count_tracks(args); number += select_warps) {
+        const int column = number & ((1 << args.column_bits) - 1);
+        const I64 place = (tile << args.column_bits) + column;
+        Track<Key> track = block.tracks[number];
+        if (pass.is_first)
+            track = place < args.places.extent ? first_track<Key>(args) : Track<Key>();
+        if (track.step != Step::done) {
+            const sp_quantile &quantile = args.quantiles[args.first_quantile + (number >> args.column_bits)];
+            const int counted = pass.is_first ? column : number;
+            track = advance(args, track, Bins<Key>(block, table_of_all, counted, pass.bits),
+                            block.tallies[counted], pass.is_first, quantile.q,
+                            result_at(args, group, place) + quantile.offset);
+        }
+        __syncwarp();
+        if (lane() == 0)
+            block.tracks[number] = track;
+    }
+    __syncthreads();
+}
+
+// False if all tracks are done.
+template <class Key>
+SP_INLINE bool start_pass(const sp_select_args &args, Histograms<Key> &block, const Pass &pass,
+                          const State<Key> &state) {
+    bool has_work = false;
+    if (int(threadIdx.x) < pass.tracks) {
+        if (pass.is_first || state.tracks)
+            block.tracks[threadIdx.x] = pass.is_first ? first_track<Key>(args) : state.tracks[threadIdx.x];
+        has_work = block.tracks[threadIdx.x].step != Step::done;
+        block.tallies[threadIdx.x] = {};
+        block.copies[threadIdx.x] = 0;
+    }
+#pragma unroll 1
+    for (int i = int(threadIdx.x); 4 * i < pass.tracks * pass.pitch(); i += SP_SELECT_THREADS)
+        reinterpret_cast<uint4 *>(block.table)[i] = {};
+    return __syncthreads_or(has_work) != 0;
+}
+
+template <class Key>
+SP_INLINE void run_task(const sp_select_args &args, Histograms<Key> &block, const sp_select_part &part,
+                        I64 tile) {
+#pragma unroll 1
+    for (int number = args.pass;; number++) {
+        const Pass pass(args, number);
+        if (!start_pass(args, block, pass, State<Key>(args, part, tile)))
+            return;
+        read_rows(args, block, pass, part, tile);
+        __syncthreads();
+        const State<Key> state(args, part, tile);
+        if (state.table && !share_pass(block, pass, state, part.parts))
+            return;
+        advance_tracks(args, block, pass, state.table, part.group, tile);
+        if (!state.table)
+            continue;
+        if (int(threadIdx.x) < count_tracks(args))
+            state.tracks[threadIdx.x] = block.tracks[threadIdx.x];
+#pragma unroll 1
+        for (int i = int(threadIdx.x); i < pass.tracks * pass.pitch(); i += SP_SELECT_THREADS)
+            state.table[i] = 0;
+        return;
+    }
+}
+
+SP_OUTLINE void spoil_results(const sp_select_args &args) {
+    const I64 places = args.places.extent;
+#pragma unroll 1
+    for (I64 result = (I64(blockIdx.x) * SP_SELECT_THREADS) + threadIdx.x; result < args.groups * places;
+         result += I64(gridDim.x) * SP_SELECT_THREADS) {
+        const I64 group = I64(quotient_by(args.places, U64(result)));
+        char *out = result_at(args, group, result - (group * places));
+#pragma unroll 1
+        for (int i = args.first_quantile; i < args.end_quantile; i++)
+            sp_spoil_value(out + args.quantiles[i].offset, args.selection.finish.out_type,
+                           args.selection.finish.out_size);
+    }
+}
+
+struct Task {
+    sp_select_part part;
+    I64 tile; // negative if no task is left
+};
+
+SP_INLINE Task task_by_axes(const sp_select_args &args, I64 number) {
+    const sp_select_parts &all = args.long_results;
+    if (number >= all.parts * all.tiles)
+        return {{}, -1};
+    const I64 part = all.parts > 1 ? U32(number) / U32(all.tiles) : 0;
+    const I64 begin = part * all.part_rows;
+    return {{0, begin, min(begin + all.part_rows, args.rows), U32(all.parts), 0}, number - (part * all.tiles)};
+}
+
+// Segments differ in length, so the blocks take them in turn. The longer ones go first.
+SP_INLINE Task task_by_offsets(const sp_select_args &args) {
+    const sp_select_parts &all = args.long_results;
+    const I64 split = min(I64(all.counters->parts), all.most_split);
+    const I64 whole = args.pass == 0 ? min(I64(all.counters->whole), all.most_whole) : 0;
+    const I64 tasks = (split + whole) * all.tiles;
+    const I64 number = I64(atomicAdd(atomic_place(&all.counters->next_task), 1));
+    if (number == tasks + gridDim.x - 1) // each block has asked once too often
+        all.counters->next_task = 0;
+    if (number >= tasks)
+        return {{}, -1};
+    const I64 entry = number / all.tiles;
+    return {entry < split ? all.split[entry] : all.whole[entry - split], number - (entry * all.tiles)};
+}
+
+template <class Key>
+SP_INLINE void select_by_histograms(const sp_select_args &args) {
+    __shared__ Histograms<Key> block;
+    __shared__ Task task;
+    // All labels were checked by the launches before this one.
+    if (args.offsets.first && *args.fault.word & SP_FAULT_FOUND) {
+        spoil_results(args);
+        return;
+    }
+#pragma unroll 1
+    for (I64 number = blockIdx.x;; number += gridDim.x) {
+        if (threadIdx.x == 0)
+            task = args.offsets.first ? task_by_offsets(args) : task_by_axes(args, number);
+        __syncthreads();
+        if (task.tile < 0)
+            return;
+        run_task(args, block, task.part, task.tile);
+        __syncthreads();
+    }
+}
+
+} // namespace SP_TARGET
+
+#endif

@@ -1,0 +1,62 @@
+#include "kernels/host/select/load.h"
+
+#include "kernels/host/cursor.h"
+
+/* A slice's columns follow one another. */
+static const char *load_columns(const sp_loader *loader, int array, const sp_block *slice, int64_t size,
+                                void *as_rows, void *as_columns) {
+    const char *rows = sp_load_block(loader, array, slice, as_rows);
+    if (slice->width == 1)
+        return rows;
+    const sp_host_tile tile = {.first = rows,
+                               .pitch = slice->width * size,
+                               .height = (int32_t)slice->height,
+                               .width = (size_t)slice->width};
+    loader->target->transpose(as_columns, slice->height * size, &tile, (size_t)size);
+    return as_columns;
+}
+
+static void add_keys(const sp_loader *loader, const sp_key_order *order, const void *items, int64_t count,
+                     sp_key_column *column) {
+    column->nans +=
+        loader->target->make_keys(order, column->keys + (column->count * order->key_size), items, count);
+    column->count += count;
+}
+
+static void add_slice(const sp_loader *loader, const sp_key_order *order, const sp_block *slice,
+                      sp_key_stage *stage, sp_key_column *columns) {
+    const int64_t size = order->item_size;
+    const char *items = load_columns(loader, SP_ITEMS, slice, size, stage->items[0], stage->items[1]);
+    const char *mask = NULL;
+    if (loader->plan->companions[SP_WHERE].first)
+        mask = load_columns(loader, SP_WHERE, slice, 1, stage->mask[0], stage->mask[1]);
+    for (int64_t c = 0; c < slice->width; c++) {
+        const void *run = items + (c * slice->height * size);
+        int64_t count = slice->height;
+        if (mask) {
+            count = sp_compact(stage->items[0], run, (const uint8_t *)mask + (c * count), count, 1, size);
+            run = stage->items[0];
+        }
+        add_keys(loader, order, run, count, &columns[c]);
+    }
+}
+
+void sp_load_keys(const sp_loader *loader, const sp_key_order *order, sp_block block, sp_key_stage *stage,
+                  sp_key_column *columns) {
+    const sp_grouped *plan = loader->plan;
+    for (int64_t c = 0; c < block.width; c++)
+        columns[c].count = columns[c].nans = 0;
+    /* The loader would take longer to find a short run than its keys take. */
+    if (block.height > 0 && block.width == 1 && plan->reduced.ndim == 1 &&
+        plan->reduced.dims[0].stride == order->item_size && !loader->sorted && !sp_has_operands(plan)) {
+        const int64_t start = sp_offset_at(&plan->kept, block.first_result);
+        add_keys(loader, order, (const char *)plan->in + start + (block.first_row * order->item_size),
+                 block.height, columns);
+        return;
+    }
+    const int64_t end = block.first_row + block.height;
+    for (sp_block slice = block; slice.first_row < end; slice.first_row += slice.height) {
+        slice.height = sp_smaller(SP_STAGED_KEYS / block.width, end - slice.first_row);
+        add_slice(loader, order, &slice, stage, columns);
+    }
+}

@@ -1,0 +1,11 @@
+/* Medians and quantiles on the host. */
+#ifndef SP_BACKEND_HOST_SELECT_H
+#define SP_BACKEND_HOST_SELECT_H
+
+#include "backend/host/reduce.h"
+#include "kernels/grouped.h"
+
+/* For the `outputs` that have a bit. Any offsets and index have been checked. */
+streampol_status sp_host_select(const sp_host_settings *settings, const sp_grouped *plan, uint32_t outputs);
+
+#endif
