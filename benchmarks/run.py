@@ -35,6 +35,8 @@ BENCHMARKS = [
     Benchmark("host_shapes", "host", "kernels", "axes, segments, keys and lists, beside NumPy"),
     Benchmark("gpu_operands", "gpu", "kernels", "an index, weights, masks, softmax and ids, beside PyTorch"),
     Benchmark("host_operands", "host", "kernels", "the same beside SciPy, NumPy and pandas"),
+    Benchmark("gpu_quantiles", "gpu", "kernels", "medians and quantiles, beside PyTorch and CuPy"),
+    Benchmark("host_quantiles", "host", "kernels", "the same beside NumPy"),
     Benchmark("gpu_exact", "gpu", "kernels", "exact sums, beside CUB and our default sum"),
     Benchmark("host_exact", "host", "kernels", "exact sums, beside NumPy and math.fsum"),
     Benchmark("custom_ops", "gpu", "kernels", "custom ops, beside built-in ones and cuda.compute"),
@@ -69,7 +71,7 @@ def run(benchmark: Benchmark, machine: dict[str, Any], path: Path) -> dict[str, 
 
 
 def parse_arguments() -> tuple[argparse.ArgumentParser, argparse.Namespace]:
-    listing = "\n".join(f"  {each.name:14}{each.machine:6}{each.summary}" for each in BENCHMARKS)
+    listing = "\n".join(f"  {each.name:16}{each.machine:6}{each.summary}" for each in BENCHMARKS)
     parser = argparse.ArgumentParser(
         description=__doc__.splitlines()[0],
         epilog=f"benchmarks:\n{listing}",

@@ -18,6 +18,7 @@ BYTES = 1 << 30
 PROBE_SHARE = 32
 CRAWLING_BYTES_PER_SECOND = 30e9  # The probe then takes over a millisecond.
 INTEGERS = [f"{sign}int{bits}" for sign in ("", "u") for bits in (8, 16, 32, 64)]
+OPS = [op for op in sp.Op if op not in (sp.Op.MEDIAN, sp.Op.QUANTILE)]  # Those take several reads.
 TYPES = ["float32", "float64", "float16", "bfloat16", *INTEGERS, "bool"]
 
 Reducer = Callable[[Any], object]
@@ -70,7 +71,7 @@ def peer_speed(reducer: Reducer | None, x: Any) -> float | None:
 def measure(type_name: str, *, peers: bool) -> list[dict[str, Any]]:
     x = noise(type_name, BYTES)
     rows = []
-    for op in sp.Op:
+    for op in OPS:
         if op.value.startswith("bit_") and x.is_floating_point():
             continue
         out = sp.reduce(x, op)
@@ -98,7 +99,7 @@ def print_table(rows: list[dict[str, Any]]) -> None:
         peer = max(row["torch"] or 0, row["cupy"] or 0)
         return f"{100 * row['streampol'] / limit:.0f}" + (f"/{100 * peer / limit:.0f}" if peer else "")
 
-    for op in sp.Op:
+    for op in OPS:
         print(f"{op.value:14}" + "".join(f"{text(cell.get((op.value, name))):>9}" for name in TYPES))
 
 

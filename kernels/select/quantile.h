@@ -23,14 +23,16 @@ SP_INLINE Key key_of(const sp_key_order &order, SignedKey<Key> item) {
 }
 
 // A quantile lies `fraction` of the way from the item of rank `below` to the next.
+template <class Count>
 struct Rank {
-    I64 below;
+    Count below;
     F64 fraction;
 };
 
-SP_INLINE Rank rank_of(streampol_quantile_method method, F64 q, I64 numbers) {
+template <class Count>
+SP_INLINE Rank<Count> rank_of(streampol_quantile_method method, F64 q, Count numbers) {
     const F64 place = F64(numbers - 1) * q;
-    const I64 below = smaller(I64(place), numbers - 1);
+    const Count below = smaller(Count(place), numbers - 1);
     const F64 fraction = below < numbers - 1 ? place - F64(below) : 0;
     if (method == STREAMPOL_QUANTILE_LINEAR || fraction == 0)
         return {below, fraction};
@@ -114,7 +116,7 @@ SP_INLINE F64 between(const sp_selection &selection, F64 a, F64 b, F64 gap, F64 
 
 // `next` counts only where there is a fraction.
 template <class Key>
-SP_OUTLINE void write_quantile(const sp_selection &selection, Key key, Key next, F64 fraction, void *out) {
+SP_INLINE void write_quantile(const sp_selection &selection, Key key, Key next, F64 fraction, void *out) {
     const sp_finish finish = finish_into(selection, out);
     const bool is_item = fraction == 0 || key == next;
     if (selection.item >= SP_TYPE_F16) {

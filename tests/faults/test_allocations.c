@@ -145,6 +145,23 @@ static void reduce_by_groups(void) {
     CHECK(count == 1 && counts[0] == ROWS && shares[0][1] == 1.0F / ROWS);
 }
 
+static void select_quantiles(void) {
+    static int8_t many[(1 << 20) + 1];
+    static int8_t labels_of_many[sizeof many];
+    double ends[] = {1, 0};
+    double found[2] = {0};
+    const int64_t count = sizeof many;
+    const streampol_array in = vector_of(many, DTYPE(INT, 8), &count);
+    const streampol_array labels = vector_of(labels_of_many, DTYPE(INT, 8), &count);
+    const streampol_array q = vector_of(ends, DTYPE(FLOAT, 64), &(int64_t){2});
+    const streampol_array out = {found, HOST, 2, DTYPE(FLOAT, 64), (int64_t[]){2, 1}, NULL, 0};
+    const streampol_reduce_options options = {.size = sizeof options, .keys = &labels, .q = &q};
+    many[5] = 3;
+    many[6] = -2;
+    STEP(streampol_reduce_into(&in, &out, STREAMPOL_OP_QUANTILE, &options, NULL));
+    CHECK(found[0] == 3 && found[1] == -2);
+}
+
 static void reduce_on_several_threads(void) {
     static int32_t many[1 << 21] = {0};
     int64_t sum = 0;
@@ -261,6 +278,10 @@ static void in_scopes_and_waits(void) {
     fail_each_request_of(wait_on_the_host);
 }
 
+static void in_a_selection(void) {
+    fail_each_request_of(select_quantiles);
+}
+
 static void in_an_accumulator(void) {
     fail_each_request_of(accumulate_and_save);
 }
@@ -320,7 +341,7 @@ static void in_the_compiler(void) {
 
 int main(int argc, char **argv) {
     requests_left = -1;
-    return RUN_CASES(argc, argv, CASE(in_each_shape), CASE(in_groups_and_operands), CASE(in_the_workers),
+    return RUN_CASES(argc, argv, CASE(in_each_shape), CASE(in_groups_and_operands), CASE(in_a_selection), CASE(in_the_workers),
                      CASE(in_scopes_and_waits), CASE(in_an_accumulator), CASE(in_a_custom_op),
                      CASE(in_the_configuration) CUDA_CASES);
 }

@@ -5,7 +5,7 @@ import pytest
 import streampol as sp
 from streampol import compute
 
-from support import exact, groups, operands
+from support import exact, groups, operands, quantiles
 from support.arrays import COMPLEXES, DTYPES, FLOATS, Mirror
 from support.custom_ops import CASES
 from support.reference import OPS, check, result_dtype, takes
@@ -121,6 +121,28 @@ def test_an_index_and_groups(width):
                 stream.synchronize()
 
 
+def check_quantiles(x, q, **options):
+    keywords = {name: snug(value) if name in operands.ARRAYS else value for name, value in options.items()}
+    got = sp.quantile(snug(x), q, **keywords).get()
+    np.testing.assert_array_equal(got, quantiles.expected(x, q, **options).astype(got.dtype))
+
+
+@pytest.mark.parametrize("dtype", ["i1", "f4", "f8"])
+def test_quantiles(dtype):
+    for shape in [(301, 3), (21, 100), (9, 1024), (3, 3001), (2, 9001), (2, 40_001), (19, 1100)]:
+        x = quantiles.sample(dtype, shape)
+        check_quantiles(x, 0.5, axis=1)
+        check_quantiles(x.T, [0.2, 0.9], axis=0, where=operands.random_mask(shape[::-1]))
+    check_quantiles(quantiles.sample(dtype, (7, 3, 1301)), 0.5, axis=(0, 2))
+    offsets = groups.offsets_of([*(np.arange(300) % 9), 0, 20_000, 700, 2000, 9000, 1])
+    for columns in [(), (3,)]:
+        x = quantiles.sample(dtype, (offsets[-1], *columns))
+        check_quantiles(x, [0.5, 1], offsets=offsets)
+        keys = groups.random_keys(len(x), 41, "zipf") - 1
+        check_quantiles(x, 0.5, keys=keys, num_keys=40)
+        check_quantiles(x, 0.5, keys=keys, num_keys=40, index=operands.random_index(len(x), len(x)))
+
+
 @pytest.mark.parametrize("dtype", ["f2", "f4", "f8", "c8", "i8"])
 def test_exact_sums(dtype):
     for spread in (10, None):
@@ -171,7 +193,7 @@ def test_lists(count):
 
 
 @pytest.mark.parametrize("shape", [(5000,), (500, 3)], ids=str)
-@pytest.mark.parametrize("op", ["sum", "argmax"])
+@pytest.mark.parametrize("op", ["sum", "argmax", "median"])
 def test_bad_offsets_and_keys(op, shape):
     x, stream, rows = snug(np.ones(shape, "f4")), sp.Stream("cuda"), shape[0]
     for keywords in [

@@ -2,7 +2,7 @@ host_tests = {
     'base': ['log', 'sized'],
     'compiler': ['cache'],
     'backend': ['deferred', 'device', 'event', 'notifier', 'stream'],
-    'ops': ['accumulator', 'custom', 'operands', 'outputs', 'plan', 'reduce', 'shapes'],
+    'ops': ['accumulator', 'custom', 'operands', 'outputs', 'plan', 'quantiles', 'reduce', 'shapes'],
 }
 # ThreadSanitizer cannot follow threads that start after a fork. Both sanitizers replace malloc, as the last does.
 if 'thread' not in get_option('b_sanitize')

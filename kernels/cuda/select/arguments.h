@@ -62,6 +62,11 @@ typedef struct sp_select_args {
     sp_fault_line fault;
     sp_select_parts long_results;
 
+    /* Stands in for an item that is left out: by itself, and repeated to fill a word. */
+    int64_t missing_item;
+    uint64_t missing_items;
+
+    bool has_segments;    /* by offsets or keys */
     bool is_spaced;       /* a result's items are one stride apart */
     bool are_adjacent;    /* and that is their size, and there is no mask */
     bool are_columns;     /* adjacent results are nearer than a result's items */

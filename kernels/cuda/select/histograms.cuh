@@ -44,54 +44,60 @@ SP_INLINE int count_tracks(const sp_select_args &args) {
 template <class Key>
 SP_INLINE Track<Key> first_track(const sp_select_args &args) {
     const Key top = Key(args.selection.order.top);
-    return {0, top, U32(shift_for(top, args.first_bits)), Step::count, 0, 0, 0};
+    return {0, top, U32(shift_for(top, args.first_bits)), Step::count, false, 0, 0, 0};
 }
 
-// Returns the least distance past the range, if this is the track's last pass.
 template <class Key, int N>
-SP_INLINE Key take_keys(const Track<Key> &shared_track, const Key (&keys)[N], U32 *bins, U32 *copies) {
-    const Key low = shared_track.low;
-    const Key span = shared_track.span;
-    const U32 shift = shared_track.shift;
-    Key past = highest<Key>();
-    if (shared_track.ends_now()) {
-        Key nearest = highest<Key>();
-        SP_UNROLL
-        for (const Key key : keys) {
-            nearest = min(nearest, Key(key - low));
-            past = min(past, Key(key + ~(low + span)));
-        }
-        if (nearest > span)
-            return past;
-    }
-    if (shared_track.step == Step::count) {
+SP_INLINE Key least_distance(const Key (&keys)[N], Key from) {
+    Key least = highest<Key>();
+    SP_UNROLL
+    for (const Key key : keys)
+        least = min(least, Key(key - from));
+    return least;
+}
+
+// Keys outside the range are counted too, in a bin past it. A branch would cost more.
+template <class Key, int N>
+SP_INLINE void count_keys(const Track<Key> &track, const Key (&keys)[N], const Pass &pass, U32 *table, int number) {
+    const Key low = track.low;
+    const Key span = track.span;
+    const U32 shift = track.shift;
+    char *bins = reinterpret_cast<char *>(table) + keep_narrow(U32(number * pass.pitch() * sizeof(U32)));
+    const auto count_in = [&](U32 bin) { atomicAdd(reinterpret_cast<U32 *>(bins) + bin, 1); };
+    // The next bin will do if the range ends with a whole one, except where the bins' sum is the census.
+    if (!pass.is_first && Key(span + 1) >> shift > span >> shift) {
         SP_UNROLL
         for (const Key key : keys)
-            if (Key(key - low) <= span)
-                atomicAdd(bins + U32(Key(key - low) >> shift), 1);
-        return past;
+            count_in(U32(min(Key(key - low), Key(span + 1)) >> shift));
+        return;
     }
-    U32 inside = 0;
     SP_UNROLL
     for (const Key key : keys)
-        inside += Key(key - low) <= span;
-    U32 place = atomicAdd(copies, inside);
-    if (place + inside > shared_track.count) // another stream has changed the input
-        return past;
-    SP_UNROLL
-    for (const Key key : keys)
-        if (Key(key - low) <= span)
-            reinterpret_cast<Key *>(bins)[place++] = key;
-    return past;
+        count_in(Key(key - low) <= span ? U32(Key(key - low) >> shift) : 1U << pass.bits);
 }
 
-// Loads this thread's share of the rows from `row` on, and moves past them. Returns how many items it has.
 template <class Key, int N>
-SP_INLINE int load_batch(const sp_select_args &args, Column column, bool has_column, I64 &row, I64 end,
+SP_INLINE void copy_keys(const Track<Key> &track, const Key (&keys)[N], U32 *bins, U32 *copies) {
+    const Key low = track.low;
+    const Key span = track.span;
+    SP_UNROLL
+    for (const Key key : keys) {
+        if (key < low || key > Key(low + span))
+            continue;
+        const U32 place = atomicAdd(copies, 1);
+        if (place < U32(track.count)) // unless another stream has changed the input
+            reinterpret_cast<Key *>(bins)[place] = key;
+    }
+}
+
+// Loads this thread's share of the first of the `left` rows, and takes them off. Returns how many items it has.
+template <class Key, int N>
+SP_INLINE int load_batch(const sp_select_args &args, Column column, bool has_column, I64 end, int &left,
                          Key (&keys)[N]) {
     const int step_bits = SP_SELECT_THREAD_BITS - args.column_bits;
     const int thread = int(threadIdx.x >> args.column_bits);
-    int rows = int(min(end - row, I64(N) << step_bits));
+    const I64 row = end - left;
+    int rows = min(left, N << step_bits);
     int present = -1;
     SignedKey<Key> items[N];
     if (args.are_adjacent && rows == N * SP_SELECT_THREADS) {
@@ -103,6 +109,11 @@ SP_INLINE int load_batch(const sp_select_args &args, Column column, bool has_col
             load_vectors<Key>(args, first + (thread * vector_bytes), SP_SELECT_THREADS, N / vector_keys<Key>,
                               items);
             present = N;
+#ifdef AHEAD
+            const int ahead = rows + (thread * N);
+            if (ahead < left)
+                prefetch(first + (ahead * size));
+#endif
         } else {
             rows = to_next_vector >> (__ffs(size) - 1);
         }
@@ -112,7 +123,7 @@ SP_INLINE int load_batch(const sp_select_args &args, Column column, bool has_col
         present = load_rows<Key>(args, column, row + thread, 1 << step_bits, count, items);
     }
     make_keys(args, items, keys);
-    row += rows;
+    left -= rows;
     return present;
 }
 
@@ -140,9 +151,9 @@ SP_INLINE void read_rows(const sp_select_args &args, Histograms<Key> &block, con
     for (int i = 0; i < pass.quantiles; i++)
         pasts[i] = highest<Key>();
 #pragma unroll 1
-    for (I64 row = part.begin; row < part.end;) {
+    for (int left = int(part.end - part.begin); left > 0;) {
         Key keys[batch_keys<Key>];
-        present += load_batch(args, column, place < args.places.extent, row, part.end, keys);
+        present += load_batch(args, column, place < args.places.extent, part.end, left, keys);
         if (pass.is_first) {
             SP_UNROLL
             for (const Key key : keys) {
@@ -151,13 +162,20 @@ SP_INLINE void read_rows(const sp_select_args &args, Histograms<Key> &block, con
             }
         }
 #pragma unroll 1
-        for (int i = 0, track = own_column; i < pass.quantiles; i++, track += columns) {
-            if (block.tracks[track].step == Step::done)
+        for (int i = 0, number = own_column; i < pass.quantiles; i++, number += columns) {
+            const Track<Key> &track = block.tracks[number];
+            if (track.step == Step::done)
                 continue;
-            const Key past =
-                take_keys(block.tracks[track], keys, block.table + (track * pass.pitch()), &block.copies[track]);
-            if (past != highest<Key>() && past < pasts[i])
-                pasts[i] = past;
+            if (track.ends_now()) {
+                if (SP_RARELY(track.needs_past))
+                    pasts[i] = min(pasts[i], least_distance(keys, Key(track.low + track.span + 1)));
+                if (least_distance(keys, track.low) > track.span)
+                    continue;
+            }
+            if (track.step == Step::count)
+                count_keys(track, keys, pass, block.table, number);
+            else
+                copy_keys(track, keys, block.table + (number * pass.pitch()), &block.copies[number]);
         }
     }
 #pragma unroll 1
@@ -194,7 +212,7 @@ struct State {
 
 // Adds the block's pass to the others'. True for the last block, whose tallies are then those of them all.
 template <class Key>
-SP_INLINE bool share_pass(Histograms<Key> &block, const Pass &pass, const State<Key> &state, U32 parts) {
+SP_OUTLINE bool share_pass(Histograms<Key> &block, Pass pass, State<Key> state, U32 parts) {
     // With few tracks all warps work on each, and with many each warp has its own.
     const int warps = max(select_warps >> (32 - __clz(pass.tracks - 1)), 1);
     const int warp = int(threadIdx.x / warp_threads);
@@ -359,14 +377,14 @@ SP_INLINE void select_by_histograms(const sp_select_args &args) {
     __shared__ Histograms<Key> block;
     __shared__ Task task;
     // All labels were checked by the launches before this one.
-    if (args.offsets.first && *args.fault.word & SP_FAULT_FOUND) {
+    if (args.has_segments && *args.fault.word & SP_FAULT_FOUND) {
         spoil_results(args);
         return;
     }
 #pragma unroll 1
     for (I64 number = blockIdx.x;; number += gridDim.x) {
         if (threadIdx.x == 0)
-            task = args.offsets.first ? task_by_offsets(args) : task_by_axes(args, number);
+            task = args.has_segments ? task_by_offsets(args) : task_by_axes(args, number);
         __syncthreads();
         if (task.tile < 0)
             return;

@@ -53,17 +53,11 @@ SP_INLINE void with_item_size(const sp_select_args &args, Visit visit) {
         visit(I8());
 }
 
-template <class Key>
-SP_INLINE SignedKey<Key> missing_item(const sp_select_args &args) {
-    const sp_key_order &order = args.selection.order;
-    return SignedKey<Key>(flip_if_negative(order, Key(order.least - 1)));
-}
-
 template <class Key, int N>
 SP_INLINE void make_keys(const sp_select_args &args, const SignedKey<Key> (&items)[N], Key (&keys)[N]) {
     SP_UNROLL
     for (int i = 0; i < N; i++)
-        keys[i] = key_of<Key>(args.selection.order, items[i]);
+        keys[i] = keep_narrow(key_of<Key>(args.selection.order, items[i]));
 }
 
 // The first `count` vectors from `first` on, `step` vectors apart.
@@ -74,20 +68,20 @@ SP_INLINE void load_vectors(const sp_select_args &args, const char *first, int s
     with_item_size<Key>(args, [&](auto zero) {
         using Item = decltype(zero);
         using Packed = Vector<width * sizeof(Item)>;
-        Packed vectors[N / width] = {};
+        const U64 missing[] = {args.missing_items, args.missing_items};
+        Strided next = {first, step * I64(sizeof(Packed))};
+        Packed vectors[N / width];
         SP_UNROLL
-        for (int v = 0; v < N / width; v++)
+        for (int v = 0; v < N / width; v++) {
+            const char *at = next(v);
+            memcpy(&vectors[v], missing, sizeof(Packed));
             if (v < count)
-                vectors[v] = __ldg(reinterpret_cast<const Packed *>(first) + (v * step));
+                vectors[v] = __ldg(reinterpret_cast<const Packed *>(at));
+        }
         SP_UNROLL
         for (int i = 0; i < N; i++)
             items[i] = item_in<Item>(vectors[i / width], i % width);
     });
-    if (count == N / width)
-        return;
-    SP_UNROLL
-    for (int i = 0; i < N; i++)
-        items[i] = i / width < count ? items[i] : missing_item<Key>(args);
 }
 
 // Through sorted keys, an index or several dimensions.
@@ -134,7 +128,7 @@ SP_OUTLINE int load_scattered(const sp_select_args &args, Column column, I64 fir
         SP_UNROLL
         for (int i = 0; i < in_flight; i++) {
             const bool is_present = start + i < count && (!args.where || load_item<U8>(at[i].mask) != 0);
-            items[start + i] = is_present ? loaded[i] : missing_item<Key>(args);
+            items[start + i] = is_present ? loaded[i] : SignedKey<Key>(args.missing_item);
             present += is_present;
         }
     }
@@ -147,7 +141,7 @@ SP_INLINE int load_rows(const sp_select_args &args, Column column, I64 first, in
                         SignedKey<Key> (&items)[N]) {
     SP_UNROLL
     for (auto &item : items)
-        item = missing_item<Key>(args);
+        item = SignedKey<Key>(args.missing_item);
     if (!args.is_spaced) {
         SignedKey<Key> loaded[N];
         const int present = load_scattered<Key>(args, column, first, step, count, loaded);

@@ -61,45 +61,48 @@ SP_INLINE void sort_keys(Key (&keys)[N], int used) {
 // The results that a block's teams work on at one time.
 struct Round {
     I64 first_result; // of the block
-    const U8 *numbers; // from that one on, for each team; NULL if they are 0, 1, ...
-    int teams;         // that have a result
-
-    SP_INLINE int number(int team) const {
-        return numbers ? numbers[team] : team;
-    }
+    int bits;         // of each team
+    int first, end;   // among the block's results for teams of that size
 };
 
 struct Result {
     I64 group, place;
 
     SP_INLINE Result(const sp_select_args &args, I64 number)
-        : group(args.offsets.first ? I64(quotient_by(args.places, U64(number))) : 0),
+        : group(args.has_segments ? I64(quotient_by(args.places, U64(number))) : 0),
           place(number - (group * args.places.extent)) {}
 };
 
+// In the block. A team with no result gets another's.
 template <class Key>
-SP_INLINE void make_list(const sp_select_args &args, Lists<Key> &lists, const Round &round, int bits) {
+SP_INLINE int number_for(const sp_select_args &args, const Lists<Key> &lists, const Round &round, int team) {
+    const int place = min(round.first + team, round.end - 1);
+    return args.has_segments ? lists.of_size[round.bits][place] : place;
+}
+
+template <class Key>
+SP_INLINE void make_list(const sp_select_args &args, Lists<Key> &lists, const Round &round) {
+    const int bits = round.bits;
     constexpr int size = list_keys<Key>;
     const int thread = int(threadIdx.x);
     const int last_member = (1 << bits) - 1;
     const int team = args.are_columns ? thread & ((SP_SELECT_THREADS >> bits) - 1) : thread >> bits;
     const int member = args.are_columns ? thread >> (SP_SELECT_THREAD_BITS - bits) : thread & last_member;
-    const bool has_result = team < round.teams;
-    const int number = has_result ? round.number(team) : round.number(0);
+    const int number = number_for(args, lists, round, team);
     const Column column = column_at(args, Result(args, round.first_result + number).place);
-    const int length = has_result ? int(round.numbers ? lists.lengths[number] : args.rows) : 0;
+    const int length = args.has_segments ? lists.lengths[number] : int(args.rows);
 
     SignedKey<Key> items[size];
     int count = 0;
     int present = 0;
     if (args.has_vectors) {
-        const int vectors = ((length / vector_keys<Key>)-member + last_member) >> bits;
+        const int vectors = (int(U32(length) / vector_keys<Key>) - member + last_member) >> bits;
         load_vectors<Key>(args, column.items + (member * vector_keys<Key> * args.selection.order.item_size),
                           1 << bits, vectors, items);
         present = count = vectors * vector_keys<Key>;
     } else {
         count = (length - member + last_member) >> bits;
-        present = load_rows<Key>(args, column, (round.numbers ? lists.begins[number] : 0) + member, 1 << bits,
+        present = load_rows<Key>(args, column, (args.has_segments ? lists.begins[number] : 0) + member, 1 << bits,
                                  count, items);
     }
     Key keys[size];
@@ -118,28 +121,33 @@ SP_INLINE void make_list(const sp_select_args &args, Lists<Key> &lists, const Ro
 // This thread's.
 template <class Key>
 struct List {
-    const Key *first;
+    const Key *all;
 
     SP_INLINE Key operator[](U32 place) const {
-        return first[place * SP_SELECT_THREADS];
+        return all[(place * SP_SELECT_THREADS) + threadIdx.x];
     }
     SP_INLINE U32 count_up_to(Key bound) const {
         constexpr U32 pitch = SP_SELECT_THREADS * sizeof(Key);
-        const auto key_at = [&](U32 bytes) {
-            return *reinterpret_cast<const Key *>(reinterpret_cast<const char *>(first) + bytes);
+        U32 at = threadIdx.x * sizeof(Key);
+        const auto pass_if_lesser = [&](U32 keys) {
+            const char *last = reinterpret_cast<const char *>(all) + at + ((keys - 1) * pitch);
+            at = keep_narrow(*reinterpret_cast<const Key *>(last) <= bound ? keep_narrow(at + (keys * pitch)) : at);
         };
-        U32 bytes = 0;
         SP_UNROLL
-        for (U32 step = list_keys<Key> / 2; step > 0; step /= 2)
-            if (key_at(bytes + ((step - 1) * pitch)) <= bound)
-                bytes += step * pitch;
-        return (bytes / pitch) + (key_at(bytes) <= bound);
+        for (U32 keys = list_keys<Key> / 2; keys > 0; keys /= 2)
+            pass_if_lesser(keys);
+        pass_if_lesser(1);
+        return at / pitch;
+    }
+    SP_INLINE Key nearest(Key /*bound*/, U32 count, bool is_above) const {
+        const U32 place = is_above ? count : count - 1;
+        return place < list_keys<Key> ? (*this)[place] ^ (is_above ? highest<Key>() : 0) : 0;
     }
 };
 
-template <class Key>
-SP_INLINE void find_in_lists(Team &team, List<Key> list, U32 rank, Key &key, Key &next) {
-    if (team.bits == 0) {
+template <class Key, Width width>
+SP_INLINE void find_in_lists(Team<width> &team, List<Key> list, U32 rank, Key &key, Key &next) {
+    if (width == Width::lanes && team.bits == 0) {
         key = list[rank];
         next = list[min(rank + 1, U32(list_keys<Key> - 1))];
         return;
@@ -147,41 +155,51 @@ SP_INLINE void find_in_lists(Team &team, List<Key> list, U32 rank, Key &key, Key
     // Were all lists alike, it would be this one. So it is between the least and the greatest of these.
     const Key guess = list[rank >> team.bits];
     const Key low = team.least(guess);
-    const Key bound =
-        bisect(team, rank, low, team.greatest(guess), [&](Key middle) { return list.count_up_to(middle); });
-    const U32 own = list.count_up_to(bound);
-    key = team.greatest(own > 0 ? list[own - 1] : Key(0));
-    next = team.least(own < list_keys<Key> ? list[own] : highest<Key>());
-    next = team.sum(own) > rank + 1 ? key : next;
+    key = bisect(team, list, rank, low, team.greatest(guess));
+    next = successor(team, list, rank, key);
+}
+
+// Calls visit(team) with code for its width.
+template <class Visit>
+SP_INLINE void with_team(int bits, int &turn, Visit visit) {
+    const auto visit_as = [&](auto team) {
+        visit(team);
+        turn = team.turn;
+    };
+    if (bits < warp_bits)
+        visit_as(Team<Width::lanes>{bits, turn});
+    else if (bits == warp_bits)
+        visit_as(Team<Width::warp>{warp_bits, turn});
+    else
+        visit_as(Team<Width::warps>{bits, turn});
 }
 
 template <class Key>
-SP_INLINE void search_lists(const sp_select_args &args, const Lists<Key> &lists, const Round &round, int bits) {
+SP_INLINE void search_lists(const sp_select_args &args, const Lists<Key> &lists, const Round &round) {
     const sp_selection &selection = args.selection;
-    Team team = {bits};
-    const List<Key> list = {lists.keys + threadIdx.x};
+    const List<Key> list = {lists.keys};
     const U32 present = lists.present[threadIdx.x];
-    const U32 both = team.sum((present << 16) | min(present, list.count_up_to(Key(selection.order.top))));
+    U32 both = (present << 16) | min(present, list.count_up_to(Key(selection.order.top)));
+    int turn = 0;
+    with_team(round.bits, turn, [&](auto &team) { both = team.sum(both); });
     const Census census = {both >> 16, both & 0xffff};
-    const bool is_ranked = has_ranks(selection, census);
-    const bool writes = (threadIdx.x & ((1 << bits) - 1)) == 0 && int(threadIdx.x >> bits) < round.teams;
-    char *out = nullptr;
-    if (writes) {
-        const Result result(args, round.first_result + round.number(int(threadIdx.x >> bits)));
-        out = result_at(args, result.group, result.place);
-    }
+    const int own_team = int(threadIdx.x >> round.bits);
+    const bool writes = int(threadIdx.x) == own_team << round.bits && round.first + own_team < round.end;
+    const Result result(args, round.first_result + number_for(args, lists, round, own_team));
+    char *out = result_at(args, result.group, result.place);
+    int i = 0;
 #pragma unroll 1
-    for (int i = 0; i < args.num_quantiles; i++) {
+    do {
         const sp_quantile &quantile = args.quantiles[i];
-        const Rank rank = rank_of(selection.method, quantile.q, larger(I32(census.numbers), 1));
+        const Rank<I32> rank = rank_of(selection.method, quantile.q, larger(I32(census.numbers), 1));
         Key key = 0;
         Key next = 0;
-        find_in_lists(team, list, U32(rank.below), key, next);
-        if (writes && is_ranked)
+        with_team(round.bits, turn, [&](auto &team) { find_in_lists(team, list, rank.below, key, next); });
+        if (writes && has_ranks(selection, census))
             write_quantile(selection, key, next, rank.fraction, out + quantile.offset);
         else if (writes)
             write_without_rank(selection, census, out + quantile.offset);
-    }
+    } while (++i < args.num_quantiles);
 }
 
 SP_INLINE I64 take_places(U64 *counter, I64 count) {
@@ -232,24 +250,28 @@ SP_INLINE void select_by_lists(const sp_select_args &args) {
     __shared__ Lists<Key> lists;
     const I64 first_result = ((I64(blockIdx.y) * gridDim.x) + blockIdx.x) * args.block_results;
     const int results = int(min((args.groups * args.places.extent) - first_result, I64(args.block_results)));
-    const bool has_segments = args.offsets.first;
-    if (has_segments)
+    if (args.has_segments)
         sort_segments(args, lists, first_result, results);
+    // One loop, because the compiler would carry too much out of an inner one.
+    Round round = {first_result, args.team_bits, 0, results};
+    if (args.has_segments)
+        round = {first_result, SP_SELECT_THREAD_BITS + 1, 0, 0};
 #pragma unroll 1
-    for (int bits = args.team_bits; bits >= (has_segments ? 0 : args.team_bits); bits--) {
-        const int count = has_segments ? int(lists.count_of_size[bits]) : results;
-#pragma unroll 1
-        for (int done = 0; done < count; done += SP_SELECT_THREADS >> bits) {
-            const Round round = {first_result, has_segments ? lists.of_size[bits] + done : nullptr,
-                                 count - done};
-            make_list(args, lists, round, bits);
-            // Only the lists of columns go from one thread to another.
-            if (args.are_columns)
-                __syncthreads();
-            search_lists(args, lists, round, bits);
-            if (has_segments && (args.are_columns || bits > warp_bits))
-                __syncthreads();
+    for (;; round.first += SP_SELECT_THREADS >> round.bits) {
+        while (round.first >= round.end) {
+            if (!args.has_segments || round.bits == 0)
+                return;
+            round = {first_result, round.bits - 1, 0, int(lists.count_of_size[round.bits - 1])};
         }
+        make_list(args, lists, round);
+        // Only the lists of columns go from one thread to another.
+        if (args.are_columns)
+            __syncthreads();
+        search_lists(args, lists, round);
+        if (!args.has_segments)
+            return;
+        if (args.are_columns || round.bits > warp_bits)
+            __syncthreads();
     }
 }
 

@@ -33,7 +33,16 @@ SP_INLINE Value join_warp(Value value, Join join) {
         return join_lanes(value, 1, warp_threads, join);
 }
 
+// The places in which the warps of a team leave their parts. Two sets take turns, so one barrier is enough.
+SP_INLINE U64 *exchange() {
+    __shared__ U64 places[2 * select_warps];
+    return places;
+}
+
+enum class Width { lanes, warp, warps };
+
 // 2^bits adjacent threads. A warp's teams make each call together, and so do a block's if they are wider.
+template <Width width>
 struct Team {
     int bits;
     int turn = 0;
@@ -49,51 +58,59 @@ struct Team {
     SP_INLINE Key least(Key key) {
         return ~join(Key(~key), Larger());
     }
-    // Among all the teams that make calls together.
+    // Among all the teams that make calls together. A team's own threads agree.
     SP_INLINE bool any(bool truth) const {
-        return (bits > warp_bits ? __syncthreads_or(truth) : __any_sync(~0U, truth)) != 0;
+        if constexpr (width == Width::warp)
+            return truth;
+        else
+            return (width == Width::warps ? __syncthreads_or(truth) : __any_sync(~0U, truth)) != 0;
     }
 
     template <class Value, class Join>
     SP_INLINE Value join(Value value, Join join) {
-        if (bits < warp_bits)
+        if constexpr (width == Width::lanes)
             return join_lanes(value, 1, 1 << bits, join);
         value = join_warp(value, join);
-        if (bits == warp_bits)
+        if constexpr (width == Width::warp)
             return value;
-        // The two sets of places take turns, so one barrier is enough.
-        U64 *places = exchange() + (select_warps * (turn ^= 1));
-        const int warp = int(threadIdx.x / warp_threads);
-        const int warps = 1 << (bits - warp_bits);
+        turn ^= select_warps;
+        const U32 warp = threadIdx.x / warp_threads;
+        const U32 warps = 1U << (bits - warp_bits);
         if (lane() == 0)
-            places[warp] = value;
+            exchange()[turn + warp] = value;
         __syncthreads();
-        return join_warp(lane() < warps ? Value(places[(warp & -warps) + lane()]) : Value(0), join);
-    }
-
-    SP_INLINE static U64 *exchange() {
-        __shared__ U64 places[2 * select_warps];
-        return places;
+        const auto part = Value(exchange()[turn + (warp ^ (lane() & (warps - 1)))]);
+        return join_warp(is_same<Join, Larger> || U32(lane()) < warps ? part : Value(0), join);
     }
 };
 
-// The key of a rank is from `low` to `high`. Returns a bound, up to which that key is the greatest.
-// count_up_to(bound) counts the thread's own keys.
-template <class Key, class Count>
-SP_INLINE Key bisect(Team &team, U32 rank, Key low, Key high, Count count_up_to) {
+// The key of a rank, which is from `low` to `high`. Of a thread's own keys, `keys` counts those up to a bound,
+// and finds the nearest on either side of it: the complement of one above, and 0 if there is none.
+template <class Key, Width width, class Keys>
+SP_INLINE Key bisect(Team<width> &team, const Keys &keys, U32 rank, Key low, Key high) {
 #pragma unroll 1
     while (team.any(low < high)) {
         const Key middle = low + ((high - low) / 2);
-        const U32 count = team.sum(count_up_to(middle));
-        // Most searches end early, in the gap between that key and the next.
-        if (count <= rank)
-            low = min(Key(middle + 1), high);
-        else
-            high = middle;
-        if (count == rank + 1)
-            low = high;
+        const U32 own = keys.count_up_to(middle);
+        const U32 count = team.sum(own);
+        // The range shrinks to a key that is there, which saves the steps through empty ranges.
+        const bool goes_up = count <= rank;
+        const Key nearest = team.greatest(keys.nearest(middle, own, goes_up));
+        high = goes_up ? high : nearest;
+        if (count <= rank + 1)
+            low = goes_up ? ~nearest : nearest;
+        if (count == rank)
+            high = low;
     }
-    return high;
+    return low;
+}
+
+// The key of the rank after `key`'s.
+template <class Key, Width width, class Keys>
+SP_INLINE Key successor(Team<width> &team, const Keys &keys, U32 rank, Key key) {
+    const U32 own = keys.count_up_to(key);
+    const Key above = ~team.greatest(keys.nearest(key, own, true));
+    return team.sum(own) > rank + 1 ? key : above;
 }
 
 } // namespace SP_TARGET

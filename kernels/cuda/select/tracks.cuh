@@ -14,13 +14,14 @@ inline constexpr int table_words = (1 << SP_TABLE_BITS) + (most_tracks * SP_HIST
 inline constexpr int copied_keys_in_lane = 8;
 
 // What the next pass does with the keys in a track's range.
-enum class Step : U32 { done, count, copy };
+enum class Step : U8 { done, count, copy };
 
 template <class Key>
 struct alignas(16) Track {
     Key low, span; // the range ends at `low + span`
     U32 shift;     // from a key's distance from `low` to its bin
     Step step;
+    bool needs_past; // the key after its rank's is past the range
     I64 rank, count; // in the range
     F64 fraction;
 
@@ -149,36 +150,34 @@ SP_INLINE int shift_for(Key span, int bits) {
     return max(64 - __clzll(I64(span)) - bits, 0);
 }
 
-// Sets `next` only if that is among the copies.
+// A lane's share of them.
 template <class Key>
-SP_INLINE void find_in_copies(const Track<Key> &track, const Bins<Key> &bins, Key &key, Key &next) {
+struct Copies {
     Key keys[copied_keys_in_lane];
-    SP_UNROLL
-    for (int i = 0; i < copied_keys_in_lane; i++) {
-        const int place = (i * warp_threads) + lane();
-        keys[i] = place < track.count ? bins.copy(place) : highest<Key>();
+
+    SP_INLINE Copies(const Bins<Key> &bins, int count) {
+        SP_UNROLL
+        for (int i = 0; i < copied_keys_in_lane; i++) {
+            const int place = (i * warp_threads) + lane();
+            keys[i] = place < count ? bins.copy(place) : highest<Key>();
+        }
     }
-    const auto count_up_to = [&](Key bound) {
+    SP_INLINE U32 count_up_to(Key bound) const {
         U32 count = 0;
         SP_UNROLL
-        for (const Key each : keys)
-            count += each <= bound;
+        for (const Key key : keys)
+            count += key <= bound;
         return count;
-    };
-    Team warp = {warp_bits};
-    const Key bound = bisect(warp, U32(track.rank), track.low, Key(track.low + track.span), count_up_to);
-    Key below = 0;
-    Key above = highest<Key>();
-    SP_UNROLL
-    for (const Key each : keys) {
-        below = each <= bound ? max(below, each) : below;
-        above = each > bound ? min(above, each) : above;
     }
-    key = warp.greatest(below);
-    above = warp.least(above);
-    if (track.rank + 1 < track.count)
-        next = warp.sum(count_up_to(bound)) > track.rank + 1 ? key : above;
-}
+    SP_INLINE Key nearest(Key bound, U32 /*count*/, bool is_above) const {
+        const Key flip = is_above ? highest<Key>() : 0;
+        Key best = 0;
+        SP_UNROLL
+        for (const Key key : keys)
+            best = (key > bound) == is_above ? max(best, Key(key ^ flip)) : best;
+        return best;
+    }
+};
 
 // Narrows the range to one bin, and in the first pass to the keys that there are.
 template <class Key>
@@ -191,7 +190,7 @@ SP_INLINE void enter_bin(Track<Key> &track, Found bin, const Tally<Key> *first_t
         high = high == highest<Key>() ? high : min(high, Key(first_tally->past_greatest - 1));
     }
     const Step step = bin.count <= most_copies<Key>(later_bits) ? Step::copy : Step::count;
-    track = {low, Key(high - low), U32(shift_for(Key(high - low), later_bits)), step, bin.rank, bin.count,
+    track = {low, Key(high - low), U32(shift_for(Key(high - low), later_bits)), step, track.fraction > 0 && bin.rank + 1 >= bin.count, bin.rank, bin.count,
              track.fraction};
 }
 
@@ -206,22 +205,25 @@ SP_INLINE Track<Key> advance(const sp_select_args &args, Track<Key> track, const
                 write_without_rank(args.selection, census, out);
             return {};
         }
-        const Rank rank = rank_of(args.selection.method, q, census.numbers);
+        const Rank<I64> rank = rank_of(args.selection.method, q, census.numbers);
         track.rank = rank.below;
-        track.count = census.numbers;
         track.fraction = rank.fraction;
     }
     Key key = 0;
     Key next = track.low + track.span + 1 + ~tally.not_least;
     if (track.step == Step::copy) {
-        find_in_copies(track, bins, key, next);
+        const Copies<Key> copies(bins, int(track.count));
+        Team<Width::warp> warp = {warp_bits};
+        key = bisect(warp, copies, U32(track.rank), track.low, Key(track.low + track.span));
+        if (!track.needs_past)
+            next = successor(warp, copies, U32(track.rank), key);
     } else if (track.ends_now()) {
         key = track.low + Key(find_bin(bins, track.rank).place);
-        if (track.fraction > 0 && track.rank + 1 < track.count)
+        if (track.fraction > 0 && !track.needs_past)
             next = track.low + Key(find_bin(bins, track.rank + 1).place);
     } else {
         enter_bin(track, find_bin(bins, track.rank), is_first ? &tally : nullptr, args.later_bits);
-        if (track.span > 0 || (track.fraction > 0 && track.rank + 1 >= track.count))
+        if (track.span > 0 || track.needs_past)
             return track;
         key = next = track.low;
     }

@@ -2,16 +2,30 @@
 
 #include "kernels/host/cursor.h"
 
+/* NULL unless the block's rows are one stride apart. */
+static const char *first_item(const sp_loader *loader, const sp_block *block) {
+    const sp_grouped *plan = loader->plan;
+    if (plan->reduced.ndim > 1 || loader->sorted || plan->index.first)
+        return NULL;
+    return (const char *)plan->in + sp_offset_at(&plan->kept, block->first_result) +
+           (block->first_row * plan->reduced.dims[0].stride);
+}
+
 /* A slice's columns follow one another. */
 static const char *load_columns(const sp_loader *loader, int array, const sp_block *slice, int64_t size,
                                 void *as_rows, void *as_columns) {
-    const char *rows = sp_load_block(loader, array, slice, as_rows);
     if (slice->width == 1)
-        return rows;
-    const sp_host_tile tile = {.first = rows,
-                               .pitch = slice->width * size,
-                               .height = (int32_t)slice->height,
-                               .width = (size_t)slice->width};
+        return sp_load_block(loader, array, slice, as_rows);
+    const sp_grouped *plan = loader->plan;
+    const bool are_adjacent = array == SP_ITEMS && plan->kept.dims[0].stride == size;
+    sp_host_tile tile = {.first = are_adjacent ? first_item(loader, slice) : NULL,
+                         .pitch = plan->reduced.dims[0].stride,
+                         .height = (int32_t)slice->height,
+                         .width = (size_t)slice->width};
+    if (!tile.first) {
+        tile.first = sp_load_block(loader, array, slice, as_rows);
+        tile.pitch = slice->width * size;
+    }
     loader->target->transpose(as_columns, slice->height * size, &tile, (size_t)size);
     return as_columns;
 }
@@ -46,12 +60,12 @@ void sp_load_keys(const sp_loader *loader, const sp_key_order *order, sp_block b
     const sp_grouped *plan = loader->plan;
     for (int64_t c = 0; c < block.width; c++)
         columns[c].count = columns[c].nans = 0;
-    /* The loader would take longer to find a short run than its keys take. */
-    if (block.height > 0 && block.width == 1 && plan->reduced.ndim == 1 &&
-        plan->reduced.dims[0].stride == order->item_size && !loader->sorted && !sp_has_operands(plan)) {
-        const int64_t start = sp_offset_at(&plan->kept, block.first_result);
-        add_keys(loader, order, (const char *)plan->in + start + (block.first_row * order->item_size),
-                 block.height, columns);
+    const bool are_runs = block.height > 0 && plan->reduced.dims[0].stride == order->item_size &&
+                          !plan->companions[SP_WHERE].first;
+    const char *first_run = are_runs ? first_item(loader, &block) : NULL;
+    if (first_run) {
+        for (int64_t c = 0; c < block.width; c++)
+            add_keys(loader, order, first_run + (c * plan->kept.dims[0].stride), block.height, &columns[c]);
         return;
     }
     const int64_t end = block.first_row + block.height;

@@ -135,9 +135,8 @@ static void find_among_few(const Search<Key> &search) {
     using Signed = SignedKey<Key>;
     Vec<Key> keys[vectors_of_few_keys];
     Vec<Signed> lesser[vectors_of_few_keys] = {};
-    Vec<Signed> places = {};
-    for (size_t lane = 0; lane < lanes<Key>; lane++)
-        places[lane] = Signed(lane);
+    static constexpr Signed numbers[] = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15};
+    const Vec<Signed> places = load_bits<Signed>(numbers);
 #pragma GCC unroll 2
     for (size_t v = 0; v < vectors_of_few_keys; v++)
         keys[v] = load_bits<Key>(search.keys + (v * lanes<Key>)) &
@@ -155,26 +154,40 @@ static void find_among_few(const Search<Key> &search) {
     }
 }
 
+// Among many keys, a sample gives one that is a little nearer the middle than the rank. Most then fall away.
 template <class Key>
-static Key middle_of_three(const Key *keys, I64 count) {
-    const Key a = keys[count / 4];
-    const Key b = keys[count / 2];
-    return larger(smaller(a, b), smaller(larger(a, b), keys[count - 1 - (count / 4)]));
+static Key choose_pivot(const Search<Key> &search) {
+    constexpr I64 samples = vectors_of_few_keys * lanes<Key>;
+    const I64 count = search.count;
+    if (samples < 16 || count < 16 * samples) {
+        const Key a = search.keys[count / 4];
+        const Key b = search.keys[count / 2];
+        return larger(smaller(a, b), smaller(larger(a, b), search.keys[count - 1 - (count / 4)]));
+    }
+    Key sample[samples];
+    for (I64 i = 0; i < samples; i++)
+        sample[i] = search.keys[i * ((count / samples) - 1 + (count / samples % 2))]; // an odd step
+    const I64 place = (search.ranks[search.num_ranks / 2] - search.before) * samples / count;
+    const I64 margin = samples / 8;
+    const I64 rank = place < samples / 2 ? smaller(place + margin, samples / 2) : larger(place - margin, samples / 2);
+    U64 pivot = 0;
+    find_among_few<Key>({sample, nullptr, samples, 0, 0, 0, &rank, 1, &pivot});
+    return Key(pivot);
 }
 
 // After a poor pivot the next one halves the range of the keys, so that no input takes quadratic time.
 template <class Key>
-static void find_among(Search<Key> search) { // NOLINT(misc-no-recursion): a few hundred levels at most
+static void find_among(Search<Key> &search) { // NOLINT(misc-no-recursion): a few hundred levels at most
     bool was_poor = false;
     while (search.count > I64(vectors_of_few_keys * lanes<Key>) && search.low < search.high) {
         const I64 count = search.count;
         const Key pivot = was_poor ? Key(search.low + ((search.high - search.low) / 2))
-                                   : smaller(middle_of_three(search.keys, count), Key(search.high - 1));
+                                   : smaller(choose_pivot(search), Key(search.high - 1));
         const I64 left = partition(search.spare, search.keys, count, pivot);
         I64 ranks_on_left = 0;
         while (ranks_on_left < search.num_ranks && search.ranks[ranks_on_left] - search.before < left)
             ranks_on_left++;
-        const Search<Key> lower = {search.spare, search.keys,  left,          search.before, search.low,
+        Search<Key> lower = {search.spare, search.keys,  left,          search.before, search.low,
                                    pivot,        search.ranks, ranks_on_left, search.found};
         if (ranks_on_left == search.num_ranks) {
             search = lower;
@@ -199,8 +212,9 @@ void find_ranks(void *keys, void *spare, int64_t count, int key_size, int64_t be
                 uint64_t *found) {
     const auto find_as = [&](auto zero) {
         using Key = decltype(zero);
-        find_among<Key>({static_cast<Key *>(keys), static_cast<Key *>(spare), count, before, 0, highest<Key>(), ranks,
-                         num_ranks, found});
+        Search<Key> search = {static_cast<Key *>(keys), static_cast<Key *>(spare), count, before, 0, highest<Key>(), ranks,
+                         num_ranks, found};
+        find_among(search);
     };
     if (key_size == 4)
         find_as(U32());

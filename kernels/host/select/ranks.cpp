@@ -14,14 +14,14 @@ void sp_ranks_list(sp_ranks *ranks) {
     if (!has_ranks(*ranks->selection, census))
         return;
     for (I64 i = 0; i < ranks->num_quantiles; i++) {
-        const Rank rank = rank_of(ranks->selection->method, ranks->quantiles[i].q, census.numbers);
+        const Rank<I64> rank = rank_of(ranks->selection->method, ranks->quantiles[i].q, census.numbers);
         for (I64 needed = rank.below; needed <= rank.below + (rank.fraction > 0); needed++)
             if (ranks->count == 0 || needed > ranks->ranks[ranks->count - 1])
                 ranks->ranks[ranks->count++] = needed;
     }
 }
 
-void sp_ranks_write(const sp_ranks *ranks, char *out) {
+__attribute__((flatten)) void sp_ranks_write(const sp_ranks *ranks, char *out) {
     const sp_selection &selection = *ranks->selection;
     const Census census = census_of(ranks);
     I64 place = 0;
@@ -31,7 +31,7 @@ void sp_ranks_write(const sp_ranks *ranks, char *out) {
             write_without_rank(selection, census, to);
             continue;
         }
-        const Rank rank = rank_of(selection.method, ranks->quantiles[i].q, census.numbers);
+        const Rank<I64> rank = rank_of(selection.method, ranks->quantiles[i].q, census.numbers);
         while (ranks->ranks[place] < rank.below)
             place++;
         const U64 key = ranks->keys[place];

@@ -21,6 +21,7 @@ enum {
     MOST_COPIED = 1 << 20,
     /* Long columns are copied a few at a time, to stay within this. */
     MOST_BUFFER_BYTES = (MOST_COPIED * 8) + 1024,
+    CACHED_BYTES = 256 << 10,
     MOST_SHARED_SCRATCH_BYTES = 256 << 20,
     /* A worker is worth waking for so many, and a result counts as a few more than it has. */
     ITEMS_FOR_A_THREAD = 1 << 17,
@@ -81,9 +82,11 @@ static void select_in_block(const team *all, worker *self, int64_t group, sp_blo
     sp_load_keys(&all->loader, order, block, self->stage, columns);
     char *out = sp_host_result_at(all->loader.plan, all->output, group, block.first_result);
     for (int64_t c = 0; c < block.width; c++) {
-        ranks->items = columns[c].count;
-        ranks->nans = columns[c].nans;
-        sp_ranks_list(ranks);
+        if (c == 0 || columns[c].count != ranks->items || columns[c].nans != ranks->nans) {
+            ranks->items = columns[c].count;
+            ranks->nans = columns[c].nans;
+            sp_ranks_list(ranks);
+        }
         if (ranks->count > 0)
             all->loader.target->find_ranks(columns[c].keys, self->spare, ranks->items, order->key_size, 0,
                                            ranks->ranks, ranks->count, ranks->keys);
@@ -121,6 +124,15 @@ static void take_units(void *argument) {
     sp_float_mode_restore(&mode);
 }
 
+/* Columns share cache lines, and short rows the cost of finding them. */
+static int64_t best_width(const sp_grouped *plan) {
+    const int64_t size = sp_size_of(plan->item);
+    const int64_t rows = sp_larger(plan->reduced_count / plan->groups, 1);
+    const int64_t width = sp_has_columns(plan) ? sp_larger(CACHED_BYTES / size / rows, 2 * (int64_t)CACHE_LINE / size)
+                                               : SP_STAGED_KEYS / 4 / rows;
+    return sp_larger(sp_smaller(width, SP_MOST_KEY_COLUMNS), 1);
+}
+
 /* Returns the number of threads. */
 static int share_out(team *all, int allowed_threads) {
     const sp_grouped *plan = all->loader.plan;
@@ -133,7 +145,7 @@ static int share_out(team *all, int allowed_threads) {
     const int64_t line = plan->kept.dims[0].extent;
     const int64_t lines = plan->kept_count / line;
     const int64_t strips_wanted = sp_pieces(threads, plan->groups * lines);
-    all->width = sp_has_columns(plan) ? sp_smaller(sp_pieces(line, strips_wanted), SP_MOST_KEY_COLUMNS) : 1;
+    all->width = sp_smaller(sp_pieces(line, strips_wanted), best_width(plan));
     all->line_strips = sp_pieces(line, all->width);
     all->strips = lines * all->line_strips;
 

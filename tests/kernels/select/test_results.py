@@ -115,7 +115,7 @@ def test_other_ops_beside_them(xp):
     x, keys = sample("f4", (500, 3)), random_keys(500, 4)
     for grouping in ({}, {"axis": 0}, {"keys": keys, "num_keys": 4}):
         keywords = on_device(xp, grouping)
-        ops = ("min", "median", "mean", "quantile")
+        ops = ("sum", "median", "mean", "quantile")
         results = sp.reduce(upload(xp, x), ops, q=0.9, method="lower", **keywords)
         for op, result in zip(ops[::2], results[::2], strict=True):
             assert download(result).tobytes() == download(sp.reduce(upload(xp, x), op, **keywords)).tobytes()

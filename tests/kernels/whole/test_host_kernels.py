@@ -21,7 +21,7 @@ LIBC = ctypes.CDLL(None)
 
 def ops_for(dtype):
     kind = np.dtype(dtype).kind
-    refused = {"f": ("bit_",), "c": ("bit_", "logsumexp")}.get(kind, ())
+    refused = {"f": ("bit_",), "c": ("bit_", "logsumexp", "median", "quantile")}.get(kind, ())
     return [op for op in sp.Op if not op.value.startswith(refused)]
 
 

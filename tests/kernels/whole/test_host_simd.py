@@ -15,6 +15,8 @@ FILES = [
     "test_options",
     "test_properties",
     "test_every_shape",
+    "../select/test_hard_data",
+    "../select/test_results",
 ]
 PRINT_INFO = (
     "import runpy, sys; sys.argv[1:] = ['info', '--json']; runpy.run_module('streampol', None, '__main__')"
@@ -39,6 +41,6 @@ def test_every_instruction_set(simd, needs):
     name = json.dumps(simd)
     assert name in run_python(PRINT_INFO, STREAMPOL_HOST_SIMD=simd)
     if name not in run_python(PRINT_INFO):
-        paths = [str(Path(__file__).with_name(f"{file}.py")) for file in FILES]
+        paths = [str(Path(__file__).parent.joinpath(f"{file}.py").resolve()) for file in FILES]
         arguments = ["-q", "--tb=short", "-p", "no:cacheprovider", "-m", "not gpu and not huge", *paths]
         run_python(f"import pytest; raise SystemExit(pytest.main({arguments}))", STREAMPOL_HOST_SIMD=simd)

@@ -12,7 +12,7 @@ every_op = pytest.mark.parametrize("op", OPS)
 
 
 def test_these_are_all_the_ops():
-    assert sorted(op.value for op in sp.Op) == sorted(OPS)
+    assert sorted(op.value for op in sp.Op) == sorted([*OPS, "median", "quantile"])
 
 
 @every_op

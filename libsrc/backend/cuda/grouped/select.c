@@ -11,10 +11,9 @@
 static_assert(sizeof(sp_select_args) <= 4096, "the arguments must fit a launch");
 
 enum {
-    /* More bins take longer to clear and to add up than they save. These make three passes of 32 bits. */
+    /* More bins take longer to clear and to add up than they save. */
     MOST_FIRST_BITS = 12,
-    MOST_LATER_BITS_OF_32 = 10,
-    MOST_LATER_BITS_OF_64 = 11,
+    MOST_LATER_BITS = 11,
     /* Long results are cut into this many tasks for each block that the GPU holds, */
     WAVES = 2,
     /* but a task has at least a few batches for each thread, and counts its rows in 32 bits. */
@@ -61,6 +60,11 @@ static streampol_status find_rows(sp_launcher *launcher, sp_select_args *args) {
 
 static void choose_loads(const sp_grouped *plan, sp_select_args *args) {
     const sp_key_order *order = &args->selection.order;
+    /* The greatest bits of the type, which in a float are a NaN's. */
+    const uint64_t all_bits = UINT64_MAX >> (64 - (8 * order->item_size));
+    const bool is_unsigned = order->least == 0;
+    args->missing_item = is_unsigned ? -1 : (int64_t)(all_bits >> 1);
+    args->missing_items = ((uint64_t)args->missing_item & all_bits) * (UINT64_MAX / all_bits);
     args->is_spaced = plan->reduced.ndim == 1 && !args->order && !args->index.first;
     args->are_adjacent = args->is_spaced && !args->where && !args->are_columns &&
                          args->digits[plan->kept.ndim].stride == order->item_size;
@@ -68,14 +72,15 @@ static void choose_loads(const sp_grouped *plan, sp_select_args *args) {
     for (int d = 0; d < plan->kept.ndim; d++)
         bytes |= (uint64_t)plan->kept.dims[d].stride;
     const int vector_bytes = SP_SELECT_VECTOR_BYTES / order->key_size * order->item_size;
-    args->has_vectors = args->are_adjacent && !args->offsets.first && bytes % (uint64_t)vector_bytes == 0;
+    args->has_vectors = args->are_adjacent && !args->has_segments && bytes % (uint64_t)vector_bytes == 0;
 }
 
 /* `quantiles` share each pass. */
 static void choose_bins(int64_t quantiles, sp_select_args *args) {
     const int room = SP_TABLE_BITS - args->column_bits;
-    const int most = args->selection.order.key_size == 4 ? MOST_LATER_BITS_OF_32 : MOST_LATER_BITS_OF_64;
     args->first_bits = (int32_t)sp_smaller(room, MOST_FIRST_BITS);
+    /* Two more passes need not have more bits than are left. */
+    const int64_t most = sp_smaller(sp_ceil_div((8 * args->selection.order.key_size) - args->first_bits, 2), MOST_LATER_BITS);
     args->later_bits = (int32_t)sp_smaller(room - sp_ceil_log2(quantiles), most);
 
     sp_select_parts *parts = &args->long_results;
@@ -97,7 +102,7 @@ static void cut_into_parts(const sp_launcher *launcher, sp_select_args *args) {
     const int64_t wanted = sp_larger(WAVES * resident_blocks(launcher) / parts->tiles, 1);
     parts->part_rows = sp_smaller(
         sp_ceil_div(sp_larger(sp_ceil_div(args->rows, wanted), 1), fewest_rows) * fewest_rows, MOST_PART_ROWS);
-    if (!args->offsets.first) {
+    if (!args->has_segments) {
         parts->parts = sp_ceil_div(args->rows, parts->part_rows);
         parts->most_states = parts->parts > 1;
         return;
@@ -109,7 +114,7 @@ static void cut_into_parts(const sp_launcher *launcher, sp_select_args *args) {
 
 static streampol_status allocate(sp_launcher *launcher, sp_select_args *args) {
     sp_select_parts *parts = &args->long_results;
-    if (!args->offsets.first && parts->most_states == 0)
+    if (!args->has_segments && parts->most_states == 0)
         return STREAMPOL_OK;
     const size_t state_words = (size_t)(parts->most_states * parts->tiles * parts->state_words);
     const size_t zeroed_bytes = (state_words * sizeof *parts->states) + sizeof *parts->counters +
@@ -140,7 +145,7 @@ static streampol_status queue_lists(const sp_launcher *launcher, sp_select_args 
 static streampol_status queue_histograms(const sp_launcher *launcher, sp_select_args *args) {
     const sp_select_parts *parts = &args->long_results;
     int64_t blocks = sp_smaller(parts->parts * parts->tiles, MOST_GRID_BLOCKS);
-    if (args->offsets.first) {
+    if (args->has_segments) {
         const int64_t to_spoil = sp_ceil_div(args->groups * args->places.extent, SP_SELECT_THREADS);
         blocks = sp_smaller(sp_larger((parts->most_whole + parts->most_split) * parts->tiles, to_spoil),
                             resident_blocks(launcher));
@@ -176,7 +181,8 @@ streampol_status sp_queue_selection(sp_launcher *launcher) {
                            .column_bits = sp_ceil_log2(route->columns)};
     const bool has_labels = plan->grouping != SP_BY_AXES;
     const bool has_only_long_results = !has_labels && args.rows > args.most_listed;
-    args.team_bits = has_labels ? SP_SELECT_THREAD_BITS : sp_ceil_log2(SP_SELECT_THREADS / args.block_results);
+    args.team_bits = sp_ceil_log2(SP_SELECT_THREADS / args.block_results);
+    args.has_segments = has_labels;
     set_layouts(plan, output, &args);
     SP_TRY(find_rows(launcher, &args));
     choose_loads(plan, &args);

@@ -19,12 +19,12 @@ static void a_warm_call_is_one_launch_and_nothing_else(void) {
     }
 }
 
-static void every_op_and_type_is_one_launch_on_any_layout(void) {
+static void every_fold_and_type_is_one_launch_on_any_layout(void) {
     streampol_array out = {(void *)0x10000000, GPU(0), 0, DTYPE(COMPLEX, 64), NULL, NULL, 0};
     streampol_array in = {(void *)0x20000000, GPU(0), 2, {0}, (int64_t[]){2000, 2000}, NULL, 0};
     streampol_dtype result;
     long calls = 0;
-    for (int op = 0; streampol_op_name((streampol_op)op); op++) {
+    for (int op = 0; op < STREAMPOL_OP_MEDIAN; op++) {
         for (int type = 0; type < 7 * 5; type++) {
             in.dtype = (streampol_dtype){(uint8_t)(type / 5), (uint8_t)(8 << type % 5), 1};
             if (streampol_result_dtype((streampol_op)op, in.dtype, &result) != STREAMPOL_OK)
@@ -135,7 +135,7 @@ static void many_threads_on_one_stream_and_on_many(void) {
 
 int main(int argc, char **argv) {
     return RUN_CASES(argc, argv, CASE(a_warm_call_is_one_launch_and_nothing_else),
-                     CASE(every_op_and_type_is_one_launch_on_any_layout),
+                     CASE(every_fold_and_type_is_one_launch_on_any_layout),
                      CASE(even_the_first_call_neither_waits_nor_uses_the_legacy_stream),
                      CASE(runs_on_the_arrays_gpu_and_keeps_the_callers_context),
                      CASE(a_stream_of_another_device_is_refused),

@@ -1,0 +1,65 @@
+"""Medians and quantiles on the host, beside NumPy, on one thread. Every result is compared with NumPy's."""
+
+import argparse
+from collections.abc import Callable, Iterator
+from functools import partial
+from pathlib import Path
+from typing import Any, NamedTuple
+
+# It limits the libraries to one thread, before they load.
+from benchmarks.kernels.host_reduce import race  # isort: skip
+
+import numpy as np
+import streampol as sp
+from benchmarks import report
+
+ITEMS = 2**23
+LEADS = {"np.median": 2, "np.nanquantile": 10}
+
+
+class Case(NamedTuple):
+    peer: str
+    name: str
+    ours: Callable[[], Any]
+    theirs: Callable[[], Any]
+
+
+def along_axes(x: Any, lengths: list[int]) -> Iterator[tuple[str, Any, int]]:
+    for length in lengths:
+        yield f"{x.dtype}, rows of {length}", x.reshape(-1, length), 1
+        yield f"{x.dtype}, columns of {length}", x.reshape(length, -1), 0
+
+
+def cases(x: Any, rng: Any) -> Iterator[Case]:
+    for name, items, axis in [(f"{x.dtype}, whole", x, None), *along_axes(x, [8, 64, 1024, 2**17])]:
+        ours = partial(sp.reduce, items, "median", axis=axis)
+        yield Case("np.median", name, ours, partial(np.median, items, axis))
+    with_nans = np.where(rng.random(ITEMS // 4) < 0.1, np.nan, x[: ITEMS // 4])
+    for name, items, axis in along_axes(with_nans, [128, 1024, 2**14]):
+        ours = partial(sp.quantile, items, 0.25, axis=axis, skip_nan=True)
+        yield Case("np.nanquantile", name, ours, partial(np.nanquantile, items, 0.25, axis))
+
+
+def measure(case: Case) -> dict[str, Any]:
+    np.testing.assert_allclose(case.ours(), case.theirs(), 1e-6, err_msg=case.name)
+    theirs, ours = race([case.theirs, case.ours])
+    print(f"{case.name:28}{ours * 1e3:9.2f} ms{theirs / ours:7.1f}x {case.peer}", flush=True)
+    return {"peer": case.peer, "case": case.name, "ms": round(ours * 1e3, 3), "speed": round(theirs / ours, 3)}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--json", type=Path, help="write the results here")
+    arguments = parser.parse_args()
+    rng = np.random.default_rng(0)
+    inputs = (rng.standard_normal(ITEMS, dtype) for dtype in ("float32", "float64"))
+    rows = [measure(case) for x in inputs for case in cases(x, rng)]
+    targets = [
+        report.at_least(f"over {peer}", least, {row["case"]: row["speed"] for row in rows if row["peer"] == peer})
+        for peer, least in LEADS.items()
+    ]
+    report.finish(arguments.json, rows, targets, numpy=np.__version__)
+
+
+if __name__ == "__main__":
+    main()
