@@ -559,7 +559,8 @@ typedef enum streampol_op {
     STREAMPOL_OP_BIT_XOR = 17,
     STREAMPOL_OP_COUNT = 18,  /* the items that are not left out */
     STREAMPOL_OP_ABSMAX = 19, /* the largest magnitude, or 0 */
-    /* These two take one real array, or each of a list, and no h_init. No items give NaN, or the integer 0. */
+    /* These two take one real array, or each of a list, and no h_init. No items give NaN, or the integer 0.
+     */
     STREAMPOL_OP_MEDIAN = 20,
     STREAMPOL_OP_QUANTILE = 21, /* with the options `q` and `method` */
     STREAMPOL_OP_32_BITS = 0x7fffffff

@@ -78,11 +78,11 @@ typedef enum sp_family {
     SP_FAMILY_TILES,
     SP_FAMILY_PACKED_ROWS,
     SP_FAMILY_PACKED_COLUMNS,
-    SP_FAMILY_PIECES,  /* by keys, after a sort */
-    SP_FAMILY_ROWS,    /* the same, for wide rows that are gathered or weighted */
-    SP_FAMILY_BINS,    /* sums by keys */
+    SP_FAMILY_PIECES,   /* by keys, after a sort */
+    SP_FAMILY_ROWS,     /* the same, for wide rows that are gathered or weighted */
+    SP_FAMILY_BINS,     /* sums by keys */
     SP_FAMILY_EXTREMES, /* min, max and the arg ops by keys */
-    SP_FAMILY_SELECT /* one median or quantile */
+    SP_FAMILY_SELECT    /* one median or quantile */
 } sp_family;
 
 /* One launch, for the outputs that can share it without changing each other's bits. */

@@ -18,7 +18,25 @@ from benchmarks.kernels.gpu_timing import DEVICE, seconds_per_call
 
 ITEMS = 2**27
 FIVE = [0.05, 0.25, 0.5, 0.75, 0.95]
-ROW_LENGTHS = [8, 32, 64, 100, 256, 1024, 1100, 2048, 4096, 5000, 8192, 8200, 10_000, 2**14, 2**15, 2**17, 2**20]
+ROW_LENGTHS = [
+    8,
+    32,
+    64,
+    100,
+    256,
+    1024,
+    1100,
+    2048,
+    4096,
+    5000,
+    8192,
+    8200,
+    10_000,
+    2**14,
+    2**15,
+    2**17,
+    2**20,
+]
 COLUMN_LENGTHS = [8, 64, 1024, 2048, 2**14, 2**17, 2**20]
 
 Call = Callable[[], Any]
@@ -76,7 +94,9 @@ def axis_case(x: torch.Tensor, length: int, axis: int) -> Case:
         forms.append(lambda: items.T.contiguous().median(1))
     name = f"{'rows' if axis else 'columns'} of {length}"
     ours = partial(sp.reduce, items, "median", axis=axis)
-    return Case("axis", name, ours, by_sort, tuple(forms), partial(cupy.median, cupy.from_dlpack(items), axis))
+    return Case(
+        "axis", name, ours, by_sort, tuple(forms), partial(cupy.median, cupy.from_dlpack(items), axis)
+    )
 
 
 def axis_cases(x: torch.Tensor) -> Iterator[Case]:
@@ -150,7 +170,9 @@ def targets(rows: list[Row]) -> Iterator[report.Target]:
         yield report.at_least("medians of rows of 1024 over PyTorch", 15, {"": row["PyTorch"]})
     for row in rows:
         if row["kind"] == "tenth":
-            yield report.at_most("the median of ten times the items", 12, by_name["median"]["ms"] / row["ms"], "x")
+            yield report.at_most(
+                "the median of ten times the items", 12, by_name["median"]["ms"] / row["ms"], "x"
+            )
     if slowdowns := [
         row["ms"] / by_name["normal, " + row["case"].partition(", ")[2]]["ms"]
         for row in rows

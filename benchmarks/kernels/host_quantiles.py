@@ -44,7 +44,12 @@ def measure(case: Case) -> dict[str, Any]:
     np.testing.assert_allclose(case.ours(), case.theirs(), 1e-6, err_msg=case.name)
     theirs, ours = race([case.theirs, case.ours])
     print(f"{case.name:28}{ours * 1e3:9.2f} ms{theirs / ours:7.1f}x {case.peer}", flush=True)
-    return {"peer": case.peer, "case": case.name, "ms": round(ours * 1e3, 3), "speed": round(theirs / ours, 3)}
+    return {
+        "peer": case.peer,
+        "case": case.name,
+        "ms": round(ours * 1e3, 3),
+        "speed": round(theirs / ours, 3),
+    }
 
 
 def main() -> None:
@@ -55,7 +60,9 @@ def main() -> None:
     inputs = (rng.standard_normal(ITEMS, dtype) for dtype in ("float32", "float64"))
     rows = [measure(case) for x in inputs for case in cases(x, rng)]
     targets = [
-        report.at_least(f"over {peer}", least, {row["case"]: row["speed"] for row in rows if row["peer"] == peer})
+        report.at_least(
+            f"over {peer}", least, {row["case"]: row["speed"] for row in rows if row["peer"] == peer}
+        )
         for peer, least in LEADS.items()
     ]
     report.finish(arguments.json, rows, targets, numpy=np.__version__)

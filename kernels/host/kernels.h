@@ -204,8 +204,8 @@ typedef struct sp_host_target {
     int64_t (*keep_keys)(void *to, const void *keys, int64_t count, int key_size, sp_key_range range);
     /* Finds the keys with the rising `ranks`, which count from `before`. Both `keys` and `spare` are
      * overwritten, and have SP_HOST_KEY_MARGIN bytes more to be read. */
-    void (*find_ranks)(void *keys, void *spare, int64_t count, int key_size, int64_t before, const int64_t *ranks,
-                       int64_t num_ranks, uint64_t *found);
+    void (*find_ranks)(void *keys, void *spare, int64_t count, int key_size, int64_t before,
+                       const int64_t *ranks, int64_t num_ranks, uint64_t *found);
 } sp_host_target;
 
 extern const sp_host_target sp_host_target_avx512, sp_host_target_avx2, sp_host_target_portable;

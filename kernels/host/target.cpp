@@ -36,4 +36,8 @@ const sp_host_target SP_TARGET_SYMBOL = {SP_TARGET::find_kernel,
                                          SP_TARGET::weigh,
                                          SP_TARGET::pad,
                                          SP_TARGET::share,
-                                         SP_TARGET::sum_gathered, SP_TARGET::make_keys, SP_TARGET::span_keys, SP_TARGET::keep_keys, SP_TARGET::find_ranks};
+                                         SP_TARGET::sum_gathered,
+                                         SP_TARGET::make_keys,
+                                         SP_TARGET::span_keys,
+                                         SP_TARGET::keep_keys,
+                                         SP_TARGET::find_ranks};

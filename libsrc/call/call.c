@@ -199,8 +199,8 @@ static streampol_status read_quantiles(sp_call *call) {
             result->op = &sp_quantile_of_items;
     }
     if (!has_quantile)
-        return SP_FAIL(STREAMPOL_ERROR_VALUE, "%s applies to quantile, not to %s", options->q ? "q" : "method",
-                       call->results[0].op->name);
+        return SP_FAIL(STREAMPOL_ERROR_VALUE, "%s applies to quantile, not to %s",
+                       options->q ? "q" : "method", call->results[0].op->name);
     if (sp_call_has_axis_of_q(call) && (call->num_results > 1 || sp_call_is_each(call)))
         return SP_FAIL(STREAMPOL_ERROR_VALUE, "a sequence of q cannot be combined with %s: give one number",
                        call->num_results > 1 ? "other ops" : "each of a list");

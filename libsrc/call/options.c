@@ -105,7 +105,8 @@ static streampol_status check_selection(const streampol_reduce_options *options,
         return SP_FAIL(STREAMPOL_ERROR_VALUE, "%s takes no h_init: for the result of no items, give a fill",
                        name);
     if (sp_options_have_list(options, subject->num_ins) && !(options->flags & STREAMPOL_REDUCE_EACH))
-        return SP_FAIL(STREAMPOL_ERROR_VALUE, "%s takes one array, not a list of them: join them first", name);
+        return SP_FAIL(STREAMPOL_ERROR_VALUE, "%s takes one array, not a list of them: join them first",
+                       name);
     return STREAMPOL_OK;
 }
 

@@ -13,8 +13,9 @@ double sp_q_at(const sp_view *q, int64_t place) {
 
 streampol_status sp_quantiles_read(const streampol_reduce_options *options, sp_view *q) {
     if (options->method > STREAMPOL_QUANTILE_MIDPOINT)
-        return SP_FAIL(STREAMPOL_ERROR_VALUE, "unknown method %" PRIu64 ": this streampol has methods 0 to %d",
-                       options->method, STREAMPOL_QUANTILE_MIDPOINT);
+        return SP_FAIL(STREAMPOL_ERROR_VALUE,
+                       "unknown method %" PRIu64 ": this streampol has methods 0 to %d", options->method,
+                       STREAMPOL_QUANTILE_MIDPOINT);
     if (!options->q)
         return STREAMPOL_OK;
     SP_TRY(sp_view_read(options->q, "q", q));

@@ -341,7 +341,7 @@ static void in_the_compiler(void) {
 
 int main(int argc, char **argv) {
     requests_left = -1;
-    return RUN_CASES(argc, argv, CASE(in_each_shape), CASE(in_groups_and_operands), CASE(in_a_selection), CASE(in_the_workers),
-                     CASE(in_scopes_and_waits), CASE(in_an_accumulator), CASE(in_a_custom_op),
-                     CASE(in_the_configuration) CUDA_CASES);
+    return RUN_CASES(argc, argv, CASE(in_each_shape), CASE(in_groups_and_operands), CASE(in_a_selection),
+                     CASE(in_the_workers), CASE(in_scopes_and_waits), CASE(in_an_accumulator),
+                     CASE(in_a_custom_op), CASE(in_the_configuration) CUDA_CASES);
 }

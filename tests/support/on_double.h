@@ -18,7 +18,16 @@ static inline streampol_status try_sum(int device, int64_t count, streampol_stre
 }
 
 /* Each takes other kernels, and all need scratch memory. */
-typedef enum shape { BY_COLUMNS, BY_OFFSETS, SUM_BY_KEYS, MAX_BY_KEYS, MEDIAN_BY_KEYS, VAR_BY_KEYS, BY_LIST, SHAPES } shape;
+typedef enum shape {
+    BY_COLUMNS,
+    BY_OFFSETS,
+    SUM_BY_KEYS,
+    MAX_BY_KEYS,
+    MEDIAN_BY_KEYS,
+    VAR_BY_KEYS,
+    BY_LIST,
+    SHAPES
+} shape;
 
 /* With `needed`, it only asks for the size of the scratch memory. */
 static inline streampol_status try_shape_with(int device, shape which, streampol_stream *stream,
@@ -31,8 +40,9 @@ static inline streampol_status try_shape_with(int device, shape which, streampol
     const streampol_array labels = {(void *)0x30000000, GPU(device), 1, DTYPE(INT, 32), &num_labels, NULL, 0};
     const streampol_array out = {
         (void *)0x10000000, GPU(device), which == BY_LIST ? 0 : 2, DTYPE(FLOAT, 32), out_shape, NULL, 0};
-    const streampol_op op =
-        (streampol_op[SHAPES]){[MAX_BY_KEYS] = STREAMPOL_OP_MAX, [MEDIAN_BY_KEYS] = STREAMPOL_OP_MEDIAN, [VAR_BY_KEYS] = STREAMPOL_OP_VAR}[which];
+    const streampol_op op = (streampol_op[SHAPES]){[MAX_BY_KEYS] = STREAMPOL_OP_MAX,
+                                                   [MEDIAN_BY_KEYS] = STREAMPOL_OP_MEDIAN,
+                                                   [VAR_BY_KEYS] = STREAMPOL_OP_VAR}[which];
     const int32_t axis = 0;
     const streampol_reduce_options options = {.size = sizeof options,
                                               .scratch = scratch,

@@ -28,7 +28,7 @@ typedef struct sp_options {
     /* What those two point to. */
     int64_t num_items, num_keys;
     int32_t axes[STREAMPOL_MAX_DIMS];
-    sp_fills *fills; /* NULL, or to be freed */
+    sp_fills *fills;   /* NULL, or to be freed */
     streampol_array q; /* its data is NULL, or to be freed */
     int64_t q_length;
     streampol_array h_init;

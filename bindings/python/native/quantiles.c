@@ -30,7 +30,8 @@ static bool copy_numbers(PyObject *tuple, int32_t ndim, sp_options *options) {
         if (PyErr_Occurred()) {
             const bool is_huge = PyErr_ExceptionMatches(PyExc_OverflowError);
             PyErr_Clear();
-            return is_huge ? SP_RAISE(ValueError, "q must be from 0 to 1") : sp_wrong_type("q", expected, number);
+            return is_huge ? SP_RAISE(ValueError, "q must be from 0 to 1")
+                           : sp_wrong_type("q", expected, number);
         }
         are_integers &= PyLong_Check(number) && (values[i] == 0 || values[i] == 1);
     }

@@ -1,8 +1,9 @@
 // Selects from long results, in a few reads.
 //
-// A pass counts the keys of a range in a histogram in shared memory, and the bin that has the rank is the next
-// pass's range. Once that has only a few keys, the last pass copies them instead. The last pass also finds the
-// least key past the range, so the item after the rank costs no read. All quantiles share each read.
+// A pass counts the keys of a range in a histogram in shared memory, and the bin that has the rank is the
+// next pass's range. Once that has only a few keys, the last pass copies them instead. The last pass also
+// finds the least key past the range, so the item after the rank costs no read. All quantiles share each
+// read.
 //
 // A block that has a whole result makes all its passes in one launch, mostly from the L2 cache. Where several
 // share one, a launch is a pass: they add their bins in global memory, and the last to arrive goes on.
@@ -32,9 +33,7 @@ struct Pass {
           quantiles(is_first ? 1 : args.end_quantile - args.first_quantile),
           tracks(quantiles << args.column_bits) {}
 
-    SP_INLINE int pitch() const {
-        return (1 << bits) + SP_HISTOGRAM_GAP;
-    }
+    SP_INLINE int pitch() const { return (1 << bits) + SP_HISTOGRAM_GAP; }
 };
 
 SP_INLINE int count_tracks(const sp_select_args &args) {
@@ -58,7 +57,8 @@ SP_INLINE Key least_distance(const Key (&keys)[N], Key from) {
 
 // Keys outside the range are counted too, in a bin past it. A branch would cost more.
 template <class Key, int N>
-SP_INLINE void count_keys(const Track<Key> &track, const Key (&keys)[N], const Pass &pass, U32 *table, int number) {
+SP_INLINE void count_keys(const Track<Key> &track, const Key (&keys)[N], const Pass &pass, U32 *table,
+                          int number) {
     const Key low = track.low;
     const Key span = track.span;
     const U32 shift = track.shift;
@@ -90,41 +90,32 @@ SP_INLINE void copy_keys(const Track<Key> &track, const Key (&keys)[N], U32 *bin
     }
 }
 
-// Loads this thread's share of the first of the `left` rows, and takes them off. Returns how many items it has.
+// A warp takes a batch of adjacent rows at a time. Loads this thread's share of those from `first` up to
+// `end`, and returns how many items it has.
 template <class Key, int N>
-SP_INLINE int load_batch(const sp_select_args &args, Column column, bool has_column, I64 end, int &left,
-                         Key (&keys)[N]) {
-    const int step_bits = SP_SELECT_THREAD_BITS - args.column_bits;
-    const int thread = int(threadIdx.x >> args.column_bits);
-    const I64 row = end - left;
-    int rows = min(left, N << step_bits);
-    int present = -1;
+SP_INLINE int load_batch(const sp_select_args &args, Column column, int first, int end, Key (&keys)[N]) {
     SignedKey<Key> items[N];
-    if (args.are_adjacent && rows == N * SP_SELECT_THREADS) {
-        const int size = args.selection.order.item_size;
-        const int vector_bytes = vector_keys<Key> * size;
-        const char *first = column.items + (row * size);
-        const int to_next_vector = -int(reinterpret_cast<uintptr_t>(first)) & (vector_bytes - 1);
-        if (to_next_vector == 0) {
-            load_vectors<Key>(args, first + (thread * vector_bytes), SP_SELECT_THREADS, N / vector_keys<Key>,
-                              items);
-            present = N;
-#ifdef AHEAD
-            const int ahead = rows + (thread * N);
-            if (ahead < left)
-                prefetch(first + (ahead * size));
-#endif
-        } else {
-            rows = to_next_vector >> (__ffs(size) - 1);
-        }
-    }
-    if (present < 0) {
-        const int count = has_column ? (rows - thread + (1 << step_bits) - 1) >> step_bits : 0;
-        present = load_rows<Key>(args, column, row + thread, 1 << step_bits, count, items);
+    int present = N;
+    if (args.are_adjacent && end - first == N * warp_threads) {
+        const I64 own = I64(first + (lane() * vector_keys<Key>)) * args.selection.order.item_size;
+        load_vectors<Key>(args, column.items + own, warp_threads, N / vector_keys<Key>, items);
+    } else {
+        const int step_bits = warp_bits - args.column_bits;
+        const int own = first + (lane() >> args.column_bits);
+        const int count = (end - own + (1 << step_bits) - 1) >> step_bits;
+        present = load_rows<Key>(args, column, own, 1 << step_bits, count, items);
     }
     make_keys(args, items, keys);
-    left -= rows;
     return present;
+}
+
+// The first batch ends where the vectors start.
+template <class Key>
+SP_INLINE int start_of_batches(const sp_select_args &args, Column column) {
+    const int size = args.selection.order.item_size;
+    const int bytes = -int(reinterpret_cast<uintptr_t>(column.items)) & ((vector_keys<Key> * size) - 1);
+    return args.are_adjacent && bytes > 0 ? (bytes >> (__ffs(size) - 1)) - (batch_keys<Key> * warp_threads)
+                                          : 0;
 }
 
 // Joins the tallies of a warp's threads that have one column, and adds them to the block's.
@@ -141,8 +132,11 @@ SP_INLINE void read_rows(const sp_select_args &args, Histograms<Key> &block, con
                          const sp_select_part &part, I64 tile) {
     const int columns = 1 << args.column_bits;
     const int own_column = int(threadIdx.x) & (columns - 1);
-    const I64 place = (tile * columns) + own_column;
-    const Column column = column_at(args, min(place, args.places.extent - 1));
+    // A thread past the last column reads that one again, and its tracks have no result.
+    const Column column =
+        column_at(args, min((tile * columns) + own_column, args.places.extent - 1), part.begin);
+    const int rows = int(part.end - part.begin);
+    const int batch_rows = batch_keys<Key> * warp_threads >> args.column_bits;
     Key least = highest<Key>();
     Key past_greatest = 0;
     U32 present = 0;
@@ -151,9 +145,10 @@ SP_INLINE void read_rows(const sp_select_args &args, Histograms<Key> &block, con
     for (int i = 0; i < pass.quantiles; i++)
         pasts[i] = highest<Key>();
 #pragma unroll 1
-    for (int left = int(part.end - part.begin); left > 0;) {
+    for (int row = start_of_batches<Key>(args, column) + (warp_in_block() * batch_rows); row < rows;
+         row += select_warps * batch_rows) {
         Key keys[batch_keys<Key>];
-        present += load_batch(args, column, place < args.places.extent, part.end, left, keys);
+        present += load_batch(args, column, max(row, 0), min(row + batch_rows, rows), keys);
         if (pass.is_first) {
             SP_UNROLL
             for (const Key key : keys) {
@@ -212,13 +207,14 @@ struct State {
 
 // Adds the block's pass to the others'. True for the last block, whose tallies are then those of them all.
 template <class Key>
-SP_OUTLINE bool share_pass(Histograms<Key> &block, Pass pass, State<Key> state, U32 parts) {
+SP_INLINE bool share_pass(Histograms<Key> &block, const Pass &pass, const State<Key> &state, U32 parts) {
     // With few tracks all warps work on each, and with many each warp has its own.
-    const int warps = max(select_warps >> (32 - __clz(pass.tracks - 1)), 1);
+    const int bits = max(SP_SELECT_THREAD_BITS - warp_bits - (32 - __clz(pass.tracks - 1)), 0);
+    const int warps = 1 << bits;
     const int warp = int(threadIdx.x / warp_threads);
     const int first = ((warp & (warps - 1)) * warp_threads) + lane();
 #pragma unroll 1
-    for (int track = warp / warps; track < pass.tracks; track += select_warps / warps) {
+    for (int track = warp >> bits; track < pass.tracks; track += select_warps >> bits) {
         const U32 *own = block.table + (track * pass.pitch());
         U64 *of_all = state.table + (track * pass.pitch());
         if (block.tracks[track].step == Step::count) {
@@ -260,11 +256,13 @@ SP_OUTLINE bool share_pass(Histograms<Key> &block, Pass pass, State<Key> state, 
     return true;
 }
 
+// False if all are then done.
 template <class Key>
-SP_INLINE void advance_tracks(const sp_select_args &args, Histograms<Key> &block, const Pass &pass,
+SP_INLINE bool advance_tracks(const sp_select_args &args, Histograms<Key> &block, const Pass &pass,
                               const U64 *table_of_all, I64 group, I64 tile) {
     add_up_bins(block, table_of_all, pass.tracks, pass.bits);
     __syncthreads();
+    bool has_work = false;
 #pragma unroll 1
     for (int number = warp_in_block(); number < count_tracks(args); number += select_warps) {
         const int column = number & ((1 << args.column_bits) - 1);
@@ -282,8 +280,9 @@ SP_INLINE void advance_tracks(const sp_select_args &args, Histograms<Key> &block
         __syncwarp();
         if (lane() == 0)
             block.tracks[number] = track;
+        has_work |= track.step != Step::done;
     }
-    __syncthreads();
+    return __syncthreads_or(has_work) != 0;
 }
 
 // False if all tracks are done.
@@ -317,9 +316,11 @@ SP_INLINE void run_task(const sp_select_args &args, Histograms<Key> &block, cons
         const State<Key> state(args, part, tile);
         if (state.table && !share_pass(block, pass, state, part.parts))
             return;
-        advance_tracks(args, block, pass, state.table, part.group, tile);
-        if (!state.table)
+        const bool has_work = advance_tracks(args, block, pass, state.table, part.group, tile);
+        if (!state.table && has_work)
             continue;
+        if (!state.table)
+            return;
         if (int(threadIdx.x) < count_tracks(args))
             state.tracks[threadIdx.x] = block.tracks[threadIdx.x];
 #pragma unroll 1
@@ -354,7 +355,8 @@ SP_INLINE Task task_by_axes(const sp_select_args &args, I64 number) {
         return {{}, -1};
     const I64 part = all.parts > 1 ? U32(number) / U32(all.tiles) : 0;
     const I64 begin = part * all.part_rows;
-    return {{0, begin, min(begin + all.part_rows, args.rows), U32(all.parts), 0}, number - (part * all.tiles)};
+    return {{0, begin, min(begin + all.part_rows, args.rows), U32(all.parts), 0},
+            number - (part * all.tiles)};
 }
 
 // Segments differ in length, so the blocks take them in turn. The longer ones go first.

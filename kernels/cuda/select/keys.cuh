@@ -1,6 +1,7 @@
 // Finds a result's items and its place in the output, and loads the items as keys.
 //
-// An item that is missing or left out gets a key that no number's is above. So it changes no rank that counts.
+// An item that is missing or left out gets a key that no number's is above. So it changes no rank that
+// counts.
 #ifndef SP_KERNELS_CUDA_SELECT_KEYS_CUH
 #define SP_KERNELS_CUDA_SELECT_KEYS_CUH
 
@@ -14,17 +15,22 @@ namespace SP_TARGET {
 template <class Key>
 inline constexpr int vector_keys = SP_SELECT_VECTOR_BYTES / sizeof(Key);
 
-// Row 0 of the input and of `where`, at one place among the kept dimensions.
+// The items at one place among the kept dimensions, from some row on. If they are evenly spaced, the
+// addresses are that row's. Otherwise they are row 0's.
 struct Column {
     const char *items, *mask;
+    I64 first_row;
 };
 
-SP_INLINE Column column_at(const sp_select_args &args, I64 place) {
-    Column column = {args.in, args.where};
-    for_each_digit(args.digits, args.num_kept_digits, place, [&](int d, I64 steps) {
+SP_INLINE Column column_at(const sp_select_args &args, I64 place, I64 first_row) {
+    Column column = {args.in, args.where, first_row};
+    const auto advance = [&](int d, I64 steps) {
         column.items += steps * args.digits[d].stride;
         column.mask += steps * args.where_strides[d];
-    });
+    };
+    for_each_digit(args.digits, args.num_kept_digits, place, advance);
+    if (args.is_spaced && first_row > 0)
+        advance(args.num_kept_digits, first_row);
     return column;
 }
 
@@ -84,50 +90,56 @@ SP_INLINE void load_vectors(const sp_select_args &args, const char *first, int s
     });
 }
 
-// Through sorted keys, an index or several dimensions.
+// A row's bytes from row 0, in the input and in `where`, through an index or several dimensions. False if the
+// index is bad.
+SP_INLINE bool find_row(const sp_select_args &args, U64 row, I64 &in_items, I64 &in_mask) {
+    in_items = in_mask = 0;
+    int d = args.num_kept_digits;
+#pragma unroll 1
+    for (; d < args.num_kept_digits + args.num_reduced_digits - 1; d++) {
+        const U64 rest = quotient_by(args.digits[d], row);
+        const I64 steps = I64(row - (rest * args.digits[d].extent));
+        in_items += steps * args.digits[d].stride;
+        in_mask += steps * args.where_strides[d];
+        row = rest;
+    }
+    in_mask += I64(row) * args.where_strides[d];
+    if (args.index.first)
+        row = label_at(args.index, I64(row));
+    in_items += I64(row) * args.digits[d].stride;
+    return !args.index.first || row < U64(args.source_rows);
+}
+
+// As load_rows, for rows that are not evenly spaced.
 template <class Key>
-SP_OUTLINE int load_scattered(const sp_select_args &args, Column column, I64 first, int step, int count,
-                              SignedKey<Key> *items) {
+SP_INLINE int load_scattered(const sp_select_args &args, Column column, int first, int step, int count,
+                             SignedKey<Key> *items) {
     constexpr int in_flight = 4;
-    const sp_digit *digits = args.digits + args.num_kept_digits;
-    const I64 *where_strides = args.where_strides + args.num_kept_digits;
     int present = 0;
 #pragma unroll 1
     for (int start = 0; start < count; start += in_flight) {
-        I64 rows[in_flight];
+        const auto position = [&](int i) {
+            return column.first_row + first + (min(start + i, count - 1) * step);
+        };
+        U32 rows[in_flight] = {};
         SP_UNROLL
-        for (int i = 0; i < in_flight; i++) {
-            rows[i] = first + (min(start + i, count - 1) * step);
-            rows[i] = args.order ? __ldg(args.order + rows[i]) : rows[i];
-        }
-        Column at[in_flight];
-        SP_UNROLL
-        for (int i = 0; i < in_flight; i++) {
-            at[i] = {column.items, column.mask};
-            U64 left = rows[i];
-            int d = 0;
-#pragma unroll 1
-            for (; d < args.num_reduced_digits - 1; d++) {
-                const U64 rest = quotient_by(digits[d], left);
-                const I64 steps = I64(left - (rest * digits[d].extent));
-                at[i] = {at[i].items + (steps * digits[d].stride), at[i].mask + (steps * where_strides[d])};
-                left = rest;
-            }
-            const I64 row = args.index.first ? label_at(args.index, I64(left)) : I64(left);
-            const bool is_inside = !args.index.first || U64(row) < U64(args.source_rows);
-            at[i] = {is_inside ? at[i].items + (row * digits[d].stride) : nullptr,
-                     at[i].mask + (I64(left) * where_strides[d])};
-        }
+        for (int i = 0; i < in_flight; i++)
+            if (args.order)
+                rows[i] = __ldg(args.order + position(i));
         SignedKey<Key> loaded[in_flight] = {};
-        with_item_size<Key>(args, [&](auto zero) {
-            SP_UNROLL
-            for (int i = 0; i < in_flight; i++)
-                if (at[i].items)
-                    loaded[i] = load_item<decltype(zero)>(at[i].items);
-        });
+        I32 truths[in_flight];
         SP_UNROLL
         for (int i = 0; i < in_flight; i++) {
-            const bool is_present = start + i < count && (!args.where || load_item<U8>(at[i].mask) != 0);
+            I64 in_items = 0;
+            I64 in_mask = 0;
+            if (find_row(args, args.order ? rows[i] : position(i), in_items, in_mask))
+                with_item_size<Key>(
+                    args, [&](auto zero) { loaded[i] = load_item<decltype(zero)>(column.items + in_items); });
+            truths[i] = args.where ? load_item<U8>(column.mask + in_mask) : 1;
+        }
+        SP_UNROLL
+        for (int i = 0; i < in_flight; i++) {
+            const bool is_present = start + i < count && truths[i] != 0;
             items[start + i] = is_present ? loaded[i] : SignedKey<Key>(args.missing_item);
             present += is_present;
         }
@@ -135,9 +147,9 @@ SP_OUTLINE int load_scattered(const sp_select_args &args, Column column, I64 fir
     return present;
 }
 
-// The rows `first`, `first + step`, ..., `count` in all. Returns how many of them `where` leaves.
+// The column's rows `first`, `first + step`, ..., `count` in all. Returns how many of them `where` leaves.
 template <class Key, int N>
-SP_INLINE int load_rows(const sp_select_args &args, Column column, I64 first, int step, int count,
+SP_INLINE int load_rows(const sp_select_args &args, Column column, int first, int step, int count,
                         SignedKey<Key> (&items)[N]) {
     SP_UNROLL
     for (auto &item : items)

@@ -89,7 +89,8 @@ SP_INLINE void make_list(const sp_select_args &args, Lists<Key> &lists, const Ro
     const int team = args.are_columns ? thread & ((SP_SELECT_THREADS >> bits) - 1) : thread >> bits;
     const int member = args.are_columns ? thread >> (SP_SELECT_THREAD_BITS - bits) : thread & last_member;
     const int number = number_for(args, lists, round, team);
-    const Column column = column_at(args, Result(args, round.first_result + number).place);
+    const Column column = column_at(args, Result(args, round.first_result + number).place,
+                                    args.has_segments ? lists.begins[number] : 0);
     const int length = args.has_segments ? lists.lengths[number] : int(args.rows);
 
     SignedKey<Key> items[size];
@@ -102,8 +103,7 @@ SP_INLINE void make_list(const sp_select_args &args, Lists<Key> &lists, const Ro
         present = count = vectors * vector_keys<Key>;
     } else {
         count = (length - member + last_member) >> bits;
-        present = load_rows<Key>(args, column, (args.has_segments ? lists.begins[number] : 0) + member, 1 << bits,
-                                 count, items);
+        present = load_rows<Key>(args, column, member, 1 << bits, count, items);
     }
     Key keys[size];
     make_keys(args, items, keys);
@@ -123,15 +123,14 @@ template <class Key>
 struct List {
     const Key *all;
 
-    SP_INLINE Key operator[](U32 place) const {
-        return all[(place * SP_SELECT_THREADS) + threadIdx.x];
-    }
+    SP_INLINE Key operator[](U32 place) const { return all[(place * SP_SELECT_THREADS) + threadIdx.x]; }
     SP_INLINE U32 count_up_to(Key bound) const {
         constexpr U32 pitch = SP_SELECT_THREADS * sizeof(Key);
         U32 at = threadIdx.x * sizeof(Key);
         const auto pass_if_lesser = [&](U32 keys) {
             const char *last = reinterpret_cast<const char *>(all) + at + ((keys - 1) * pitch);
-            at = keep_narrow(*reinterpret_cast<const Key *>(last) <= bound ? keep_narrow(at + (keys * pitch)) : at);
+            at = keep_narrow(*reinterpret_cast<const Key *>(last) <= bound ? keep_narrow(at + (keys * pitch))
+                                                                           : at);
         };
         SP_UNROLL
         for (U32 keys = list_keys<Key> / 2; keys > 0; keys /= 2)
@@ -218,7 +217,8 @@ SP_OUTLINE void leave_to_histograms(const sp_select_parts &to, I64 group, I64 be
     const I64 state = take_places(&to.counters->states, 1);
     const I64 first = take_places(&to.counters->parts, parts);
 #pragma unroll 1
-    for (I64 i = 0; i < parts && state < to.most_states && first + parts <= to.most_split; i++, begin += to.part_rows)
+    for (I64 i = 0; i < parts && state < to.most_states && first + parts <= to.most_split;
+         i++, begin += to.part_rows)
         to.split[first + i] = {group, begin, min(begin + to.part_rows, end), U32(parts), U32(state)};
 }
 

@@ -47,9 +47,7 @@ struct Team {
     int bits;
     int turn = 0;
 
-    SP_INLINE U32 sum(U32 value) {
-        return join(value, Plus());
-    }
+    SP_INLINE U32 sum(U32 value) { return join(value, Plus()); }
     template <class Key>
     SP_INLINE Key greatest(Key key) {
         return join(key, Larger());
@@ -84,8 +82,8 @@ struct Team {
     }
 };
 
-// The key of a rank, which is from `low` to `high`. Of a thread's own keys, `keys` counts those up to a bound,
-// and finds the nearest on either side of it: the complement of one above, and 0 if there is none.
+// The key of a rank, which is from `low` to `high`. Of a thread's own keys, `keys` counts those up to a
+// bound, and finds the nearest on either side of it: the complement of one above, and 0 if there is none.
 template <class Key, Width width, class Keys>
 SP_INLINE Key bisect(Team<width> &team, const Keys &keys, U32 rank, Key low, Key high) {
 #pragma unroll 1

@@ -25,9 +25,7 @@ struct alignas(16) Track {
     I64 rank, count; // in the range
     F64 fraction;
 
-    SP_INLINE bool ends_now() const {
-        return step == Step::copy || shift == 0;
-    }
+    SP_INLINE bool ends_now() const { return step == Step::copy || shift == 0; }
 };
 
 // What a pass finds beside the bins. All start at zero, and grow.
@@ -68,9 +66,7 @@ struct Bins {
           of_all(table_of_all ? table_of_all + (track * ((1 << bits) + SP_HISTOGRAM_GAP)) : nullptr),
           sums(block.sums + (track << (bits - warp_bits))), bits(bits) {}
 
-    SP_INLINE U64 count(int bin) const {
-        return of_all ? __ldcg(of_all + bin) : own[bin];
-    }
+    SP_INLINE U64 count(int bin) const { return of_all ? __ldcg(of_all + bin) : own[bin]; }
     SP_INLINE Key copy(int place) const {
         return of_all ? Key(__ldcg(of_all + place)) : reinterpret_cast<const Key *>(own)[place];
     }
@@ -190,7 +186,13 @@ SP_INLINE void enter_bin(Track<Key> &track, Found bin, const Tally<Key> *first_t
         high = high == highest<Key>() ? high : min(high, Key(first_tally->past_greatest - 1));
     }
     const Step step = bin.count <= most_copies<Key>(later_bits) ? Step::copy : Step::count;
-    track = {low, Key(high - low), U32(shift_for(Key(high - low), later_bits)), step, track.fraction > 0 && bin.rank + 1 >= bin.count, bin.rank, bin.count,
+    track = {low,
+             Key(high - low),
+             U32(shift_for(Key(high - low), later_bits)),
+             step,
+             track.fraction > 0 && bin.rank + 1 >= bin.count,
+             bin.rank,
+             bin.count,
              track.fraction};
 }
 

@@ -9,8 +9,8 @@ namespace SP_TARGET {
 int64_t make_keys(const sp_key_order *order, void *keys, const void *items, int64_t count);
 void span_keys(const void *keys, int64_t count, int key_size, sp_key_range *range);
 int64_t keep_keys(void *to, const void *keys, int64_t count, int key_size, sp_key_range range);
-void find_ranks(void *keys, void *spare, int64_t count, int key_size, int64_t before, const int64_t *ranks, int64_t num_ranks,
-                uint64_t *found);
+void find_ranks(void *keys, void *spare, int64_t count, int key_size, int64_t before, const int64_t *ranks,
+                int64_t num_ranks, uint64_t *found);
 
 } // namespace SP_TARGET
 

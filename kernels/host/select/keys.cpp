@@ -30,7 +30,8 @@ SP_LOOP static I64 make_keys_of(sp_key_order order, Key *keys, const Item *items
 int64_t make_keys(const sp_key_order *order, void *keys, const void *items, int64_t count) {
     const auto make_from = [&](auto item) {
         using Key = Choose<sizeof item == 8, U64, U32>;
-        return make_keys_of(*order, static_cast<Key *>(keys), static_cast<const decltype(item) *>(items), count);
+        return make_keys_of(*order, static_cast<Key *>(keys), static_cast<const decltype(item) *>(items),
+                            count);
     };
     switch (order->item_size) {
     case 1: return make_from(I8());

@@ -1,5 +1,5 @@
-// Quickselect with no branch on a key. A vector's lanes are put in order around the pivot, and it is stored at
-// both ends of the gap that is left in a second buffer.
+// Quickselect with no branch on a key. A vector's lanes are put in order around the pivot, and it is stored
+// at both ends of the gap that is left in a second buffer.
 #include "kernels/host/select/kernels.h"
 #include "kernels/host/vector.h"
 #include "kernels/select/quantile.h"
@@ -169,7 +169,8 @@ static Key choose_pivot(const Search<Key> &search) {
         sample[i] = search.keys[i * ((count / samples) - 1 + (count / samples % 2))]; // an odd step
     const I64 place = (search.ranks[search.num_ranks / 2] - search.before) * samples / count;
     const I64 margin = samples / 8;
-    const I64 rank = place < samples / 2 ? smaller(place + margin, samples / 2) : larger(place - margin, samples / 2);
+    const I64 rank =
+        place < samples / 2 ? smaller(place + margin, samples / 2) : larger(place - margin, samples / 2);
     U64 pivot = 0;
     find_among_few<Key>({sample, nullptr, samples, 0, 0, 0, &rank, 1, &pivot});
     return Key(pivot);
@@ -188,16 +189,20 @@ static void find_among(Search<Key> &search) { // NOLINT(misc-no-recursion): a fe
         while (ranks_on_left < search.num_ranks && search.ranks[ranks_on_left] - search.before < left)
             ranks_on_left++;
         Search<Key> lower = {search.spare, search.keys,  left,          search.before, search.low,
-                                   pivot,        search.ranks, ranks_on_left, search.found};
+                             pivot,        search.ranks, ranks_on_left, search.found};
         if (ranks_on_left == search.num_ranks) {
             search = lower;
         } else {
             if (ranks_on_left > 0)
                 find_among(lower);
-            search = {search.spare + left,          search.keys + left,
-                      count - left,                 search.before + left,
-                      Key(pivot + 1),               search.high,
-                      search.ranks + ranks_on_left, search.num_ranks - ranks_on_left,
+            search = {search.spare + left,
+                      search.keys + left,
+                      count - left,
+                      search.before + left,
+                      Key(pivot + 1),
+                      search.high,
+                      search.ranks + ranks_on_left,
+                      search.num_ranks - ranks_on_left,
                       search.found + ranks_on_left};
         }
         was_poor = !was_poor && search.count > count - (count / 16);
@@ -208,12 +213,19 @@ static void find_among(Search<Key> &search) { // NOLINT(misc-no-recursion): a fe
         search.found[i] = search.low;
 }
 
-void find_ranks(void *keys, void *spare, int64_t count, int key_size, int64_t before, const int64_t *ranks, int64_t num_ranks,
-                uint64_t *found) {
+void find_ranks(void *keys, void *spare, int64_t count, int key_size, int64_t before, const int64_t *ranks,
+                int64_t num_ranks, uint64_t *found) {
     const auto find_as = [&](auto zero) {
         using Key = decltype(zero);
-        Search<Key> search = {static_cast<Key *>(keys), static_cast<Key *>(spare), count, before, 0, highest<Key>(), ranks,
-                         num_ranks, found};
+        Search<Key> search = {static_cast<Key *>(keys),
+                              static_cast<Key *>(spare),
+                              count,
+                              before,
+                              0,
+                              highest<Key>(),
+                              ranks,
+                              num_ranks,
+                              found};
         find_among(search);
     };
     if (key_size == 4)

@@ -276,7 +276,8 @@ void sp_host_spoil(const sp_grouped *plan) {
         const sp_quantile *quantiles;
         const int64_t count = sp_quantiles_of(plan, output, &quantiles);
         for (int64_t result = 0; result < plan->groups * plan->kept_count; result++) {
-            char *first = sp_host_result_at(plan, output, result / plan->kept_count, result % plan->kept_count);
+            char *first =
+                sp_host_result_at(plan, output, result / plan->kept_count, result % plan->kept_count);
             for (int64_t i = 0; i < count; i++) {
                 finish.out = first + quantiles[i].offset;
                 sp_spoil_result(&finish);

@@ -128,8 +128,9 @@ static void take_units(void *argument) {
 static int64_t best_width(const sp_grouped *plan) {
     const int64_t size = sp_size_of(plan->item);
     const int64_t rows = sp_larger(plan->reduced_count / plan->groups, 1);
-    const int64_t width = sp_has_columns(plan) ? sp_larger(CACHED_BYTES / size / rows, 2 * (int64_t)CACHE_LINE / size)
-                                               : SP_STAGED_KEYS / 4 / rows;
+    const int64_t width = sp_has_columns(plan)
+                              ? sp_larger(CACHED_BYTES / size / rows, 2 * (int64_t)CACHE_LINE / size)
+                              : SP_STAGED_KEYS / 4 / rows;
     return sp_larger(sp_smaller(width, SP_MOST_KEY_COLUMNS), 1);
 }
 
@@ -156,7 +157,8 @@ static int share_out(team *all, int allowed_threads) {
     all->worker_bytes = (int64_t)sizeof(sp_key_stage) + all->buffer_bytes + all->spare_bytes +
                         room_for(4 * all->wanted.num_quantiles, sizeof(int64_t));
     const int64_t units = plan->groups * all->strips;
-    threads = sp_larger(sp_smaller(sp_smaller(threads, units), MOST_SHARED_SCRATCH_BYTES / all->worker_bytes), 1);
+    threads =
+        sp_larger(sp_smaller(sp_smaller(threads, units), MOST_SHARED_SCRATCH_BYTES / all->worker_bytes), 1);
     all->turn_units = sp_pieces(units, threads * TURNS_FOR_A_THREAD);
     return (int)threads;
 }
@@ -207,7 +209,8 @@ static streampol_status select_by_keys(const sp_host_settings *settings, const s
     /* Sorted items are segments. Fetching them by sorted row numbers would miss the cache at every one. */
     const bool moves_items = plan->kept_count == 1 && !sp_has_operands(plan) && !plan->sorted;
     const int64_t *bounds;
-    SP_TRY(sp_host_sort_keys(settings->target, plan, moves_items ? SP_SORTED_ITEMS : SP_SORTED_ROWS, &bounds));
+    SP_TRY(
+        sp_host_sort_keys(settings->target, plan, moves_items ? SP_SORTED_ITEMS : SP_SORTED_ROWS, &bounds));
     sp_loader loader = {plan, settings->target, sp_host_sorted_rows(plan, bounds), bounds[plan->groups]};
     sp_grouped segments;
     if (moves_items) {

@@ -82,8 +82,9 @@ streampol_status sp_result_plan(const sp_call *call, const sp_shape *shape, int 
                        op->name, options->axes ? "axis" : "input");
     if (shape->has_no_items && op->fold == SP_FOLD_Select && !sp_call_has_labels(call) && !finish->has_fill &&
         sp_types[result->out.type].kind <= SP_KIND_INTEGER)
-        return SP_FAIL(STREAMPOL_ERROR_VALUE, "%s of an empty %s is NaN, which %s cannot hold: give it a fill",
-                       op->name, options->axes ? "axis" : "input", sp_types[result->out.type].name);
+        return SP_FAIL(STREAMPOL_ERROR_VALUE,
+                       "%s of an empty %s is NaN, which %s cannot hold: give it a fill", op->name,
+                       options->axes ? "axis" : "input", sp_types[result->out.type].name);
     /* Bools are folded as bytes of 0 and 1, whose "and" would otherwise start from 255. */
     if (call->item == SP_TYPE_B8 && op->fold == SP_FOLD_BitAnd && !finish->has_init) {
         finish->has_init = true;

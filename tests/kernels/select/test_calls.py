@@ -107,7 +107,9 @@ def test_bad_labels_spoil_every_quantile(xp, bad, rows):
 
 
 @pytest.mark.gpu
-@pytest.mark.parametrize("grouping", [{}, {"keys": random_keys(300_000, 40, "zipf"), "num_keys": 40}], ids=len)
+@pytest.mark.parametrize(
+    "grouping", [{}, {"keys": random_keys(300_000, 40, "zipf"), "num_keys": 40}], ids=len
+)
 def test_a_graph_selects_anew_at_each_launch(grouping):
     cupy = pytest.importorskip("cupy")
     x, q, stream = cupy.empty(300_000, "f4"), [0.5, 0.1], cupy.cuda.Stream(non_blocking=True)

@@ -61,7 +61,9 @@ def test_any_byte_but_zero_is_true(xp):
     assert download(sp.quantile(upload(xp, x), [0, 0.3, 0.5, 1])).tolist() == [0, 0.5, 1, 1]
 
 
-@pytest.mark.parametrize("dtype", [np.dtype("f2"), BFLOAT16, np.dtype("f4"), np.dtype("f8"), *FLOAT8S], ids=str)
+@pytest.mark.parametrize(
+    "dtype", [np.dtype("f2"), BFLOAT16, np.dtype("f4"), np.dtype("f8"), *FLOAT8S], ids=str
+)
 def test_nans_of_either_sign(xp, dtype):
     for length in LENGTHS[:3] if dtype != "f4" else LENGTHS:
         x = sample(dtype, (4 if length < 2**20 else 2, length))

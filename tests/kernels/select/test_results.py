@@ -56,7 +56,31 @@ def test_every_shape(xp, dtype, shape, grouping):
 
 
 # Around each size at which a kernel, a team or a load changes.
-LENGTHS = [1, 2, 4, 5, 8, 9, 16, 17, 31, 32, 33, 64, 100, 256, 512, 513, 1024, 1025, 2048, 4096, 4097, 8192, 8193]
+LENGTHS = [
+    1,
+    2,
+    4,
+    5,
+    8,
+    9,
+    16,
+    17,
+    31,
+    32,
+    33,
+    64,
+    100,
+    256,
+    512,
+    513,
+    1024,
+    1025,
+    2048,
+    4096,
+    4097,
+    8192,
+    8193,
+]
 
 
 @pytest.mark.parametrize("length", [*LENGTHS, 16_385, 70_001])

@@ -1,5 +1,5 @@
-/* Medians and quantiles on the host, against qsort. Every array is an allocation of just its size, so that the
- * sanitizers see a step past it. */
+/* Medians and quantiles on the host, against qsort. Every array is an allocation of just its size, so that
+ * the sanitizers see a step past it. */
 #include <math.h>
 
 #include "support/objects.h"
@@ -25,8 +25,11 @@ static void check_quartiles(int64_t rows, int64_t columns) {
     const streampol_array q = vector_of(quartiles, DTYPE(FLOAT, 64), &(int64_t){3});
     const streampol_array in = {items, HOST, 2, DTYPE(INT, 64), (int64_t[]){rows, columns}, NULL, 0};
     const streampol_array out = {found, HOST, 2, DTYPE(INT, 64), (int64_t[]){3, columns}, NULL, 0};
-    const streampol_reduce_options options = {
-        .size = sizeof options, .axes = &(int32_t){0}, .num_axes = 1, .q = &q, .method = STREAMPOL_QUANTILE_LOWER};
+    const streampol_reduce_options options = {.size = sizeof options,
+                                              .axes = &(int32_t){0},
+                                              .num_axes = 1,
+                                              .q = &q,
+                                              .method = STREAMPOL_QUANTILE_LOWER};
     CHECK_OK(streampol_reduce_into(&in, &out, STREAMPOL_OP_QUANTILE, &options, NULL));
     for (int64_t c = 0; c < columns; c++) {
         for (int64_t row = 0; row < rows; row++)
@@ -73,7 +76,8 @@ static void the_output_has_an_axis_for_q(void) {
     double halves[] = {0.5, 0.5, 0.5};
     const streampol_array in = {NULL, GPU(0), 2, DTYPE(FLOAT, 32), (int64_t[]){7, 9}, NULL, 0};
     streampol_array q = vector_of(halves, DTYPE(FLOAT, 64), &(int64_t){3});
-    streampol_reduce_options options = {.size = sizeof options, .axes = &(int32_t){1}, .num_axes = 1, .q = &q};
+    streampol_reduce_options options = {
+        .size = sizeof options, .axes = &(int32_t){1}, .num_axes = 1, .q = &q};
     const streampol_op op = STREAMPOL_OP_QUANTILE;
     int64_t shape[STREAMPOL_MAX_DIMS];
     streampol_array out;

@@ -34,7 +34,8 @@ static bool takes(int op, streampol_dtype dtype) {
     bool is_integral = dtype.code <= STREAMPOL_DTYPE_UINT || dtype.code == STREAMPOL_DTYPE_BOOL;
     if (op >= STREAMPOL_OP_BIT_AND && op <= STREAMPOL_OP_BIT_XOR)
         return is_integral;
-    return (op != STREAMPOL_OP_LOGSUMEXP && op < STREAMPOL_OP_MEDIAN) || dtype.code != STREAMPOL_DTYPE_COMPLEX;
+    return (op != STREAMPOL_OP_LOGSUMEXP && op < STREAMPOL_OP_MEDIAN) ||
+           dtype.code != STREAMPOL_DTYPE_COMPLEX;
 }
 
 static double result_for_ones(int op, int64_t count) {

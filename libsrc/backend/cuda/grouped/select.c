@@ -80,14 +80,17 @@ static void choose_bins(int64_t quantiles, sp_select_args *args) {
     const int room = SP_TABLE_BITS - args->column_bits;
     args->first_bits = (int32_t)sp_smaller(room, MOST_FIRST_BITS);
     /* Two more passes need not have more bits than are left. */
-    const int64_t most = sp_smaller(sp_ceil_div((8 * args->selection.order.key_size) - args->first_bits, 2), MOST_LATER_BITS);
+    const int64_t most =
+        sp_smaller(sp_ceil_div((8 * args->selection.order.key_size) - args->first_bits, 2), MOST_LATER_BITS);
     args->later_bits = (int32_t)sp_smaller(room - sp_ceil_log2(quantiles), most);
 
     sp_select_parts *parts = &args->long_results;
     const int64_t first_words = ((INT64_C(1) << args->first_bits) + SP_HISTOGRAM_GAP) << args->column_bits;
     parts->most_tracks = quantiles << args->column_bits;
     parts->head_words = ((parts->most_tracks * SP_TRACK_WORDS) | 1) + 1; /* with the ticket, and even */
-    parts->state_words = parts->head_words + sp_larger(first_words, parts->most_tracks * ((1 << args->later_bits) + SP_HISTOGRAM_GAP));
+    parts->state_words =
+        parts->head_words +
+        sp_larger(first_words, parts->most_tracks * ((1 << args->later_bits) + SP_HISTOGRAM_GAP));
 }
 
 static int most_passes(const sp_select_args *args) {
@@ -100,8 +103,9 @@ static void cut_into_parts(const sp_launcher *launcher, sp_select_args *args) {
     parts->tiles = sp_ceil_div(args->places.extent, launcher->route->columns);
     const int64_t fewest_rows = FEWEST_TASK_ITEMS >> args->column_bits;
     const int64_t wanted = sp_larger(WAVES * resident_blocks(launcher) / parts->tiles, 1);
-    parts->part_rows = sp_smaller(
-        sp_ceil_div(sp_larger(sp_ceil_div(args->rows, wanted), 1), fewest_rows) * fewest_rows, MOST_PART_ROWS);
+    parts->part_rows =
+        sp_smaller(sp_ceil_div(sp_larger(sp_ceil_div(args->rows, wanted), 1), fewest_rows) * fewest_rows,
+                   MOST_PART_ROWS);
     if (!args->has_segments) {
         parts->parts = sp_ceil_div(args->rows, parts->part_rows);
         parts->most_states = parts->parts > 1;
@@ -137,8 +141,8 @@ static streampol_status queue_lists(const sp_launcher *launcher, sp_select_args 
                                    .threads = SP_SELECT_THREADS,
                                    .layers = (unsigned)layers};
     const bool is_wide = launcher->route->value == SP_TYPE_U64;
-    return sp_launcher_launch_named(launcher, is_wide ? SP_KERNEL_select_lists_U64 : SP_KERNEL_select_lists_U32,
-                                    shape, (void *[]){args});
+    return sp_launcher_launch_named(
+        launcher, is_wide ? SP_KERNEL_select_lists_U64 : SP_KERNEL_select_lists_U32, shape, (void *[]){args});
 }
 
 /* With labels, the first launch also spoils the results if one was bad. */
@@ -151,8 +155,8 @@ static streampol_status queue_histograms(const sp_launcher *launcher, sp_select_
                             resident_blocks(launcher));
     }
     const sp_launch_shape shape = {.blocks = (unsigned)blocks, .threads = SP_SELECT_THREADS};
-    const sp_kernel_name kernel =
-        launcher->route->value == SP_TYPE_U64 ? SP_KERNEL_select_histograms_U64 : SP_KERNEL_select_histograms_U32;
+    const sp_kernel_name kernel = launcher->route->value == SP_TYPE_U64 ? SP_KERNEL_select_histograms_U64
+                                                                        : SP_KERNEL_select_histograms_U32;
     for (args->first_quantile = 0; args->first_quantile < args->num_quantiles;
          args->first_quantile = args->end_quantile) {
         args->end_quantile =

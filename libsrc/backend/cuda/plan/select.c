@@ -31,10 +31,12 @@ sp_route sp_route_for_selection(const sp_grouped *grouped) {
         route.columns = 1 << sp_ceil_log2(sp_smaller(grouped->kept_count, SP_MOST_HISTOGRAM_COLUMNS));
     const int64_t list = SP_LIST_BYTES / sp_types[route.value].size;
     int64_t widest_team = SP_SELECT_THREADS / sp_smaller(route.columns, FEWEST_LISTED_COLUMNS);
-    const int64_t team = INT64_C(1) << sp_ceil_log2(sp_smaller(sp_ceil_div(mean_length(grouped), list), widest_team));
+    const int64_t team =
+        INT64_C(1) << sp_ceil_log2(sp_smaller(sp_ceil_div(mean_length(grouped), list), widest_team));
     route.block_results = (int32_t)(SP_SELECT_THREADS / team);
     if (grouped->grouping != SP_BY_AXES) {
-        route.block_results = (int32_t)sp_smaller((int64_t)route.block_results * USUAL_ROUNDS, SP_SELECT_THREADS);
+        route.block_results =
+            (int32_t)sp_smaller((int64_t)route.block_results * USUAL_ROUNDS, SP_SELECT_THREADS);
         widest_team = sp_smaller(widest_team, SP_SELECT_THREADS * MOST_ROUNDS / route.block_results);
     }
     route.most_listed = (int32_t)(widest_team * list);
@@ -55,6 +57,7 @@ void sp_write_selection(sp_writer *text, const sp_grouped *grouped, const sp_rou
     else
         sp_write(text, " from sorted lists, or by histograms past %d rows", route->most_listed);
     if (grouped->grouping == SP_BY_KEYS)
-        sp_write(text, sp_selection_sorts(grouped, route) ? ", after a sort of the keys" : ", of sorted keys");
+        sp_write(text,
+                 sp_selection_sorts(grouped, route) ? ", after a sort of the keys" : ", of sorted keys");
     sp_write(text, ", columns=%d", route->columns);
 }

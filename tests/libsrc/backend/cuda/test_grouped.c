@@ -20,8 +20,8 @@ static void scratch_goes_back_in_the_streams_order(void) {
 static void each_shape_is_captured_as_a_first_call(void) {
     void *handle = double_stream_create(0, true);
     streampol_stream *stream = wrap(handle);
-    const int kernels[SHAPES] = {[BY_COLUMNS] = 1,  [BY_OFFSETS] = 1,  [SUM_BY_KEYS] = 2,
-                                 [MAX_BY_KEYS] = 2, [VAR_BY_KEYS] = 3, [BY_LIST] = 2, [MEDIAN_BY_KEYS] = 6};
+    const int kernels[SHAPES] = {[BY_COLUMNS] = 1,  [BY_OFFSETS] = 1, [SUM_BY_KEYS] = 2,   [MAX_BY_KEYS] = 2,
+                                 [VAR_BY_KEYS] = 3, [BY_LIST] = 2,    [MEDIAN_BY_KEYS] = 6};
     for (shape each = 0; each < SHAPES; each++) {
         double_begin_capture(handle);
         CHECK_OK(try_shape(0, each, stream));
