@@ -1,12 +1,22 @@
 #include "backend/selection.h"
 
+#include <string.h>
+
 #include "backend/type_info.h"
 
-uint32_t sp_selected_outputs(const sp_grouped *plan) {
-    uint32_t outputs = 0;
+bool sp_has_selections(const sp_grouped *plan) {
     for (int i = 0; i < plan->num_outputs; i++)
-        outputs |= (uint32_t)(plan->outputs[i].fold == SP_FOLD_Select) << i;
-    return outputs;
+        if (plan->outputs[i].fold == SP_FOLD_Select)
+            return true;
+    return false;
+}
+
+void sp_without_selections(const sp_grouped *plan, sp_grouped *folds) {
+    memcpy(folds, plan, offsetof(sp_grouped, outputs));
+    folds->num_outputs = 0;
+    for (int i = 0; i < plan->num_outputs; i++)
+        if (plan->outputs[i].fold != SP_FOLD_Select)
+            folds->outputs[folds->num_outputs++] = plan->outputs[i];
 }
 
 int64_t sp_quantiles_of(const sp_grouped *plan, const sp_output *output, const sp_quantile **quantiles) {

@@ -4,8 +4,10 @@
 
 #include "kernels/select/selection.h"
 
-/* A bit for each output that is one. */
-uint32_t sp_selected_outputs(const sp_grouped *plan);
+bool sp_has_selections(const sp_grouped *plan);
+
+/* A copy with only the other outputs, of which there may be none. */
+void sp_without_selections(const sp_grouped *plan, sp_grouped *folds);
 
 /* Returns how many an output has, by rising q. For any other op than `quantile` that is the median alone. */
 int64_t sp_quantiles_of(const sp_grouped *plan, const sp_output *output, const sp_quantile **quantiles);

@@ -62,6 +62,7 @@ typedef struct sp_select_args {
     sp_fault_line fault;
     sp_select_parts long_results;
 
+    sp_type loaded_type; /* the signed integer of the items' size */
     /* Stands in for an item that is left out: by itself, and repeated to fill a word. */
     int64_t missing_item;
     uint64_t missing_items;

@@ -48,15 +48,10 @@ SP_OUTLINE I64 label_at(const sp_labels &labels, I64 position) {
 // Calls visit(Item()) with the signed integer of the items' size.
 template <class Key, class Visit>
 SP_INLINE void with_item_size(const sp_select_args &args, Visit visit) {
-    const int size = args.selection.order.item_size;
     if constexpr (sizeof(Key) == 8)
         visit(I64());
-    else if (size == 4)
-        visit(I32());
-    else if (size == 2)
-        visit(I16());
     else
-        visit(I8());
+        with_one_of<I32, I16, I8>(sp_type(args.loaded_type), visit);
 }
 
 template <class Key, int N>
@@ -86,7 +81,7 @@ SP_INLINE void load_vectors(const sp_select_args &args, const char *first, int s
         }
         SP_UNROLL
         for (int i = 0; i < N; i++)
-            items[i] = item_in<Item>(vectors[i / width], i % width);
+            items[i] = convert<SignedKey<Key>>(item_in<Item>(vectors[i / width], i % width));
     });
 }
 

@@ -28,9 +28,12 @@ SP_INLINE Value join_warp(Value value, Join join) {
     } else if constexpr (is_same<Join, Larger>) {
         const U32 upper = __reduce_max_sync(~0U, U32(value >> 32));
         return (U64(upper) << 32) | __reduce_max_sync(~0U, U32(value >> 32) == upper ? U32(value) : 0);
-    } else
-#endif
+    } else {
         return join_lanes(value, 1, warp_threads, join);
+    }
+#else
+    return join_lanes(value, 1, warp_threads, join);
+#endif
 }
 
 // The places in which the warps of a team leave their parts. Two sets take turns, so one barrier is enough.

@@ -2,11 +2,12 @@
 
 #include "kernels/host/cursor.h"
 
-/* NULL unless the block's rows are one stride apart. */
-static const char *first_item(const sp_loader *loader, const sp_block *block) {
-    const sp_grouped *plan = loader->plan;
-    if (plan->reduced.ndim > 1 || loader->sorted || plan->index.first)
-        return NULL;
+static bool are_rows_evenly_spaced(const sp_loader *loader) {
+    return loader->plan->reduced.ndim == 1 && !loader->sorted && !loader->plan->index.first;
+}
+
+/* If they are. */
+static const char *first_item(const sp_grouped *plan, const sp_block *block) {
     return (const char *)plan->in + sp_offset_at(&plan->kept, block->first_result) +
            (block->first_row * plan->reduced.dims[0].stride);
 }
@@ -17,15 +18,13 @@ static const char *load_columns(const sp_loader *loader, int array, const sp_blo
     if (slice->width == 1)
         return sp_load_block(loader, array, slice, as_rows);
     const sp_grouped *plan = loader->plan;
-    const bool are_adjacent = array == SP_ITEMS && plan->kept.dims[0].stride == size;
-    sp_host_tile tile = {.first = are_adjacent ? first_item(loader, slice) : NULL,
-                         .pitch = plan->reduced.dims[0].stride,
-                         .height = (int32_t)slice->height,
-                         .width = (size_t)slice->width};
-    if (!tile.first) {
-        tile.first = sp_load_block(loader, array, slice, as_rows);
-        tile.pitch = slice->width * size;
-    }
+    const bool in_place =
+        array == SP_ITEMS && plan->kept.dims[0].stride == size && are_rows_evenly_spaced(loader);
+    const sp_host_tile tile = {.first = in_place ? first_item(plan, slice)
+                                                 : sp_load_block(loader, array, slice, as_rows),
+                               .pitch = in_place ? plan->reduced.dims[0].stride : slice->width * size,
+                               .height = (int32_t)slice->height,
+                               .width = (size_t)slice->width};
     loader->target->transpose(as_columns, slice->height * size, &tile, (size_t)size);
     return as_columns;
 }
@@ -60,10 +59,9 @@ void sp_load_keys(const sp_loader *loader, const sp_key_order *order, sp_block b
     const sp_grouped *plan = loader->plan;
     for (int64_t c = 0; c < block.width; c++)
         columns[c].count = columns[c].nans = 0;
-    const bool are_runs = block.height > 0 && plan->reduced.dims[0].stride == order->item_size &&
-                          !plan->companions[SP_WHERE].first;
-    const char *first_run = are_runs ? first_item(loader, &block) : NULL;
-    if (first_run) {
+    if (block.height > 0 && are_rows_evenly_spaced(loader) &&
+        plan->reduced.dims[0].stride == order->item_size && !plan->companions[SP_WHERE].first) {
+        const char *first_run = first_item(plan, &block);
         for (int64_t c = 0; c < block.width; c++)
             add_keys(loader, order, first_run + (c * plan->kept.dims[0].stride), block.height, &columns[c]);
         return;

@@ -116,6 +116,8 @@ static I64 partition(Key *to, const Key *keys, I64 count, Key pivot) {
     return left;
 }
 
+namespace {
+
 // The ranks that are looked for among some keys, which have `before` others below them.
 template <class Key>
 struct Search {
@@ -126,6 +128,8 @@ struct Search {
     I64 num_ranks;
     U64 *found;
 };
+
+} // namespace
 
 inline constexpr size_t vectors_of_few_keys = 2;
 

@@ -220,8 +220,7 @@ static streampol_status run_jobs(const sp_host_settings *settings, const sp_grou
         SP_TRY(sp_host_check_labels(settings->target, plan));
     streampol_status status = STREAMPOL_OK;
     const int64_t *bounds = NULL;
-    const uint32_t selected = sp_selected_outputs(plan);
-    for (uint32_t left = sp_all_outputs(plan) & ~selected, outputs; left != 0 && status == STREAMPOL_OK;
+    for (uint32_t left = sp_all_outputs(plan), outputs; left != 0 && status == STREAMPOL_OK;
          left &= ~outputs) {
         outputs = left;
         const sp_host_route *route = sp_host_choose_route(plan, &outputs);
@@ -233,7 +232,7 @@ static streampol_status run_jobs(const sp_host_settings *settings, const sp_grou
         }
     }
     sp_host_free_sort(plan, bounds);
-    return status == STREAMPOL_OK && selected != 0 ? sp_host_select(settings, plan, selected) : status;
+    return status;
 }
 
 static streampol_status reduce(const sp_host_settings *settings, const sp_grouped *plan) {
@@ -254,9 +253,19 @@ static streampol_status reduce(const sp_host_settings *settings, const sp_groupe
     return status;
 }
 
+static streampol_status reduce_and_select(const sp_host_settings *settings, const sp_grouped *plan) {
+    sp_grouped folds;
+    sp_without_selections(plan, &folds);
+    if (folds.num_outputs > 0)
+        SP_TRY(reduce(settings, &folds));
+    return sp_host_select(settings, plan);
+}
+
 streampol_status sp_host_reduce_grouped(const sp_host_settings *settings, const sp_grouped *plan) {
     if (plan->custom)
         return sp_host_reduce_custom(settings, plan);
+    if (sp_has_selections(plan) && sp_has_results(plan))
+        return reduce_and_select(settings, plan);
     return sp_is_softmax(plan) ? sp_host_softmax(settings, plan, reduce) : reduce(settings, plan);
 }
 

@@ -274,14 +274,15 @@ static bool has_whole_kernel(const sp_reduction *whole) {
 }
 
 static void write_route(sp_writer *text, const sp_grouped *grouped) {
-    const uint32_t selected = sp_selected_outputs(grouped);
-    uint32_t outputs = sp_all_outputs(grouped) & ~selected;
+    sp_grouped folds;
+    sp_without_selections(grouped, &folds);
+    uint32_t outputs = sp_all_outputs(&folds);
     if (grouped->custom)
         sp_write(text, "the op's host functions");
     else if (outputs != 0)
         sp_write(text, "%s",
-                 grouped->exact ? "exact sums in strips" : sp_host_choose_route(grouped, &outputs)->name);
-    if (selected != 0)
+                 folds.exact ? "exact sums in strips" : sp_host_choose_route(&folds, &outputs)->name);
+    if (sp_has_selections(grouped))
         sp_write(text, "%sselection", outputs != 0 ? "; then " : "");
 }
 

@@ -131,7 +131,7 @@ static int64_t best_width(const sp_grouped *plan) {
     const int64_t width = sp_has_columns(plan)
                               ? sp_larger(CACHED_BYTES / size / rows, 2 * (int64_t)CACHE_LINE / size)
                               : SP_STAGED_KEYS / 4 / rows;
-    return sp_larger(sp_smaller(width, SP_MOST_KEY_COLUMNS), 1);
+    return sp_smaller(width, SP_MOST_KEY_COLUMNS);
 }
 
 /* Returns the number of threads. */
@@ -145,8 +145,8 @@ static int share_out(team *all, int allowed_threads) {
 
     const int64_t line = plan->kept.dims[0].extent;
     const int64_t lines = plan->kept_count / line;
-    const int64_t strips_wanted = sp_pieces(threads, plan->groups * lines);
-    all->width = sp_smaller(sp_pieces(line, strips_wanted), best_width(plan));
+    const int64_t strips_wanted = ((threads - 1) / (plan->groups * lines)) + 1;
+    all->width = sp_larger(sp_smaller(line / strips_wanted, best_width(plan)), 1);
     all->line_strips = sp_pieces(line, all->width);
     all->strips = lines * all->line_strips;
 
@@ -198,14 +198,15 @@ static streampol_status select_output(const sp_host_settings *settings, const sp
 }
 
 static streampol_status select_outputs(const sp_host_settings *settings, const sp_loader *loader,
-                                       sp_labels offsets, uint32_t outputs) {
-    for (; outputs != 0; outputs &= outputs - 1)
-        SP_TRY(select_output(settings, loader, offsets, &loader->plan->outputs[__builtin_ctz(outputs)]));
+                                       sp_labels offsets) {
+    const sp_grouped *plan = loader->plan;
+    for (const sp_output *output = plan->outputs; output < plan->outputs + plan->num_outputs; output++)
+        if (output->fold == SP_FOLD_Select)
+            SP_TRY(select_output(settings, loader, offsets, output));
     return STREAMPOL_OK;
 }
 
-static streampol_status select_by_keys(const sp_host_settings *settings, const sp_grouped *plan,
-                                       uint32_t outputs) {
+static streampol_status select_by_keys(const sp_host_settings *settings, const sp_grouped *plan) {
     /* Sorted items are segments. Fetching them by sorted row numbers would miss the cache at every one. */
     const bool moves_items = plan->kept_count == 1 && !sp_has_operands(plan) && !plan->sorted;
     const int64_t *bounds;
@@ -220,14 +221,17 @@ static streampol_status select_by_keys(const sp_host_settings *settings, const s
         loader.sorted = NULL;
     }
     const streampol_status status =
-        select_outputs(settings, &loader, (sp_labels){bounds, sizeof *bounds, SP_TYPE_I64}, outputs);
+        select_outputs(settings, &loader, (sp_labels){bounds, sizeof *bounds, SP_TYPE_I64});
     sp_host_free_sort(plan, bounds);
     return status;
 }
 
-streampol_status sp_host_select(const sp_host_settings *settings, const sp_grouped *plan, uint32_t outputs) {
+streampol_status sp_host_select(const sp_host_settings *settings, const sp_grouped *plan) {
+    SP_TRY(sp_host_check_index(settings->target, plan));
     if (plan->grouping == SP_BY_KEYS)
-        return select_by_keys(settings, plan, outputs);
+        return select_by_keys(settings, plan);
+    if (plan->grouping == SP_BY_OFFSETS)
+        SP_TRY(sp_host_check_labels(settings->target, plan));
     const sp_loader loader = {plan, settings->target, NULL, plan->reduced_count};
-    return select_outputs(settings, &loader, plan->labels, outputs);
+    return select_outputs(settings, &loader, plan->labels);
 }

@@ -5,7 +5,7 @@
 #include "backend/host/reduce.h"
 #include "kernels/grouped.h"
 
-/* For the `outputs` that have a bit. Any offsets and index have been checked. */
-streampol_status sp_host_select(const sp_host_settings *settings, const sp_grouped *plan, uint32_t outputs);
+/* Writes those of the plan's outputs that are one. */
+streampol_status sp_host_select(const sp_host_settings *settings, const sp_grouped *plan);
 
 #endif

@@ -147,6 +147,14 @@ def test_other_ops_beside_them(xp):
         assert download(results[3]).tolist() == expected(x, 0.9, "lower", **grouping).tolist()
 
 
+@pytest.mark.parametrize("rows", [0, 300])
+def test_every_other_op_in_one_tuple_with_a_median(rows):
+    x, ops = sample("f4", (rows, 20)), ("median", "argmax", "var", "logsumexp", "count", "min")
+    for grouping in ({"offsets": np.array([0, 0, rows])}, {"keys": random_keys(rows, 4), "num_keys": 4}):
+        for op, result in zip(ops, sp.reduce(x, ops, **grouping), strict=True):
+            np.testing.assert_array_equal(result, sp.reduce(x, op, **grouping))
+
+
 def test_each_array_of_a_list_and_the_first_items(xp):
     parts = [sample("f4", length) for length in (3, 10_000, 64)]
     got = sp.reduce([upload(xp, part) for part in parts], "quantile", q=0.2, each=True)

@@ -60,6 +60,7 @@ static streampol_status find_rows(sp_launcher *launcher, sp_select_args *args) {
 
 static void choose_loads(const sp_grouped *plan, sp_select_args *args) {
     const sp_key_order *order = &args->selection.order;
+    args->loaded_type = (sp_type)(SP_TYPE_I8 + sp_ceil_log2(order->item_size));
     /* The greatest bits of the type, which in a float are a NaN's. */
     const uint64_t all_bits = UINT64_MAX >> (64 - (8 * order->item_size));
     const bool is_unsigned = order->least == 0;
