@@ -40,13 +40,13 @@ static void add_slice(const sp_loader *loader, const sp_key_order *order, const 
                       sp_key_stage *stage, sp_key_column *columns) {
     const int64_t size = order->item_size;
     const char *items = load_columns(loader, SP_ITEMS, slice, size, stage->items[0], stage->items[1]);
-    const char *mask = NULL;
-    if (loader->plan->companions[SP_WHERE].first)
-        mask = load_columns(loader, SP_WHERE, slice, 1, stage->mask[0], stage->mask[1]);
+    const bool has_mask = loader->plan->companions[SP_WHERE].first;
+    const char *mask =
+        has_mask ? load_columns(loader, SP_WHERE, slice, 1, stage->mask[0], stage->mask[1]) : NULL;
     for (int64_t c = 0; c < slice->width; c++) {
         const void *run = items + (c * slice->height * size);
         int64_t count = slice->height;
-        if (mask) {
+        if (has_mask) {
             count = sp_compact(stage->items[0], run, (const uint8_t *)mask + (c * count), count, 1, size);
             run = stage->items[0];
         }

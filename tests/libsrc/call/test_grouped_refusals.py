@@ -108,7 +108,7 @@ def test_one_bad_output_spares_the_others(xp):
         (("sum", "mean"), (good.array, GuardedOutput(xp, "i4", (4,)).array), TypeError, "kind"),
         (("sum", "mean"), (good.array, GuardedOutput(xp, "f4", (3,)).array), ValueError, "shape"),
         (("sum", "bit_or"), (good.array, other), TypeError, "bit_or"),
-        (("sum", "median"), (good.array, other), ValueError, "median"),
+        (("sum", "mode"), (good.array, other), ValueError, "mode"),
         (("sum", "mean"), (good.array,), ValueError, "2 ops"),
         (("sum",), good.array, TypeError, "tuple of outputs"),
         ("sum", (good.array,), TypeError, "tuple"),
