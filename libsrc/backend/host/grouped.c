@@ -10,8 +10,10 @@
 #include "backend/host/exact.h"
 #include "backend/host/labels.h"
 #include "backend/host/outputs.h"
+#include "backend/host/select.h"
 #include "backend/host/softmax.h"
 #include "backend/host/workers.h"
+#include "backend/selection.h"
 #include "base/error.h"
 #include "kernels/host/float_mode.h"
 #include "kernels/host/grouped/labels.h"
@@ -251,9 +253,19 @@ static streampol_status reduce(const sp_host_settings *settings, const sp_groupe
     return status;
 }
 
+static streampol_status reduce_and_select(const sp_host_settings *settings, const sp_grouped *plan) {
+    sp_grouped folds;
+    sp_without_selections(plan, &folds);
+    if (folds.num_outputs > 0)
+        SP_TRY(reduce(settings, &folds));
+    return sp_host_select(settings, plan);
+}
+
 streampol_status sp_host_reduce_grouped(const sp_host_settings *settings, const sp_grouped *plan) {
     if (plan->custom)
         return sp_host_reduce_custom(settings, plan);
+    if (sp_has_selections(plan) && sp_has_results(plan))
+        return reduce_and_select(settings, plan);
     return sp_is_softmax(plan) ? sp_host_softmax(settings, plan, reduce) : reduce(settings, plan);
 }
 
@@ -270,10 +282,15 @@ void sp_host_spoil(const sp_grouped *plan) {
     }
     for (const sp_output *output = plan->outputs; output < plan->outputs + plan->num_outputs; output++) {
         sp_finish finish = output->finish;
+        const sp_quantile *quantiles;
+        const int64_t count = sp_quantiles_of(plan, output, &quantiles);
         for (int64_t result = 0; result < plan->groups * plan->kept_count; result++) {
-            finish.out =
+            char *first =
                 sp_host_result_at(plan, output, result / plan->kept_count, result % plan->kept_count);
-            sp_spoil_result(&finish);
+            for (int64_t i = 0; i < count; i++) {
+                finish.out = first + quantiles[i].offset;
+                sp_spoil_result(&finish);
+            }
         }
     }
 }
