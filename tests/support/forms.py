@@ -76,6 +76,8 @@ def options_of(form, as_array):
 
 
 def _fold(op, x, w):
+    if callable(op):
+        return op(x)
     if op in ("min", "max"):
         return getattr(x, "a" + op)()
     if op in ("absmax", "norm1", "norm2"):

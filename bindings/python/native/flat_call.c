@@ -35,7 +35,15 @@ PyObject *sp_flatten_call(PyObject *module, PyObject *call_object) {
     for (size_t i = 0; i < call->count; i++)
         if (call->uses[i].role > SP_OUTPUT)
             flat.roles[flat.num_operands++] = call->uses[i].role;
-    return PyBytes_FromStringAndSize((const char *)&flat, sizeof flat);
+    flat.options.q = MARK(from->reduce.q);
+    flat.q = from->q;
+    flat.q.data = NULL;
+    flat.q.shape = NULL;
+    flat.q_length = from->q_length;
+    PyObject *bytes = PyBytes_FromStringAndSize((const char *)&flat, sizeof flat);
+    PyBytes_ConcatAndDel(&bytes, PyBytes_FromStringAndSize(
+                                     from->q.data, from->q_length * (Py_ssize_t)sp_item_size(from->q.dtype)));
+    return bytes;
 }
 
 static const streampol_array *link_number(sp_flat_number *number) {
@@ -49,6 +57,9 @@ void sp_flat_call_link(sp_flat_call *flat, const streampol_array *operands) {
     options->num_keys = options->num_keys ? &flat->num_keys : NULL;
     options->axes = options->axes ? flat->axes : NULL;
     options->fills = options->fills ? flat->fill_pointers : NULL;
+    options->q = options->q ? &flat->q : NULL;
+    flat->q.data = flat->q_items;
+    flat->q.shape = &flat->q_length;
     options->h_init = link_number(&flat->h_init);
     for (size_t op = 0; op < flat->num_ops; op++)
         flat->fill_pointers[op] = link_number(&flat->fills[op]);

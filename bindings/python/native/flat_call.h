@@ -21,6 +21,9 @@ typedef struct sp_flat_call {
     int32_t axes[STREAMPOL_MAX_DIMS];
     sp_flat_number h_init, fills[STREAMPOL_MAX_OPS];
     const streampol_array *fill_pointers[STREAMPOL_MAX_OPS];
+    streampol_array q;
+    int64_t q_length;
+    _Alignas(16) char q_items[];
 } sp_flat_call;
 
 PyObject *sp_flatten_call(PyObject *module, PyObject *call);

@@ -33,36 +33,47 @@ static xla_error *check(const xla_frame *frame, streampol_status status) {
     return fail(frame, is_callers ? XLA_INVALID_ARGUMENT : XLA_INTERNAL, streampol_last_error());
 }
 
-/* Its one attribute is a flat call. */
-static xla_error *reduce(const xla_frame *frame, const streampol_array *arrays, streampol_stream *stream) {
-    const xla_string *bytes = frame->attributes.values[0];
-    sp_flat_call call;
-    if (bytes->size != sizeof call)
-        return fail(frame, XLA_INVALID_ARGUMENT, "the program was traced with another build of streampol");
-    memcpy(&call, bytes->bytes, sizeof call);
-    const size_t num_ins = (size_t)frame->arguments.count - call.num_operands;
+static xla_error *run_call(const xla_frame *frame, sp_flat_call *call, const streampol_array *arrays,
+                           streampol_stream *stream) {
+    const size_t num_ins = (size_t)frame->arguments.count - call->num_operands;
     const streampol_array *outs = arrays + frame->arguments.count;
-    sp_flat_call_link(&call, arrays + num_ins);
+    streampol_reduce_options *options = &call->options;
+    sp_flat_call_link(call, arrays + num_ins);
 
     /* XLA has most of a GPU's memory, and reuses it in its stream's order. */
     xla_allocation scratch = {{sizeof scratch, NULL}, frame->context, .alignment = XLA_MOST_ALIGNMENT};
     xla_error *error = NULL;
     if (stream)
         error =
-            check(frame, streampol_reduce_get_scratch_size(arrays, num_ins, outs, call.ops, call.num_ops,
-                                                           NULL, &call.options, &call.options.scratch_size));
-    scratch.size = call.options.scratch_size ? call.options.scratch_size + STREAMPOL_SCRATCH_ALIGNMENT : 0;
-    if (error || (scratch.size > 0 && (error = frame->api->allocate(&scratch))))
+            check(frame, streampol_reduce_get_scratch_size(arrays, num_ins, outs, call->ops, call->num_ops,
+                                                           NULL, options, &options->scratch_size));
+    scratch.size = options->scratch_size ? options->scratch_size + STREAMPOL_SCRATCH_ALIGNMENT : 0;
+    if (!error && scratch.size > 0)
+        error = frame->api->allocate(&scratch);
+    if (error)
         return error;
     if (scratch.memory)
-        call.options.scratch =
+        options->scratch =
             (char *)scratch.memory + (-(uintptr_t)scratch.memory % STREAMPOL_SCRATCH_ALIGNMENT);
     const streampol_status status =
-        streampol_reduce_many_into(arrays, num_ins, outs, call.ops, call.num_ops, &call.options, stream);
-    if (scratch.size > 0)
+        streampol_reduce_many_into(arrays, num_ins, outs, call->ops, call->num_ops, options, stream);
+    if (scratch.memory)
         error = frame->api->release(
             &(xla_release){{sizeof(xla_release), NULL}, frame->context, scratch.size, scratch.memory});
     return error ? error : check(frame, status);
+}
+
+/* Its one attribute is a flat call. Linking changes that, so each run has a copy. */
+static xla_error *reduce(const xla_frame *frame, const streampol_array *arrays, streampol_stream *stream) {
+    const xla_string *bytes = frame->attributes.values[0];
+    if (bytes->size < sizeof(sp_flat_call))
+        return fail(frame, XLA_INVALID_ARGUMENT, "the program was traced with another build of streampol");
+    sp_flat_call *call = malloc(bytes->size);
+    if (!call)
+        return fail(frame, XLA_RESOURCE_EXHAUSTED, "out of memory for a call's options");
+    xla_error *error = run_call(frame, memcpy(call, bytes->bytes, bytes->size), arrays, stream);
+    free(call);
+    return error;
 }
 
 static xla_error *dot_rows(const xla_frame *frame, const streampol_array *arrays, streampol_stream *stream) {

@@ -23,6 +23,10 @@ from .._transforms.torch_ops import KIT
 from .groups import Part
 
 _OTHER_WORK = "streampol.compute's calls, or for an Accumulator"
+_METHODS = {
+    getattr(lib, f"STREAMPOL_QUANTILE_{name.upper()}"): name
+    for name in ("linear", "lower", "higher", "nearest", "midpoint")
+}
 _FLAGS = {
     "is_list": lib.STREAMPOL_REDUCE_LIST,
     "each": lib.STREAMPOL_REDUCE_EACH,
@@ -108,16 +112,25 @@ def _read_options(options: Options, host_stream: Stream | None = None) -> tuple[
         num_items=fields.num_items[0] if fields.num_items else None,
         h_init=_read_number(fields.h_init) if options.h_init_with_grad is None else options.h_init_with_grad,
         ddof=fields.ddof,
+        method=_METHODS[fields.method],
+        **_read_q(fields.q),
         **{name: bool(fields.flags & flag) for name, flag in _FLAGS.items()},
     )
 
 
+def _read_numbers(array: Any) -> list[Any]:
+    """Those of one of the options' own host arrays."""
+    dtype = item_types.from_fields(array.dtype.code, array.dtype.bits, array.dtype.lanes)
+    memory = bytearray(ffi.buffer(array.data, dtype.itemsize * (array.shape[0] if array.ndim else 1)))
+    return torch.frombuffer(memory, dtype=getattr(torch, dtype.name)).tolist() if memory else []
+
+
 def _read_number(item: Any) -> Any:
-    if not item or item.dtype.lanes != 1:
-        return None
-    dtype = item_types.from_fields(item.dtype.code, item.dtype.bits, item.dtype.lanes)
-    memory = bytearray(ffi.buffer(item.data, dtype.itemsize))
-    return torch.frombuffer(memory, dtype=getattr(torch, dtype.name)).item()
+    return _read_numbers(item)[0] if item and item.dtype.lanes == 1 else None
+
+
+def _read_q(q: Any) -> dict[str, Any]:
+    return {"qs": _read_numbers(q)} if q and q.ndim else {"q": _read_number(q)}
 
 
 def _has_floats(operand: Operand) -> bool:

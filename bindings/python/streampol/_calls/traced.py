@@ -25,6 +25,8 @@ def as_reduce(name: str, given: dict[str, Any]) -> dict[str, Any]:
     """The arguments of the function `name`, as those of `reduce`."""
     if name == "dot":
         return {**given, "x": given["u"], "weights": given["v"]}
+    if name == "quantile":
+        return {**given, "op": "quantile"}
     if name == "softmax":
         return {**given, "op": "log_softmax" if given.get("log") else "softmax"}
     return given
@@ -43,9 +45,9 @@ def find_obstacle(library: str, given: dict[str, Any]) -> str | None:
             return (
                 f"in a traced call, {name} must be an array of the tracer's library, not {type_name(array)}"
             )
-    for name in ("h_init", "fill"):
+    for name in ("h_init", "fill", "q"):
         if not all(each is None or _is_number(each) for each in _as_list(given.get(name))):
-            return f"in a traced call, {name} must be a number"
+            return f"in a traced call, {name} must be a number" + ", or a list of them" * (name == "q")
     keys = given.get("keys")
     return (
         NEEDS_NUM_KEYS
@@ -89,14 +91,19 @@ def record(library: str, given: dict[str, Any]) -> Any:
         options[name] = None if array is None else operations.as_array(array)
     if given.get("axis") is not None:
         options["axis"] = [operator.index(each) for each in _as_list(given["axis"])]
+    q = given.get("q")
+    q = q.tolist() if type(q).__module__ == "numpy" else q  # type: ignore[union-attr]
+    options |= {"qs": [float(each) for each in q]} if isinstance(q, (list, tuple, range)) else {"q": q}
     call = Reduction(
         [operations.as_array(each) for each in _as_list(given["x"])],
         is_list=isinstance(given["x"], (list, tuple)),
         h_init=_plain_number(given.get("h_init")),
+        ddof=float(given.get("ddof", 0)),
+        method=given.get("method", "linear"),
         **options,
     )
 
-    asked, ddof = given.get("op", "sum"), float(given.get("ddof", 0))
+    asked = given.get("op", "sum")
     ops = [op.value if isinstance(op, Op) else op for op in _as_list(asked)]
     dtypes = [
         _dtype_name(dtype) or operations.default_dtype(op, call)
@@ -104,12 +111,10 @@ def record(library: str, given: dict[str, Any]) -> Any:
     ]
     fills = [_plain_number(each) for each in _for_each_op("fill", given.get("fill"), ops)]
     if all(dtype == dtypes[0] for dtype in dtypes) and not isinstance(given.get("fill"), (list, tuple)):
-        results = operations.record(call._replace(ops=ops, dtype=dtypes[0], fill=fills[0], ddof=ddof))
+        results = operations.record(call._replace(ops=ops, dtype=dtypes[0], fill=fills[0]))
     else:  # No result depends on the other ops of its call.
         results = [
-            operations.record(
-                call._replace(ops=[op], dtype=dtype, fill=fill, ddof=ddof if op in ("var", "std") else 0.0)
-            )[0]
+            operations.record(call.only(op)._replace(dtype=dtype, fill=fill))[0]
             for op, dtype, fill in zip(ops, dtypes, fills, strict=True)
         ]
     return tuple(results) if isinstance(asked, (list, tuple)) else results[0]

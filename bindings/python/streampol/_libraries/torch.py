@@ -161,7 +161,7 @@ def _increment_each(tensors: tuple[Any]) -> None:
 # Those whose PyTorch twins give float32 under autocast.
 _AUTOCAST_OPS = {
     "cuda": ("sum", "prod", "norm1", "norm2", "absmax", "logsumexp", "softmax", "log_softmax"),
-    "cpu": ("prod",),
+    "cpu": ("prod", "quantile"),
 }
 
 

@@ -20,7 +20,10 @@ def batched(kit: Kit, call: Reduction, dims: Reduction, size: Any) -> list[Array
     dtypes = [kit.dtype_named(each.name) for each in one.result_dtypes()]
     shape = (size, *one.result_shape)
 
-    if call.is_list or call.num_items is not None:
+    if call.qs:
+        alone = [call._replace(q=q, qs=None, dtype=dtypes[0]) for q in call.qs]
+        results = [kit.xp.stack([batched(kit, each, dims, size)[0] for each in alone], 1)]
+    elif call.is_list or call.num_items is not None:
         results = _of_flat_arrays(kit, batch, size)
     else:
         batch = _with_full_operands(kit, batch, one)
@@ -138,8 +141,7 @@ def _end_to_end(kit: Kit, batch: Reduction, one: Reduction, size: Any) -> list[A
     def run(op: str) -> Array:
         # An arg op's fill must not pass for a row.
         is_marked = op in ("argmin", "argmax") and call.fill is not None
-        ddof = call.ddof if op in ("var", "std") else 0.0
-        (result,) = kit.reduce(call._replace(ops=[op], ddof=ddof, fill=-2 if is_marked else call.fill))
+        (result,) = kit.reduce(call.only(op)._replace(fill=-2 if is_marked else call.fill))
         return apart(op, result, call.fill)
 
     return [run(op) for op in call.ops]

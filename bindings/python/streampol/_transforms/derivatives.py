@@ -32,6 +32,9 @@ def gradients(kit: Kit, call: Reduction, result: Array, grad: Array, wanted: Seq
         raise NotImplementedError(
             f"streampol has no gradient for {call.ops[0]}; detach() the result, or use the framework's own op"
         )
+    if call.qs is not None:
+        return _of_several_quantiles(kit, call, grad, wanted)
+    call = call.only(call.ops[0])
     if call.keys is not None:
         call = call._replace(num_keys=_count_keys(call, grad))
     if call.sorted_index is not None:
@@ -57,6 +60,15 @@ def _count_keys(call: Reduction, grad: Array) -> Any:
     if call.sorted_keys is not None:
         return call.sorted_keys.shape[0] - call.keys.shape[0] - 2
     return max(int(call.keys.long().max()) + 1, 0) if call.keys.shape[0] else 0  # They are on the host.
+
+
+def _of_several_quantiles(kit: Kit, call: Reduction, grad: Array, wanted: Sequence[bool]) -> list[Array]:
+    pairs = zip(call.inputs, wanted, strict=False)
+    totals = [kit.zeros(each.shape, each.dtype, grad) if is_wanted else None for each, is_wanted in pairs]
+    for place, q in enumerate(call.qs or ()):
+        more = gradients(kit, call._replace(q=q, qs=None), None, grad[place], wanted)
+        totals = [None if total is None else total + each for total, each in zip(totals, more, strict=False)]
+    return [*totals, None, None]
 
 
 def _of_each(kit: Kit, call: Reduction, grad: Array, wanted: Sequence[bool]) -> list[Array]:

@@ -114,6 +114,40 @@ def _absmax(items: Items, grad: Array) -> Formula:
     return Formula(lambda part: shares(part) * items.kit.sign(part.x))
 
 
+def _quantile(items: Items, grad: Array) -> Formula:
+    """It is a mix of two items, and each shares its part of the gradient with those that equal it."""
+    call = items.call
+    q, method = (
+        (0.5, "linear") if call.ops[0] == "median" else (0.5 if call.q is None else call.q, call.method)
+    )
+
+    def of_item(value: Array, share: Array) -> Callable[[Part], Array]:
+        return among_ties(items, share, lambda part: matches(part.unmasked, part.spread(value)))
+
+    if method not in ("linear", "midpoint"):
+        return Formula(of_item(items.quantile(q, method), grad))
+    lower, higher = items.quantile(q, "lower"), items.quantile(q, "higher")
+    fraction = 0.5 if method == "midpoint" else _fraction(items, q, lower, higher)
+    grad = items.kit.convert(grad, items.wide)
+    below, above = of_item(lower, grad * (1 - fraction)), of_item(higher, grad * fraction)
+    return Formula(lambda part: below(part) + above(part))
+
+
+def _fraction(items: Items, q: float, lower: Array, higher: Array) -> Array:
+    """How far a quantile is from the lower item to the higher."""
+    xp, widest = items.kit.xp, items.kit.dtype_named("float64")
+    count = items.total(lambda part: part.chosen, widest)
+    if type(count) is int:
+        return (count - 1) * q % 1
+    place = ((count if hasattr(count, "shape") else items.kit.scalar(count, widest, lower)) - 1) * q
+    fraction = items.kit.convert(place - xp.floor(place), items.real)
+    if widest != xp.float32 or q == 0.5:
+        return fraction
+    # With no float64, a place may have been rounded across a whole number.
+    is_above = items.quantile(q, "nearest") == higher
+    return xp.where(is_above & (fraction < 0.25), 1, xp.where(~is_above & (fraction > 0.75), 0, fraction))
+
+
 def _prod(items: Items, grad: Array) -> Formula:
     """The product of the other items: of those that are not zero, and of the zeros, which is right to first order."""
     xp = items.kit.xp
@@ -143,4 +177,6 @@ FORMULAS: dict[str, Callable[[Items, Array], Formula]] = {
     "max": _extreme,
     "absmax": _absmax,
     "prod": _prod,
+    "median": _quantile,
+    "quantile": _quantile,
 }

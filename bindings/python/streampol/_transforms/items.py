@@ -117,7 +117,9 @@ class Items:
         self.wide = xp.promote_types(common, xp.float32)
         self.real = xp.float64 if self.wide in (xp.float64, xp.complex128) else xp.float32
         # These do no more than one rounding for an item, so 16 bits lose nothing.
-        is_plain = op in ("sum", "min", "max") or (op == "mean" and call.weights is None)
+        is_plain = op in ("sum", "min", "max", "median", "quantile") or (
+            op == "mean" and call.weights is None
+        )
         self.dtype = common if is_plain else self.wide
 
         shape = call.item_shape
@@ -150,9 +152,12 @@ class Items:
         call, result = self.call, self._result
         is_masked = call.where is not None or call.skip_nan
         if result is None or op != call.ops[0] or result.dtype != dtype or is_masked:
-            ddof = call.ddof if op in ("var", "std") else 0.0
-            (result,) = self.kit.reduce(call._replace(ops=[op], dtype=dtype, fill=1, exact=False, ddof=ddof))
+            (result,) = self.kit.reduce(call.only(op)._replace(dtype=dtype, fill=1, exact=False))
         return result.reshape(self.shape)
+
+    def quantile(self, q: float, method: str) -> Array:
+        call = self.call._replace(ops=["quantile"], q=q, method=method, dtype=self.dtype, fill=1, ddof=0.0)
+        return self.kit.reduce(call)[0].reshape(self.shape)
 
     def over(self, results: Array, divisor: Any) -> Array:
         """Their quotient in a wide type, and 0 where the divisor is."""

@@ -129,7 +129,7 @@ def _derive_reduce(arrays: Sequence[Array], tangents: Sequence[Any], *, options:
     def derive(op: str, result: Array) -> Array:
         if not jnp.issubdtype(result.dtype, jnp.inexact):
             return _add([], result)
-        alone = call._replace(ops=[op], ddof=call.ddof if op in ("var", "std") else 0.0)
+        alone = call.only(op)
         if op != "sum" or call.skip_nan:
             pull_back = partial(_gradients, alone, result, wanted)
             given = [each for each, is_wanted in zip(sources, wanted, strict=True) if is_wanted]

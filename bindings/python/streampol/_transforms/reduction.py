@@ -41,6 +41,9 @@ class Reduction(NamedTuple):
     exact: bool = False
     skip_nan: bool = False
     ddof: float = 0.0
+    q: Any = None
+    qs: Sequence[float] | None = None  # in place of q, where that is a sequence
+    method: str = "linear"
 
     @property
     def labels(self) -> Array:
@@ -65,12 +68,19 @@ class Reduction(NamedTuple):
         shape, axes = self.item_shape, self.axes
         if self.ops[0] in SOFTMAXES:
             return shape
+        if self.qs is not None:
+            return (len(self.qs), *self._replace(qs=None).result_shape)
         if self.is_list:
             return (len(self.inputs),) if self.each else (1,) * self.keepdims
         if self.labels is not None:
             groups = self.num_keys if self.offsets is None else self.offsets.shape[0] - 1
             return with_extent(shape, axes[0], groups)
         return tuple(1 if d in axes else n for d, n in enumerate(shape) if self.keepdims or d not in axes)
+
+    def only(self, op: str) -> "Reduction":
+        """That op of the same items, without the options that it would refuse."""
+        call = self._replace(ops=[op], ddof=self.ddof if op in ("var", "std") else 0.0)
+        return call if op == "quantile" else call._replace(q=None, qs=None, method="linear")
 
     def map_arrays(self, function: Callable[[Array], Any]) -> "Reduction":
         arrays = {name: function(each) for name in OPERANDS if (each := getattr(self, name)) is not None}
@@ -80,7 +90,9 @@ class Reduction(NamedTuple):
         """Its outputs are a tuple."""
         arguments = self._asdict()
         inputs, ops, is_list = (arguments.pop(name) for name in ("inputs", "ops", "is_list"))
-        del arguments["sorted_index"]
+        del arguments["sorted_index"], arguments["qs"]
+        if self.qs is not None:
+            arguments["q"] = self.qs
         if ops[0] in SOFTMAXES:
             arguments["log"], ops = ops[0] == "log_softmax", ["logsumexp"]
         return Call(x=inputs if is_list else inputs[0], op=ops, is_recorded=is_recorded, **arguments)

@@ -23,7 +23,8 @@ _COPIES_ON, _FEWEST_ROWS_TO_COPY = "cuda", 2**17
 _OPTIONS = (
     'str ops="sum", int[]? axis=None, SymInt? num_keys=None, SymInt? num_items=None, str? dtype=None, '
     "Scalar? h_init=None, Scalar? fill=None, bool is_list=False, bool each=False, bool keepdims=False, "
-    "bool exact=False, bool skip_nan=False, float ddof=0.0"
+    "bool exact=False, bool skip_nan=False, float ddof=0.0, Scalar? q=None, float[]? qs=None, "
+    'str method="linear"'
 )
 
 
