@@ -20,7 +20,7 @@ from support.build import BUILD, REPOSITORY
 
 PAGES = [*sorted(REPOSITORY.glob("*.md")), *sorted(REPOSITORY.glob("docs/*.md"))]
 FENCE = re.compile(r"^```(\w*)\n(.*?)^```$", re.DOTALL | re.MULTILINE)
-GPU_MODULES = {"cuda", "cupy", "cupyx", "jax", "numba", "torch"}
+GPU_MODULES = {"cuda", "cupy", "cupyx", "numba"}
 NVCC = shutil.which("nvcc") or shutil.which("/usr/local/cuda/bin/nvcc")
 
 

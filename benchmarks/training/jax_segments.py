@@ -1,4 +1,4 @@
-"""`segment_sum` under `jax.jit` on the GPU, beside that of `jax.ops`: by default, and in its deterministic mode."""
+"""`segment_sum` under `jax.jit` on the GPU, beside `jax.ops` in its default and deterministic modes."""
 
 import argparse
 import os
@@ -19,7 +19,7 @@ from benchmarks import report
 ITEMS = 2**24
 WIDTHS = (1, 64)
 DETERMINISTIC = {"xla_gpu_deterministic_ops": True}
-# XLA's deterministic scatter may take a row at a time. It is then timed on so many, and the time is scaled up.
+# XLA's deterministic scatter may take a row at a time. Its time for so many is then scaled up.
 FEW_ROWS = 2**14
 SLOW_SECONDS = 0.02
 

@@ -1,4 +1,4 @@
-"""Every form of a call on an input of one shape, and its results by PyTorch's own ops on each result's items."""
+"""Every form of a call on one input, and its results by PyTorch's own ops on each result's items."""
 
 import itertools
 import math
@@ -147,7 +147,7 @@ def cotangent(size, is_complex=False):
 
 
 def derivatives(function, *arrays):
-    """The results in one line, the gradients of a mix of them, and the gradients of a mix of those gradients' squares."""
+    """The results in one line, the gradients of a loss, and the gradients of those gradients' squares."""
     arrays = [each.detach().requires_grad_() for each in arrays if each is not None]
     results = function(*arrays).reshape(-1)
     mix = torch.tensor(

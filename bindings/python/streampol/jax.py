@@ -75,8 +75,9 @@ def _segment_function(op: str) -> Callable[..., Any]:
     function.__name__ = function.__qualname__ = f"segment_{op}"
     function.__doc__ = f"""`jax.ops.segment_{op}`: the {op} of the rows of `data` that have each id.
 
-    An id outside `[0, num_segments)` leaves its row out, unless `mode` is "clip". `indices_are_sorted` saves a
-    sort, and must be true to its word. `unique_indices` and `bucket_size` are not needed, and change nothing.
+    An id outside `[0, num_segments)` leaves its row out, unless `mode` is "clip". `indices_are_sorted` saves
+    a sort, and must be true to its word. `unique_indices` and `bucket_size` are not needed, and change
+    nothing.
     """
     return function
 

@@ -1,4 +1,4 @@
-"""Under `accelerate()`, PyTorch's scatters give their usual results and errors, and the same bits every time."""
+"""Under `accelerate()`, PyTorch's scatters keep their results and errors, and repeat their bits."""
 
 import concurrent.futures
 import math
@@ -194,7 +194,7 @@ def test_it_lasts_while_anyone_wants_it(served):
     with accelerate():
         pass
     assert is_on()
-    switch.disable()
+    accelerate().disable()
     switch.disable()
     assert not is_on()
 
@@ -224,6 +224,18 @@ def test_tracers_still_see_pytorchs_op(served):
     torch.testing.assert_close(result, CALLS["index_add"](*arrays("cpu")))
 
 
+@pytest.mark.gpu
+def test_a_compiled_scatter_in_deterministic_mode_runs_on_streampol(served):
+    torch.use_deterministic_algorithms(True)
+    try:
+        with accelerate():
+            result = torch.compile(CALLS["index_add"])(*arrays("cuda"))
+    finally:
+        torch.use_deterministic_algorithms(False)
+    torch.testing.assert_close(result, CALLS["index_add"](*arrays("cuda")))
+    assert served == ["sum"]
+
+
 def test_it_prints_nothing():
     output = run_python("""
         import os, warnings
@@ -231,7 +243,8 @@ def test_it_prints_nothing():
         import torch, streampol.torch
         warnings.simplefilter("error")
         streampol.torch.accelerate().enable()
-        print(torch.zeros(1, 512).index_add(0, torch.zeros(1024, dtype=int), torch.ones(1024, 512)).mean().item())
+        index = torch.zeros(1024, dtype=int)
+        print(torch.zeros(1).index_put((index,), torch.ones(1024), accumulate=True).item())
     """)
     assert output == "1024.0\n"
 

@@ -131,7 +131,8 @@ def test_types_without_x64(device):
 
 
 @pytest.mark.parametrize(
-    "dtype", "bool int8 uint16 float8_e4m3fn float8_e5m2 float16 bfloat16 float32 complex64".split()
+    "dtype",
+    ["bool", "int8", "uint16", "float8_e4m3fn", "float8_e5m2", "float16", "bfloat16", "float32", "complex64"],
 )
 def test_a_traced_call_has_the_bits_of_an_eager_one(device, dtype):
     x = jnp.array(np.random.default_rng(0).uniform(0, 9, (300, 7))).astype(dtype)

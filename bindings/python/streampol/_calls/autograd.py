@@ -64,7 +64,7 @@ def run(call: Call, work: "_native.Work | None") -> None:
 def _run_plain(call: Call, options: Options, x: Any, out: Any) -> None:
     """One op on one tensor, into a new one. It is most small calls, and this takes a third off their time."""
     (op,), blanks = options.ops, None
-    saved = (x, out) if op in REUSES_RESULT else (x,)
+    saved: tuple[Any, ...] = (x, out) if op in REUSES_RESULT else (x,)
     if not reads_inputs(op, False, False):
         saved, blanks = saved[1:], ((x.shape, x.dtype),)
     call.launch(None)
@@ -105,6 +105,7 @@ def _read_options(options: Options, host_stream: Stream | None = None) -> tuple[
     if host_stream is not None:
         host_stream.synchronize()  # Work that is queued there may still write what was saved.
     fields = ffi.cast("streampol_reduce_options *", options.address)
+    flags: dict[str, Any] = {name: bool(fields.flags & flag) for name, flag in _FLAGS.items()}
     return KIT, Reduction(
         (),
         axis=list(fields.axes[0 : fields.num_axes]) if fields.axes else None,
@@ -114,7 +115,7 @@ def _read_options(options: Options, host_stream: Stream | None = None) -> tuple[
         ddof=fields.ddof,
         method=_METHODS[fields.method],
         **_read_q(fields.q),
-        **{name: bool(fields.flags & flag) for name, flag in _FLAGS.items()},
+        **flags,
     )
 
 

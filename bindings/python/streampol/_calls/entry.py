@@ -40,7 +40,7 @@ class _Entry(_native.Entry):
         return traced.record(error.library, given)
 
     def _call_in_python(self, *arguments: Any, **keywords: Any) -> Any:
-        """What `torch.compile` reads as `__call__`. It cannot read the C code, which all other calls go to."""
+        """What `torch.compile` reads as `__call__`. All other calls go to the C code."""
         if is_compiling() and self._allocates:
             given = self._bind(arguments, keywords)
             obstacle = traced.find_obstacle("torch", given)

@@ -25,7 +25,7 @@ class DeferredError(ValueError):
 
 
 class TracedError(RuntimeError, TypeError):
-    """An array has no memory to read, or a tracer would miss the call. `reduce` then lets `library` record it."""
+    """An array has no memory, or a tracer would miss the call. `reduce` then lets `library` record it."""
 
     def __init__(self, message: str, library: str = "torch") -> None:
         super().__init__(message)

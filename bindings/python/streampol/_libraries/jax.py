@@ -90,7 +90,7 @@ class JaxAdapter(Adapter):
         exported = export(array, call, False, no_ordering=None)
         if exported.device == HOST or (call.stream is not None and call.stream._is_capturing()):
             return exported
-        # JAX refuses to donate an array while it is exported. So the export ends here, and XLA waits for the call.
+        # JAX will not donate an exported array. So the export ends here, and XLA waits for the call.
         place = exported.address, exported.shape, exported.strides, exported.dtype, exported.device
         return Operand(*place, array, _compute_stream(*array.devices()))
 

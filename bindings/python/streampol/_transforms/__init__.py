@@ -1,10 +1,10 @@
-"""A reduction as a function of PyTorch and JAX. Its derivatives and its batching are written once, for both."""
+"""A reduction as a function of PyTorch and JAX. Its derivatives and its batching are written once."""
 
 from typing import Any
 
 
 def operations_of(library: str) -> Any:
-    """The module with that library's `record`, `make_groups` and `as_array`. Only this imports the library."""
+    """The module that records a call for that library, which it imports."""
     if library == "jax":
         from . import jax_ops
 

@@ -1,7 +1,7 @@
 """The gradient of a reduction, made of reductions and the framework's own ops, so that it has a gradient too.
 
-With an index, nothing here is as large as the gathered items. A sum or mean passes its gradient back as another
-gathered sum, and the other ops go through the columns a few at a time.
+With an index, nothing here is as large as the gathered items. A sum or mean passes its gradient back as
+another gathered sum, and the other ops go through the columns a few at a time.
 """
 
 import math
@@ -27,7 +27,7 @@ def reads_inputs(op: object, skip_nan: bool, for_weights: bool) -> bool:
 
 
 def gradients(kit: Kit, call: Reduction, result: Array, grad: Array, wanted: Sequence[bool]) -> list[Array]:
-    """For each input of a call with one op, then its weights, then its h_init. None where it is not wanted."""
+    """For each input of a call with one op, its weights and its h_init. None where it is not wanted."""
     if call.ops[0] not in FORMULAS and call.ops[0] not in SOFTMAXES:
         raise NotImplementedError(
             f"streampol has no gradient for {call.ops[0]}; detach() the result, or use the framework's own op"
@@ -85,7 +85,7 @@ def _along_any_axis(
     kit: Kit, call: Reduction, result: Array, grad: Array, wanted: Sequence[bool]
 ) -> list[Array]:
     """Gives every operand all the axes, and puts the rows first."""
-    xp, full = kit.xp, kit.with_full_operands(call)
+    full = kit.with_full_operands(call)
     axis = 0 if call.labels is None else call.axes[0]
 
     def moved(array: Array, start: int = axis, end: int = 0) -> Array:
@@ -180,7 +180,7 @@ def _in_slices(kit: Kit, call: Reduction, result: Array, grad: Array, wanted: Se
 
 
 def _is_matrix_product(call: Reduction, grad: Array, wanted: Sequence[bool]) -> bool:
-    """Whether it is a real sum or mean by rows, in which whole rows are left out and each has its own weights."""
+    """A real sum or mean by rows, which are left out whole, and of which each has its own weights."""
     arrays = [each for each in (*call.inputs, call.weights, grad) if each is not None]
     return (
         call.labels is not None

@@ -1,7 +1,7 @@
 """Each op's derivative for one item, with PyTorch's convention for complex numbers.
 
-A formula takes the items and the results' gradient. It gives the gradient of a part's items, and for an op that
-takes weights, two factors whose product is the gradient of each item's weight.
+A formula takes the items and the results' gradient. It gives the gradient of a part's items, and for an op
+that takes weights, two factors whose product is the gradient of each item's weight.
 """
 
 from collections.abc import Callable
@@ -149,7 +149,7 @@ def _fraction(items: Items, q: float, lower: Array, higher: Array) -> Array:
 
 
 def _prod(items: Items, grad: Array) -> Formula:
-    """The product of the other items: of those that are not zero, and of the zeros, which is right to first order."""
+    """The product of the other items that are not zero, and to first order, of those that are."""
     xp = items.kit.xp
     is_zero = {part: both(part.unmasked == 0, part.mask) for part in items.parts}
     factors = {part: xp.where(is_zero[part], 1, part.masked(part.unmasked, 1)) for part in items.parts}

@@ -106,7 +106,7 @@ class Part:
 
 
 class Items:
-    """All the parts of a call with one op. `shape` is that of its results, such that a part can spread them."""
+    """All the parts of a call with one op. Its results have `shape`, such that a part can spread them."""
 
     def __init__(self, kit: Kit, call: Reduction, result: Array, grad: Array) -> None:
         self.kit, self.call, self.like, self._result = kit, call, grad, result

@@ -1,6 +1,7 @@
 """JAX's primitives for a reduction. XLA runs them through the handlers of native/xla.c.
 
-The rules give gradients. JAX wants derivatives the other way round, so it transposes them, and for `grad` back.
+The rules give gradients. JAX wants derivatives the other way round, so it transposes them, and for `grad`
+back.
 """
 
 from collections.abc import Sequence
@@ -73,7 +74,7 @@ def _add(terms: Sequence[Array], like: Array) -> Array:
 
 
 class _Options:
-    """A call without its arrays. Its text is its identity, since 0, 0.0 and -0.0 are equal, and NaN is not."""
+    """A call without its arrays. It is known by its text, since 0 equals -0.0, and NaN equals nothing."""
 
     def __init__(self, call: Reduction) -> None:
         self._call = call.map_arrays(lambda _: ...)
@@ -207,11 +208,10 @@ def _describe_dot_rows(u: Any, u_index: Any, *_: Any) -> list[Any]:
 
 
 def _derive_dot_rows(arrays: Sequence[Array], tangents: Sequence[Any]) -> Any:
+    u, u_index, v, v_index = arrays
+    pairs = [pair for pair in ((tangents[0], v), (u, tangents[2])) if not any(map(_is_zero, pair))]
     result = KIT.dot_rows(*arrays)
-    terms = [
-        KIT.dot_rows(*arrays[:i], tangents[i], *arrays[i + 1 :]) for i in (0, 2) if not _is_zero(tangents[i])
-    ]
-    return [result], [_add(terms, result)]
+    return [result], [_add([KIT.dot_rows(a, u_index, b, v_index) for a, b in pairs], result)]
 
 
 def _transpose_dot_rows(grads: Sequence[Any], u: Any, u_index: Array, v: Any, v_index: Array) -> list[Array]:
@@ -268,7 +268,7 @@ class JaxKit(Kit):
     movedim = staticmethod(jnp.moveaxis)
 
     @property
-    def index_type(self) -> Any:  # type: ignore[override]
+    def index_type(self) -> Any:
         return self.dtype_named("int64")
 
     def reduce(self, call: Reduction) -> Sequence[Array]:
@@ -304,4 +304,4 @@ class JaxKit(Kit):
         return jnp.arange(count)
 
 
-KIT = JaxKit()
+KIT: Kit = JaxKit()

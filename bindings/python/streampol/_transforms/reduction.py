@@ -108,7 +108,9 @@ class Reduction(NamedTuple):
             return Operand(0, shape, None, parse_dtype(array.dtype), HOST)
 
         call = self.map_arrays(stand_in)
-        counts = {name: 1 for name in ("num_keys", "num_items") if getattr(call, name) is not None}
+        counts: dict[str, Any] = {
+            name: 1 for name in ("num_keys", "num_items") if getattr(call, name) is not None
+        }
         return call if is_known else call._replace(**counts)
 
     def result_dtypes(self) -> list[DType]:

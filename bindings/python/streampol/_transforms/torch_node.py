@@ -58,7 +58,7 @@ def _for_each_row(rule: Rule, grads: Array, saved: Sequence[Array], wanted: Sequ
 
 def is_followed(sources: Sequence[Array]) -> bool:
     """Whether a result of these needs a node. Any of them may be None."""
-    return torch.autograd.forward_ad._current_level >= 0 or (  # type: ignore[no-any-return]
+    return torch.autograd.forward_ad._current_level >= 0 or (
         torch.is_grad_enabled() and any(each is not None and each.requires_grad for each in sources)
     )
 
@@ -104,7 +104,7 @@ def reduction_rule(
     saved: Sequence[Array],
     wanted: Sequence[bool],
 ) -> list[Array]:
-    """`saved` has the operands called `names`, the inputs unless `blanks` describes them, and perhaps the result."""
+    """`saved` has the operands in `names`, the inputs unless they are `blanks`, and perhaps the result."""
     kit, options = read_options()
     operands, rest = dict(zip(names, saved, strict=False)), saved[len(names) :]
     if blanks is None:

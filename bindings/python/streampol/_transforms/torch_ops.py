@@ -20,6 +20,7 @@ from .torch_node import attach, attach_reduction, is_followed
 
 LIBRARY = torch.library.Library("streampol", "DEF")
 _COPIES_ON, _FEWEST_ROWS_TO_COPY = "cuda", 2**17
+_OPERANDS = ", ".join(f"Tensor? {name}=None" for name in OPERANDS)
 _OPTIONS = (
     'str ops="sum", int[]? axis=None, SymInt? num_keys=None, SymInt? num_items=None, str? dtype=None, '
     "Scalar? h_init=None, Scalar? fill=None, bool is_list=False, bool each=False, bool keepdims=False, "
@@ -100,7 +101,7 @@ def _follow_reduce(*arguments: Any) -> list[Array]:
     sources = [*call.inputs, call.weights]
     if is_followed(sources):
         operands = {name: getattr(call, name) for name in OPERANDS}
-        options = call._replace(inputs=(), **dict.fromkeys(OPERANDS))
+        options = call.map_arrays(lambda _: None)
         for op, result in zip(call.ops, results, strict=True):
             if result.is_floating_point() or result.is_complex():
                 attach_reduction(result, op, call.skip_nan, lambda: (KIT, options), call.inputs, operands)
@@ -113,7 +114,7 @@ def _batch_reduce(info: Any, dims: Sequence[Any], *arguments: Any) -> tuple[list
 
 
 _reduce = _define(
-    f"reduce(Tensor[] inputs, {', '.join(f'Tensor? {name}=None' for name in OPERANDS)}, {_OPTIONS}) -> Tensor[]",
+    f"reduce(Tensor[] inputs, {_OPERANDS}, {_OPTIONS}) -> Tensor[]",
     _run_reduce,
     _describe_reduce,
     _follow_reduce,
@@ -165,7 +166,7 @@ def _follow_take(array: Array, index: Array, sorted_index: Array) -> Array:
     if is_followed([array]):
         attach(
             result,
-            lambda grad, saved, _: [derivatives.gradient_of_take(KIT, rows, *saved, grad)],
+            lambda grad, saved, _: [derivatives.gradient_of_take(KIT, rows, saved[0], saved[1], grad)],
             [index, sorted_index],
             [array],
         )

@@ -1,7 +1,7 @@
 """Puts streampol under PyTorch's accumulating scatters.
 
-The kernels stand at a dispatch key that these ops otherwise skip, below autograd and the tracers and just above
-PyTorch's own kernels. They stay there once they are in, since another thread may be inside one.
+The kernels stand at a dispatch key that these ops otherwise skip, below autograd and the tracers and just
+above PyTorch's own kernels. They stay there once they are in, since another thread may be inside one.
 """
 
 import contextlib
@@ -100,27 +100,26 @@ def _add_users(count: int) -> None:
 
 
 class accelerate(contextlib.ContextDecorator):
-    """Makes PyTorch's accumulating scatters, and so the backward of indexing, give the same bits on every run.
+    """Gives PyTorch's accumulating scatters, and so the backward of indexing, the same bits on every run.
 
-    Use it in a `with` block or as a decorator, or call `enable()`. It holds for all threads, autograd's too, for
-    as long as any of them wants it.
+    Use it in a `with` block or as a decorator, or call `enable()`. It holds for all threads, autograd's too,
+    for as long as any of them wants it.
     """
 
-    def __init__(self) -> None:
-        self._is_enabled = False
+    _is_enabled = False  # for the process
 
     def enable(self) -> "accelerate":
-        """Until `disable()`."""
+        """Until `disable()`, of this object or another."""
         with _lock:
-            _add_users(not self._is_enabled)
-            self._is_enabled = True
+            _add_users(not accelerate._is_enabled)
+            accelerate._is_enabled = True
         return self
 
     def disable(self) -> None:
-        """Undoes this object's `enable()`."""
+        """Undoes `enable()`. A `with` block that is open still holds."""
         with _lock:
-            _add_users(-self._is_enabled)
-            self._is_enabled = False
+            _add_users(-accelerate._is_enabled)
+            accelerate._is_enabled = False
 
     def __enter__(self) -> "accelerate":
         with _lock:

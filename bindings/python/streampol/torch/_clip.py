@@ -22,8 +22,8 @@ def clip_grad_norm_(
 ) -> torch.Tensor:
     """Scales the gradients down so that their norm is at most `max_norm`, and returns the norm that they had.
 
-    It is `torch.nn.utils.clip_grad_norm_`, which it calls for norms other than 1, 2 and inf, and for sharded or
-    sparse gradients. Only `error_if_nonfinite` waits for the GPU.
+    It is `torch.nn.utils.clip_grad_norm_`, which it calls for norms other than 1, 2 and inf, and for sharded
+    or sparse gradients. Only `error_if_nonfinite` waits for the GPU.
     """
     tensors = [parameters] if isinstance(parameters, torch.Tensor) else list(parameters)
     groups: dict[tuple[Any, Any], list[torch.Tensor]] = {}

@@ -1,16 +1,15 @@
-"""What the functions of `scatter` compute. They are ops, so that TorchScript and `torch.compile` need not read them."""
+"""What the functions of `scatter` compute, as ops that TorchScript and `torch.compile` need not read."""
 
 import math
 from typing import Any
 
 import torch
+from torch import Tensor
 
 from .._transforms.kit import widen
 from .._transforms.reduction import NEEDS, SOFTMAXES, with_extent
 from .._transforms.torch_ops import LIBRARY
 from ._scattering import count_by, gather_by, reduce_by
-
-Tensor = torch.Tensor
 
 
 def largest(values: Tensor, argument: str) -> int:
@@ -39,7 +38,8 @@ class _Scatter:
         self.shape = with_extent(src.shape, dim, max(index.shape[-1] - 1, 0) if size is None else size)
         if start is not None and (start.shape != self.shape or start.dtype != src.dtype):
             raise ValueError(
-                f"out must be of {src.dtype} and the shape {self.shape}, not {start.dtype} and {tuple(start.shape)}"
+                f"out must be of {src.dtype} and the shape {self.shape}, "
+                f"not {start.dtype} and {tuple(start.shape)}"
             )
 
     def _reduce(self, op: str, empty: float, **options: Any) -> Tensor:
@@ -83,7 +83,7 @@ class _Scatter:
         return self.mean("trunc")
 
     def _extreme(self, op: str) -> tuple[Tensor, Tensor]:
-        """Only the first of tied items gets a gradient, and one that beats nothing, like NaN, is no result."""
+        """The first of tied items gets the gradient. One that beats nothing, like NaN, is no result."""
         src, rows = self.src, self.src.shape[self.dim]
         places = self._reduce(op, -1, skip_nan=True)
         values = self._reduce("sum", 0) if src.numel() == 0 else src.gather(self.dim, places.clamp(min=0))

@@ -5,13 +5,13 @@ from collections.abc import Callable
 from typing import Any
 
 import torch
+from torch import Tensor
 
 from .._calls.groups import Groups
 from .._transforms.batching import batched, batched_take
 from .._transforms.reduction import Reduction
 from .._transforms.torch_ops import KIT, usable_sort
 
-Tensor = torch.Tensor
 _UNSIGNED = {torch.int64: torch.uint64, torch.int32: torch.uint32}
 
 
@@ -50,7 +50,7 @@ def _for_each_line(array: Tensor, index: Tensor, dim: int, run: Callable[[Tensor
 
 
 def reduce_by(src: Tensor, index: Tensor, dim: int, size: Any, op: str, **options: Any) -> Tensor:
-    """`index` has the dimensions of `src`, which is not empty. With no `size` it holds offsets, and else keys.
+    """`index` has the dimensions of `src`, which has items. It holds keys, or with no `size`, offsets.
 
     A negative key is an error, as it is in PyTorch.
     """

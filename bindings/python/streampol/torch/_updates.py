@@ -1,7 +1,8 @@
 """PyTorch's accumulating scatters, on streampol.
 
-Each function takes the arguments of an in-place op. It gives a function that updates a tensor like `target`, or
-None for a call that PyTorch should keep: one that is wrong, or that it does quicker and with the same bits.
+Each function takes the arguments of an in-place op. It gives a function that updates a tensor like `target`,
+or None for a call that PyTorch should keep: one that is wrong, or that it does quicker and with the same
+bits.
 """
 
 import functools
@@ -10,11 +11,11 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 import torch
+from torch import Tensor
 
 from .._transforms.kit import widen
 from ._scattering import count_by, lines_of, reduce_by, varying_dims
 
-Tensor = torch.Tensor
 Update = Callable[[Tensor], object]
 
 # On the CPU, PyTorch's own scatters add in a fixed order and are about as quick, all but `index_put_`.
@@ -143,7 +144,7 @@ def index_put(
     accumulate: bool = False,
     _unsafe: bool = False,
 ) -> Update | None:
-    """PyTorch's own has the same bits on a GPU, but is slow where many items meet. On the CPU its bits vary."""
+    """On a GPU, PyTorch's own is slow where many items meet. On the CPU its bits vary."""
     given = [(dim, each) for dim, each in enumerate(indices) if each is not None]
     if not accumulate or not given or len(indices) > target.ndim:
         return None
@@ -162,7 +163,7 @@ def index_put(
 
 
 def _put_on_cpu(target: Tensor, indices: Sequence[Tensor | None], values: Tensor) -> Update | None:
-    """Only float32 is added atomically there. `index_add_` takes its place, by rows if it can, else by items."""
+    """Only float32 is added atomically there. `index_add_` takes its place, by rows or else by items."""
     if not (target.dtype == values.dtype == torch.float32 and values.is_cpu and torch.get_num_threads() > 1):
         return None
     is_by_rows = all(each is not None and each.dtype in _INDICES for each in indices)

@@ -1,6 +1,6 @@
-"""The functions of torch_scatter, with the same bits on every run: `import streampol.torch.scatter as torch_scatter`.
+"""The functions of torch_scatter, with the same bits on every run.
 
-They take its arguments and give its results, on the CPU and a GPU, and work under TorchScript and `torch.compile`.
+Write `import streampol.torch.scatter as torch_scatter`, and keep the code.
 """
 
 import torch
@@ -86,7 +86,7 @@ def scatter(
     Args:
         index: Of int64 or int32. It has one dimension, along `dim`, or broadcasts to `src` from its first.
         out: Its values join the results, and it gets them.
-        dim_size: The result's extent along `dim`. Without it or `out`, the call waits to find the largest index.
+        dim_size: The result's extent along `dim`. Without it or `out`, the call waits to find it.
         reduce: "sum", "add", "mul", "mean", "min" or "max".
     """
     return _into(out, _by_keys(src, index, dim, out, dim_size, _op_named(reduce, "mean"))[0])
@@ -173,7 +173,7 @@ def scatter_log_softmax(
 def segment_coo(
     src: Tensor, index: Tensor, out: Tensor | None = None, dim_size: int | None = None, reduce: str = "sum"
 ) -> Tensor:
-    """`scatter` along the last dimension of `index`, except that a mean of integers is rounded towards zero."""
+    """`scatter` along the last dimension of `index`. A mean of integers is rounded towards zero."""
     return _into(
         out, _by_keys(src, index, index.dim() - 1, out, dim_size, _op_named(reduce, "segment_mean"))[0]
     )
@@ -216,7 +216,7 @@ def gather_coo(src: Tensor, index: Tensor, out: Tensor | None = None) -> Tensor:
 
 
 def segment_csr(src: Tensor, indptr: Tensor, out: Tensor | None = None, reduce: str = "sum") -> Tensor:
-    """Reduces the segments between the boundaries along the last dimension of `indptr`. It overwrites `out`."""
+    """Reduces the segments whose boundaries `indptr` has along its last dimension. It overwrites `out`."""
     return _into(out, _by_offsets(src, indptr, _op_named(reduce, "segment_mean"))[0])
 
 
