@@ -6,8 +6,13 @@
 
 namespace SP_TARGET {
 
-#if SP_VECTOR_BYTES == 32
-// For each set of flags, the words that have one and then the others, at four bits a word.
+#ifdef SP_X86
+template <class Key>
+inline constexpr size_t batch_keys = lanes<Key>;
+
+namespace {
+
+// For each set of eight flags, the lanes that have one and then the others, at four bits a lane.
 struct Shuffles {
     U32 of_flags[256] = {};
 
@@ -18,13 +23,21 @@ struct Shuffles {
                     of_flags[flags] |= (turn % 8) << (4 * place++);
     }
 };
-static constexpr Shuffles shuffles;
+constexpr Shuffles shuffles;
+
+} // namespace
+#else
+// Without a shuffle by flags, keys go one by one.
+template <class Key>
+inline constexpr size_t batch_keys = 1;
 #endif
 
-#ifdef SP_X86
+template <class Key>
+using KeyBatch = Vec<Key, batch_keys<Key>>;
+
 // Puts the keys that are at most `span` above `low` first, and returns their number.
 template <class Key>
-static I64 put_first(Vec<Key> &keys, Key low, Key span) {
+static I64 put_first(KeyBatch<Key> &keys, Key low, Key span) {
 #if SP_VECTOR_BYTES == 64
     const __m512i all = __m512i(keys);
     const __m512i distances = __m512i(keys - low);
@@ -36,44 +49,33 @@ static I64 put_first(Vec<Key> &keys, Key low, Key span) {
                                                 _mm512_mask_compress_epi32(all, __mmask16(~flags), all)));
         return count;
     } else {
-        const __mmask8 flags = _mm512_cmple_epu64_mask(distances, __m512i(splat(span)));
-        const int count = __builtin_popcount(flags);
-        keys = as<Key>(_mm512_mask_expand_epi64(_mm512_mask_compress_epi64(all, flags, all),
-                                                __mmask8(0xffU << count),
-                                                _mm512_mask_compress_epi64(all, __mmask8(~flags), all)));
-        return count;
+        const U32 flags = _mm512_cmple_epu64_mask(distances, __m512i(splat(span)));
+        const Vec<U64> sources =
+            as<U64>(splat(shuffles.of_flags[flags])) >> Vec<U64>{0, 4, 8, 12, 16, 20, 24, 28};
+        keys = as<Key>(_mm512_permutexvar_epi64(__m512i(sources), all));
+        return __builtin_popcount(flags);
     }
-#else
+#elif SP_VECTOR_BYTES == 32
     const U32 flags = U32(_mm256_movemask_ps(as<F32>(keys - low <= span)));
     const Vec<U32> sources = splat(shuffles.of_flags[flags]) >> Vec<U32>{0, 4, 8, 12, 16, 20, 24, 28};
     keys = as<Key>(_mm256_permutevar8x32_epi32(__m256i(keys), __m256i(sources)));
-    return __builtin_popcount(flags) / int(sizeof(Key) / 4);
-#endif
-}
-
-template <class Key>
-static I64 in_whole_vectors(I64 count) {
-    return count - (count % I64(lanes<Key>));
-}
+    return I64(U32(__builtin_popcount(flags)) / (sizeof(Key) / 4));
 #else
-// The narrow vectors cannot shuffle by flags, so all keys go one by one.
-template <class Key>
-static I64 put_first(Vec<Key> & /*keys*/, Key /*low*/, Key /*span*/) {
-    return 0;
+    return Key(keys[0] - low) <= span;
+#endif
 }
 
 template <class Key>
-static I64 in_whole_vectors(I64 /*count*/) {
-    return 0;
+static I64 in_whole_batches(I64 count) {
+    return count & -I64(batch_keys<Key>);
 }
-#endif
 
 template <class Key>
 SP_LOOP static I64 keep_keys_of(Key *to, const Key *keys, I64 count, Key low, Key span) {
     I64 kept = 0;
     I64 i = 0;
-    for (; i < in_whole_vectors<Key>(count); i += lanes<Key>) {
-        Vec<Key> vector = load_bits<Key>(keys + i);
+    for (; i < in_whole_batches<Key>(count); i += batch_keys<Key>) {
+        KeyBatch<Key> vector = load_bits<Key, batch_keys<Key>>(keys + i);
         const I64 inside = put_first<Key>(vector, low, span);
         memcpy(to + kept, &vector, sizeof vector);
         kept += inside;
@@ -97,8 +99,8 @@ int64_t keep_keys(void *to, const void *keys, int64_t count, int key_size, sp_ke
 // Returns the number of keys up to the pivot, which come first.
 template <class Key>
 static I64 partition(Key *to, const Key *keys, I64 count, Key pivot) {
-    constexpr I64 step = lanes<Key>;
-    const I64 whole = in_whole_vectors<Key>(count);
+    constexpr I64 step = batch_keys<Key>;
+    const I64 whole = in_whole_batches<Key>(count);
     I64 left = 0;
     // The odd keys go first. The gap is then a whole number of vectors, and a store overwrites no key.
     for (I64 i = whole; i < count; i++) {
@@ -107,7 +109,7 @@ static I64 partition(Key *to, const Key *keys, I64 count, Key pivot) {
         left += key <= pivot;
     }
     for (I64 gap = whole; gap > 0; gap -= step) {
-        Vec<Key> vector = load_bits<Key>(keys + whole - gap);
+        KeyBatch<Key> vector = load_bits<Key, batch_keys<Key>>(keys + whole - gap);
         const I64 lesser = put_first<Key>(vector, 0, pivot);
         memcpy(to + left, &vector, sizeof vector);
         memcpy(to + left + gap - step, &vector, sizeof vector);
