@@ -1,9 +1,6 @@
 """JAX's transforms record a call. PyTorch's own ops give the expected derivatives."""
 
-import os
 from functools import partial
-
-os.environ.setdefault("JAX_NUM_CPU_DEVICES", "2")
 
 import jax
 import jax.numpy as jnp

@@ -60,11 +60,11 @@ def test_pytorchs_tracers(device, q):
     x = torch.randn(2, 7, 3, generator=torch.Generator().manual_seed(0)).to(device).requires_grad_()
     keys = torch.tensor([[0, 1, 1, 0, 1, 1, 0], [1, 1, 0, -1, 0, 1, 1]], device=device)
     compiled = torch.compile(function, backend="aot_eager", fullgraph=True, dynamic=True)
-    right, *others = (torch.stack(list(map(each, x, keys))) for each in (function, compiled))
-    for got in (*others, torch.vmap(function)(x, keys)):
-        torch.testing.assert_close(
-            *[(each, torch.autograd.grad(each.sum(), x, retain_graph=True)) for each in (got, right)]
-        )
+    results = [torch.stack(list(map(each, x, keys))) for each in (function, compiled)]
+    right, *others = (
+        (each, torch.autograd.grad(each.sum(), x)) for each in [*results, torch.vmap(function)(x, keys)]
+    )
+    torch.testing.assert_close(others, [right, right])
 
 
 @pytest.mark.parametrize("platform", ["cpu", pytest.param("cuda", marks=pytest.mark.gpu)])

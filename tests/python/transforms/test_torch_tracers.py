@@ -106,6 +106,20 @@ def test_dynamic_shapes_compile_once(device):
             assert_trains_alike(compiled, graph(device, nodes, edges))
 
 
+def test_numbers_that_change_between_compiled_calls():
+    def function(x, number):
+        return sp.reduce(x, ("var", "max"), where=x > 9, fill=number), sp.reduce(
+            x, "var", h_init=number, ddof=number
+        )
+
+    compiled, x = (
+        torch.compile(function, backend="aot_eager", fullgraph=True, dynamic=True),
+        torch.arange(9.0),
+    )
+    for number in (2, 3, 0.5, 1.5):
+        assert_equal(compiled(x, number), function(x, number))
+
+
 @on_each_device
 def test_an_exported_program_is_saved_with_dynamic_shapes(device, tmp_path):
     nodes, edges = ({0: torch.export.Dim(name)} for name in ("nodes", "edges"))

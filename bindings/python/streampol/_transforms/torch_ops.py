@@ -20,6 +20,7 @@ from .torch_node import attach, attach_reduction, is_followed
 
 LIBRARY = torch.library.Library("streampol", "DEF")
 _COPIES_ON, _FEWEST_ROWS_TO_COPY = "cuda", 2**17
+_SYMBOLS: dict[type, Any] = {torch.SymFloat: float, torch.SymInt: int}
 _OPERANDS = ", ".join(f"Tensor? {name}=None" for name in OPERANDS)
 _OPTIONS = (
     'str ops="sum", int[]? axis=None, SymInt? num_keys=None, SymInt? num_items=None, str? dtype=None, '
@@ -78,6 +79,9 @@ def _one_by_one(op: Any, info: Any, dims: Sequence[int | None], *arguments: Any)
 
 def _read(*arguments: Any) -> Reduction:
     call = Reduction(*arguments)
+    for name in ("h_init", "fill", "q"):  # With dynamic shapes, any number may be a symbol.
+        if fix := _SYMBOLS.get(type(getattr(call, name))):
+            call = call._replace(**{name: fix(getattr(call, name))})
     return call._replace(ops=call.ops.split(",")) if isinstance(call.ops, str) else call
 
 
