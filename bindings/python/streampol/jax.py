@@ -34,12 +34,16 @@ jax.tree_util.register_pytree_node(
 
 @partial(jax.jit, static_argnames=("op", "count", "are_sorted", "clips"))
 def _reduce_segments(data: Any, ids: Any, op: str, count: int, are_sorted: bool, clips: bool) -> Any:
+    row = data.shape[1:]
+    data, ids = jnp.broadcast_to(data, (*ids.shape, *row)).reshape(ids.size, *row), ids.reshape(-1)
     op = _OPS_OF_BOOLS.get(op, op) if data.dtype == bool else op
     if count > jnp.iinfo(ids.dtype).max or jnp.issubdtype(ids.dtype, jnp.unsignedinteger):
         ids = jnp.minimum(ids, min(count, jnp.iinfo(ids.dtype).max)).astype(KIT.index_type)
     if clips:
         ids = jnp.clip(ids, 0, count - 1)
-    if are_sorted:
+    if are_sorted and ids.size:
+        # Negative ids often pad the end too.
+        ids = jnp.where((ids < 0) & (jnp.arange(ids.size) > jnp.argmax(ids >= 0)), count, ids)
         offsets = jnp.searchsorted(ids, jnp.arange(count + 1, dtype=ids.dtype), method="scan_unrolled")
         return KIT.reduce_one(data, op, offsets=offsets, dtype=data.dtype)
     return KIT.reduce_one(data, op, keys=jnp.where(ids < count, ids, -1), num_keys=count, dtype=data.dtype)

@@ -44,7 +44,7 @@ TRACERS = {
     "make_fx, fake": trace_with_fx(tracing_mode="fake"),
     "make_fx, symbolic": trace_with_fx(tracing_mode="symbolic"),
     "make_fx, pre_dispatch": trace_with_fx(pre_dispatch=True),
-    "jit.trace": torch.jit.trace,
+    **({"jit.trace": torch.jit.trace} if hasattr(torch.jit, "trace") else {}),
     "export": lambda function, x: torch.export.export(Model(function), (x,), strict=False),
     "a dispatch mode": record,
 }

@@ -224,6 +224,33 @@ def test_tracers_still_see_pytorchs_op(served):
     torch.testing.assert_close(result, CALLS["index_add"](*arrays("cpu")))
 
 
+def test_the_compiler_never_reads_the_kernels(served):
+    graphs, x = [], torch.ones(2, requires_grad=True)
+    loss = x[torch.tensor([0, 0, 1])].sum()
+    with accelerate():
+        torch.compile(lambda loss: loss.backward(), backend=lambda graph, _: graphs.append(graph) or graph)(
+            loss
+        )
+    assert (x.grad.tolist(), served, graphs) == ([2, 1], ["sum"], [])
+
+
+@on_each_device
+@pytest.mark.filterwarnings("ignore::DeprecationWarning")
+def test_forward_mode_still_works(device, served):
+    target, index, source = arrays(device)
+
+    def run():
+        hessian = torch.func.hessian(lambda each: target.index_add(1, index, each)[:, index].square().sum())
+        return hessian(source), torch.func.jvp(
+            lambda each: target.index_add(1, index, each), (source,), (source,)
+        )
+
+    right = run()
+    with accelerate():
+        torch.testing.assert_close(run(), right)
+    assert served
+
+
 @pytest.mark.gpu
 def test_a_compiled_scatter_in_deterministic_mode_runs_on_streampol(served):
     torch.use_deterministic_algorithms(True)

@@ -6,8 +6,10 @@ from functools import partial
 
 import numpy as np
 import pytest
+import streampol as sp
 import streampol.torch.scatter as torch_scatter
 import torch
+from streampol.torch import take
 from torch.autograd import gradcheck, gradgradcheck
 
 from support.tensors import on_each_device
@@ -209,7 +211,7 @@ def layer(src, index):
 
 
 @on_each_device
-@pytest.mark.parametrize("tracer", ["script", "compile", "vmap"])
+@pytest.mark.parametrize("tracer", ["compile", "vmap", *["script"] * hasattr(torch.jit, "script")])
 def test_tracers(device, tracer):
     src, index, _ = sample((2, 5), device)
     traced = {
@@ -235,3 +237,35 @@ def test_a_tracer_needs_dim_size():
     with pytest.raises(ValueError, match="pass dim_size"):
         torch.vmap(torch_scatter.scatter_sum)(src[None], index[None])
     assert torch.compile(torch_scatter.scatter_sum, backend="eager")(src, index).tolist() == [1, 0, 1]
+
+
+def test_an_exported_program_does_not_count_on_the_strides_of_its_example():
+    class Model(torch.nn.Module):
+        def forward(self, src, index):
+            return torch_scatter.scatter_sum(src, index, 0, dim_size=2)
+
+    src, keys = torch.arange(8.0).view(4, 2), torch.tensor([0, 0, 1, 1])
+    program = torch.export.export(Model(), (src, keys[:, None].expand(4, 2))).run_decompositions()
+    assert program.module()(src, torch.stack([keys, 1 - keys], 1)).tolist() == [[2, 12], [10, 4]]
+
+
+@pytest.mark.parametrize("op", [*FOLDS, "softmax", "log_softmax"])
+def test_a_result_may_be_changed_in_place(op):
+    src, index, _ = sample((5,), "cpu", 1)
+    function = partial(getattr(torch_scatter, f"scatter_{op}"), index=index, dim=1)
+    assert gradcheck(lambda src: values(function(src)).mul_(2), src.requires_grad_(), fast_mode=True)
+
+
+def test_take():
+    x, index = torch.ones(3, requires_grad=True), torch.tensor([2, 2])
+    with torch.inference_mode():
+        groups = sp.Groups(index, 3)
+    assert torch.autograd.grad(take(x, groups).sum(), x)[0].tolist() == [0, 0, 2]
+    for words, arrays in [
+        ("integers", (x, index > 0)),
+        ("integers", (x, index / 2)),
+        ("dimension", (x, index[0])),
+        ("rows", (x[0], index)),
+    ]:
+        with pytest.raises((TypeError, ValueError), match=words):
+            take(*arrays)

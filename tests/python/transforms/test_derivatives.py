@@ -1,6 +1,8 @@
 """Every op's derivatives in every form, beside those of PyTorch's own ops and finite differences."""
 
+import gc
 import math
+import weakref
 from functools import partial
 
 import pytest
@@ -227,6 +229,23 @@ def test_a_backward_builds_no_array_of_edges_times_features(device, op):
     with Largest() as largest:
         result.backward(torch.ones_like(result))
     assert edges <= largest.items <= edges * (4 if op in ("sum", "mean") else width // 16)
+
+
+@pytest.mark.parametrize("op", ["mean", "max", "var"])
+def test_a_backward_leaves_no_cycle_that_holds_its_tensors(op):
+    form = FORMS["edges, weights"]
+    x, w = tensors(op, form, "cpu")
+    gc.collect()
+    gc.disable()
+    try:
+        hidden = x.requires_grad_() * 2
+        ours(op, form, "cpu")(hidden, w).sum().backward()
+        watched = weakref.ref(hidden)
+        del hidden
+        assert watched() is None
+        assert not any(type(each) is rules.Items for each in gc.get_objects())
+    finally:
+        gc.enable()
 
 
 @on_each_device

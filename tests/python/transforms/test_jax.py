@@ -119,6 +119,20 @@ def test_lists_and_nans(device):
     assert (value, [each.tolist() for each in gradients]) == (14, [[2, 0], [3]])
 
 
+def test_a_float16_mean_does_not_overflow_in_forward_mode(device):
+    ones = jnp.ones(2**17, "float16")
+    assert jax.jvp(partial(sp.reduce, op="mean"), (ones,), (ones,)) == (1, 1)
+
+
+def test_strict_modes_and_a_count_beside_a_sum(device):
+    def function(x, keys):
+        return sp.reduce(x, ("var", "count"), keys=keys, num_keys=1, dtype="bfloat16")[0].sum()
+
+    x, keys = jnp.array([[1, 3]], "bfloat16"), jnp.zeros((1, 2), int)
+    with jax.numpy_dtype_promotion("strict"), jax.numpy_rank_promotion("raise"):
+        assert jax.vmap(jax.grad(function))(x, keys).tolist() == [[-1, 1]]
+
+
 def test_types_without_x64(device):
     x = jnp.array([[1, 5, 2]], "int16")
     results = jax.jit(lambda x: sp.reduce(x, ("sum", "mean", "argmax", "max", "any"), axis=1))(x)
@@ -214,6 +228,8 @@ def test_errors(device):
         jax.jit(sp.dot).trace(x, x[:2])
     with pytest.raises(TypeError, match=r"use reduce\(\)"):
         jax.jit(lambda x: sp.reduce_into(x, np.zeros(1)))(x)
+    with pytest.raises(ValueError, match="does not fit in int32"):
+        jax.jit(lambda x: sp.reduce(x, keys=np.array([0, 2**32, 1]), num_keys=2))(x)
     with pytest.raises(ValueError, match="pass num_segments"):
         jax.jit(streampol.jax.segment_sum)(x, keys)
 
@@ -263,10 +279,14 @@ def test_segment_functions(device, op, dtype):
         (ids.astype("uint32"), {"num_segments": 4}),
         (ids.astype("int8"), {"num_segments": 200}),
         (ids.sort(), {"num_segments": 5, "indices_are_sorted": True}),
+        (jnp.array([-2, 0, 0, 3, 3, -1, -1]), {"num_segments": 5, "indices_are_sorted": True}),
+        (ids * 0 - 1, {"num_segments": 2, "indices_are_sorted": True}),
+        (ids[:4].reshape(2, 2), {"num_segments": 5}),
         (ids[:0], {"num_segments": 2}),
     ]:
         got, right = (each(data[: len(ids_)], ids_, **options) for each in (ours, theirs))
         np.testing.assert_array_equal(got, right, strict=True, err_msg=str(options))
+    np.testing.assert_array_equal(ours(2, ids, 5), theirs(2, ids, 5))
     if dtype == "float32" and op != "prod":  # JAX has no gradient for that.
         got, right = (jax.grad(lambda x, f=f: f(x, ids, 5)[::3].sum())(data) for f in (ours, theirs))
         np.testing.assert_array_equal(got, right)

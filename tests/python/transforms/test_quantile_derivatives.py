@@ -83,3 +83,15 @@ def test_jax_without_float64(platform, q):
             values, gradients = function(x)
             np.testing.assert_allclose(values, np.quantile(x, np.atleast_1d(q), 1).sum(0), rtol=1e-5)
             np.testing.assert_allclose(gradients, right, atol=1e-5)
+
+
+@pytest.mark.parametrize(
+    "q", [[0, 1], 1, [0.0, 1], np.float32([0.3, 0.5]), np.float32(0.25), range(2)], ids=repr
+)
+@pytest.mark.parametrize(
+    "x", [torch.tensor([3.0, 1]), torch.tensor([2**60 + 1, 2**60])], ids=["float32", "int64"]
+)
+def test_a_traced_quantile_has_the_type_of_an_eager_one(q, x):
+    function = partial(sp.quantile, q=q)
+    torch.testing.assert_close(torch.vmap(function)(x[None])[0], function(x), rtol=0, atol=0)
+    assert function(x.to("meta")).dtype == function(x).dtype

@@ -91,6 +91,7 @@ def test_a_traced_layer_trains_on_other_data(device, trace):
 
 
 @on_each_device
+@pytest.mark.skipif(not hasattr(torch.jit, "trace"), reason="this PyTorch has no TorchScript")
 def test_jit_trace(device):
     def layer(x, w, src, dst):
         return sp.reduce(x, "mean", index=src, weights=w[..., None].exp(), keys=dst, num_keys=6, fill=0)
@@ -295,7 +296,7 @@ def test_vmap_over_labels(device, names, x_dim):
         weighted = sp.reduce(x, weights=x[0, :, 0], where=x[:1] > -1, **labels)
         return (
             *sp.reduce(x, ("var", "argmax"), ddof=1, **labels),
-            sp.reduce(x, "argmin", fill=7, **labels),
+            sp.reduce(x, "argmin", fill=7, dtype="uint8", **labels),
             weighted,
             *others,
         )
@@ -345,6 +346,15 @@ def test_a_hessian_by_transforms(device):
         lambda *a: expected("mean", form, *a).square().sum(), tuple(arrays)
     )
     torch.testing.assert_close(hessian(call_of("mean", form, device)), right)
+
+
+def test_groups_of_plain_keys_inside_a_transform():
+    keys = torch.tensor([0, -1, 1])
+    assert torch.func.grad(lambda x: sp.reduce(x, keys=sp.Groups(keys, 2)).sum())(torch.ones(3)).tolist() == [
+        1,
+        0,
+        1,
+    ]
 
 
 def test_forward_mode_is_refused():

@@ -28,9 +28,8 @@ class _Entry(_native.Entry):
 
     def _bind(self, arguments: tuple[Any, ...], keywords: dict[str, Any]) -> dict[str, Any]:
         self._stub(*arguments, **keywords)
-        return traced.as_reduce(
-            self.__name__, {**dict(zip(self._names, arguments, strict=False)), **keywords}
-        )
+        by_name = {self._names[place]: each for place, each in enumerate(arguments)}
+        return traced.as_reduce(self.__name__, {**by_name, **keywords})
 
     def _record(self, error: TracedError, arguments: tuple[Any, ...], keywords: dict[str, Any] | None) -> Any:
         """The C code calls this once it has found that a tracer is at work."""
@@ -46,7 +45,7 @@ class _Entry(_native.Entry):
             obstacle = traced.find_obstacle("torch", given)
             if obstacle is None:
                 return traced.record("torch", given)
-            sys.modules["torch"]._dynamo.graph_break(obstacle)
+            sys.modules["torch"]._dynamo.graph_break(msg=obstacle)
         return _native.Entry.__call__(self, *arguments, **keywords)
 
     @property

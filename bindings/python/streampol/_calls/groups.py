@@ -116,11 +116,15 @@ class Groups:
     ) -> str | None:
         """Gives the library that is tracing them, if one is, and then does nothing."""
         try:
-            step = _Step(keys, stream)
+            self._copy_and_sort(keys, num_keys, stream)
         except TracedError as error:
             if num_keys is None or stream is not None:
                 raise ValueError(NEEDS_NUM_KEYS if stream is None else TAKES_NO_STREAM) from None
             return error.library
+        return None
+
+    def _copy_and_sort(self, keys: object, num_keys: SupportsIndex | None, stream: StreamLike | None) -> None:
+        step = _Step(keys, stream)
         count = ffi.new("int64_t *", 0 if num_keys is None else read_count(num_keys, "num_keys"))
         if count[0] < 0:
             raise ValueError(f"num_keys must not be negative, and is {count[0]}")
@@ -129,7 +133,6 @@ class Groups:
         # A sum over no axes copies an array of any library.
         self.keys = Call(x=keys, axis=(), dtype=step.source.dtype.name, stream=stream).run_into_new()
         self._sort(count[0], None, stream)
-        return None
 
     @classmethod
     @uncompiled

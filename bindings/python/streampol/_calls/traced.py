@@ -75,6 +75,16 @@ def _for_each_op(name: str, value: Any, ops: Sequence[str]) -> list[Any]:
     return values
 
 
+def _read_q(q: Any) -> dict[str, Any]:
+    is_array = type(q).__module__ == "numpy"
+    values = q.tolist() if is_array else q
+    if not isinstance(values, (list, tuple, range)):
+        return {"q": values}
+    are_whole = len(values) > 0 and all(isinstance(each, int) for each in values)
+    q_type = "q" if are_whole else "f" if is_array and q.itemsize <= 4 else "d"
+    return {"qs": [float(each) for each in values], "q_type": q_type}
+
+
 def record(library: str, given: dict[str, Any]) -> Any:
     operations, fields = operations_of(library), {name: bool(given.get(name)) for name in _FLAGS}
     options: dict[str, Any] = {
@@ -91,9 +101,7 @@ def record(library: str, given: dict[str, Any]) -> Any:
         options[name] = None if array is None else operations.as_array(array)
     if given.get("axis") is not None:
         options["axis"] = [operator.index(each) for each in _as_list(given["axis"])]
-    q = given.get("q")
-    q = q.tolist() if type(q).__module__ == "numpy" else q  # type: ignore[union-attr]
-    options |= {"qs": [float(each) for each in q]} if isinstance(q, (list, tuple, range)) else {"q": q}
+    options |= _read_q(given.get("q"))
     call = Reduction(
         [operations.as_array(each) for each in _as_list(given["x"])],
         is_list=isinstance(given["x"], (list, tuple)),
@@ -111,10 +119,10 @@ def record(library: str, given: dict[str, Any]) -> Any:
     ]
     fills = [_plain_number(each) for each in _for_each_op("fill", given.get("fill"), ops)]
     if all(dtype == dtypes[0] for dtype in dtypes) and not isinstance(given.get("fill"), (list, tuple)):
-        results = operations.record(call._replace(ops=ops, dtype=dtypes[0], fill=fills[0]))
+        results = operations.record(call.replace(ops=ops, dtype=dtypes[0], fill=fills[0]))
     else:  # No result depends on the other ops of its call.
         results = [
-            operations.record(call.only(op)._replace(dtype=dtype, fill=fill))[0]
+            operations.record(call.only(op).replace(dtype=dtype, fill=fill))[0]
             for op, dtype, fill in zip(ops, dtypes, fills, strict=True)
         ]
     return tuple(results) if isinstance(asked, (list, tuple)) else results[0]

@@ -110,6 +110,9 @@ _TRACING_KEYS = _JIT, _EXPORT, _MODE = tuple(
 )
 
 
+_AUTOGRAD = torch._C._dispatch_key_parse("AutogradFunctionality")
+
+
 def _name_tracer() -> str | None:
     """What may be recording this thread's ops."""
     for key, name in ((_JIT, "torch.jit.trace"), (_EXPORT, "torch.export or make_fx")):
@@ -142,7 +145,10 @@ def _refuse_if_watched(tensor: Any) -> None:
     _refuse_tracer()
     if torch._C._functorch.is_functorch_wrapped_tensor(tensor):
         _refuse_storage(tensor)
-    if _forward_ad._current_level >= 0 and _forward_ad.unpack_dual(tensor).tangent is not None:
+    # Inside one of PyTorch's ops, autograd has already seen to the tangent.
+    if _forward_ad._current_level < 0 or torch._C._dispatch_tls_is_dispatch_key_excluded(_AUTOGRAD):
+        return
+    if _forward_ad.unpack_dual(tensor).tangent is not None:
         raise NotImplementedError("streampol has no forward-mode derivatives, and the tensor has a tangent")
 
 

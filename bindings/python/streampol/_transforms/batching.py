@@ -15,13 +15,13 @@ def batched(kit: Kit, call: Reduction, dims: Reduction, size: Any) -> list[Array
     inputs = [first(*pair) for pair in zip(call.inputs, dims.inputs, strict=True)]
     given = [name for name in OPERANDS if getattr(call, name) is not None]
     operands = {name: first(getattr(call, name), getattr(dims, name)) for name in given}
-    batch = call._replace(inputs=inputs, **operands)
+    batch = call.replace(inputs=inputs, **operands)
     one = batch.map_arrays(lambda array: _Shaped(array.shape[1:], array.dtype, array.ndim - 1))
     dtypes = [kit.dtype_named(each.name) for each in one.result_dtypes()]
     shape = (size, *one.result_shape)
 
     if call.qs:
-        alone = [call._replace(q=q, qs=None, dtype=dtypes[0]) for q in call.qs]
+        alone = [call.replace(q=q, qs=None, dtype=dtypes[0]) for q in call.each_q]
         results = [kit.xp.stack([batched(kit, each, dims, size)[0] for each in alone], 1)]
     elif call.is_list or call.num_items is not None:
         results = _of_flat_arrays(kit, batch, size)
@@ -34,7 +34,7 @@ def batched(kit: Kit, call: Reduction, dims: Reduction, size: Any) -> list[Array
                 "weights": batch.weights,
                 "where": batch.where,
             }
-            results = list(kit.reduce(call._replace(axis=axes, **arrays)))
+            results = list(kit.reduce(call.replace(axis=axes, **arrays)))
         else:
             results = _end_to_end(kit, batch, one, size)
     return [kit.convert(each, dtype).reshape(shape) for each, dtype in zip(results, dtypes, strict=True)]
@@ -62,7 +62,7 @@ def _with_full_operands(kit: Kit, batch: Reduction, one: Reduction) -> Reduction
         weights = kit.movedim(widen(weights, ndim), tuple(range(1, weights.ndim)), places)
     if where is not None:
         where = where.reshape((where.shape[0], *[1] * (ndim - where.ndim), *where.shape[1:]))
-    return batch._replace(weights=weights, where=where)
+    return batch.replace(weights=weights, where=where)
 
 
 def _of_flat_arrays(kit: Kit, batch: Reduction, size: Any) -> list[Array]:
@@ -76,10 +76,10 @@ def _of_flat_arrays(kit: Kit, batch: Reduction, size: Any) -> list[Array]:
         _repeated(kit, kit.convert(each, dtype).reshape(each.shape[0], math.prod(each.shape[1:])), size)
         for each in batch.inputs
     ]
-    by_rows = batch._replace(is_list=False, each=False, num_items=None, axis=[1], keepdims=False)
+    by_rows = batch.replace(is_list=False, each=False, num_items=None, axis=[1], keepdims=False)
     if not batch.each:
-        return list(kit.reduce(by_rows._replace(inputs=[xp.concatenate(rows, 1)[:, : batch.num_items]])))
-    results = [kit.reduce(by_rows._replace(inputs=[each])) for each in rows]
+        return list(kit.reduce(by_rows.replace(inputs=[xp.concatenate(rows, 1)[:, : batch.num_items]])))
+    results = [kit.reduce(by_rows.replace(inputs=[each])) for each in rows]
     return [xp.stack(each, 1) for each in zip(*results, strict=True)]
 
 
@@ -107,20 +107,20 @@ def _end_to_end(kit: Kit, batch: Reduction, one: Reduction, size: Any) -> list[A
     else:
         x = joined(x, source_rows)
         index = None if index is None else shifted(index, source_rows, source_rows, lambda _: -1)
-    call = batch._replace(inputs=[x], weights=joined(batch.weights), where=joined(batch.where), index=index)
-    call = call._replace(axis=None, sorted_keys=None, sorted_index=None)
+    call = batch.replace(inputs=[x], weights=joined(batch.weights), where=joined(batch.where), index=index)
+    call = call.replace(axis=None, sorted_keys=None, sorted_index=None)
 
     if batch.keys is None:
         # One more segment lies between each two calls, and after the last.
         offsets = shifted(batch.offsets, rows, rows + 1, lambda _: -1)
         end = kit.scalar(size * rows, offsets.dtype, offsets)[None]
-        groups, call = batch.offsets.shape[1], call._replace(offsets=xp.concatenate([offsets, end]))
+        groups, call = batch.offsets.shape[1], call.replace(offsets=xp.concatenate([offsets, end]))
     else:
         groups, is_signed = batch.num_keys, kind_of(batch.keys.dtype) == "i"
         keys = shifted(
             batch.keys, groups, groups, lambda keys: xp.where((keys < 0) & is_signed, -1, size * groups)
         )
-        call = call._replace(keys=keys, num_keys=size * groups)
+        call = call.replace(keys=keys, num_keys=size * groups)
 
     if call.ops[0] in SOFTMAXES:
         (shares,) = kit.reduce(call)
@@ -141,7 +141,7 @@ def _end_to_end(kit: Kit, batch: Reduction, one: Reduction, size: Any) -> list[A
     def run(op: str) -> Array:
         # An arg op's fill must not pass for a row.
         is_marked = op in ("argmin", "argmax") and call.fill is not None
-        (result,) = kit.reduce(call.only(op)._replace(fill=-2 if is_marked else call.fill))
+        (result,) = kit.reduce(call.only(op).replace(fill=-2, dtype=None) if is_marked else call.only(op))
         return apart(op, result, call.fill)
 
     return [run(op) for op in call.ops]

@@ -21,6 +21,10 @@ _MOST_SLICES = 16
 _MOST_ITEMS_AT_ONCE = 2**22
 
 
+def has_gradient(op: object) -> bool:
+    return op in FORMULAS or op in SOFTMAXES
+
+
 def reads_inputs(op: object, skip_nan: bool, for_weights: bool) -> bool:
     """If not, `gradients` needs only their shapes and types."""
     return (skip_nan or for_weights) if op in _LINEAR_OPS else op not in SOFTMAXES
@@ -28,7 +32,7 @@ def reads_inputs(op: object, skip_nan: bool, for_weights: bool) -> bool:
 
 def gradients(kit: Kit, call: Reduction, result: Array, grad: Array, wanted: Sequence[bool]) -> list[Array]:
     """For each input of a call with one op, its weights and its h_init. None where it is not wanted."""
-    if call.ops[0] not in FORMULAS and call.ops[0] not in SOFTMAXES:
+    if not has_gradient(call.ops[0]):
         raise NotImplementedError(
             f"streampol has no gradient for {call.ops[0]}; detach() the result, or use the framework's own op"
         )
@@ -36,17 +40,17 @@ def gradients(kit: Kit, call: Reduction, result: Array, grad: Array, wanted: Seq
         return _of_several_quantiles(kit, call, grad, wanted)
     call = call.only(call.ops[0])
     if call.keys is not None:
-        call = call._replace(num_keys=_count_keys(call, grad))
+        call = call.replace(num_keys=_count_keys(call, grad))
     if call.sorted_index is not None:
         num_rows = call.sorted_index.shape[0] - call.index.shape[0] - 2
         if num_rows != call.inputs[0].shape[call.axes[0]]:  # It was sorted for another number of rows.
-            call = call._replace(sorted_index=None)
+            call = call.replace(sorted_index=None)
     found = (
         _of_each(kit, call, grad, wanted) if call.each else _along_any_axis(kit, call, result, grad, wanted)
     )
     sources = [*call.inputs, call.weights, call.h_init]
     return [
-        kit.xp.broadcast_to(kit.convert(each, source.dtype), source.shape) if is_wanted else None
+        kit.convert(kit.xp.broadcast_to(each, source.shape), source.dtype) if is_wanted else None
         for each, source, is_wanted in zip(found, sources, wanted, strict=True)
     ]
 
@@ -66,7 +70,7 @@ def _of_several_quantiles(kit: Kit, call: Reduction, grad: Array, wanted: Sequen
     pairs = zip(call.inputs, wanted, strict=False)
     totals = [kit.zeros(each.shape, each.dtype, grad) if is_wanted else None for each, is_wanted in pairs]
     for place, q in enumerate(call.qs or ()):
-        more = gradients(kit, call._replace(q=q, qs=None), None, grad[place], wanted)
+        more = gradients(kit, call.replace(q=q, qs=None), None, grad[place], wanted)
         totals = [None if total is None else total + each for total, each in zip(totals, more, strict=False)]
     return [*totals, None, None]
 
@@ -74,7 +78,7 @@ def _of_several_quantiles(kit: Kit, call: Reduction, grad: Array, wanted: Sequen
 def _of_each(kit: Kit, call: Reduction, grad: Array, wanted: Sequence[bool]) -> list[Array]:
     found, for_h_init = [], 0
     for place, array in enumerate(call.inputs):
-        alone = call._replace(inputs=[array], is_list=False, each=False)
+        alone = call.replace(inputs=[array], is_list=False, each=False)
         own, _, start = gradients(kit, alone, None, grad.reshape(-1)[place], [wanted[place], *wanted[-2:]])
         found.append(own)
         for_h_init += 0 if start is None else start
@@ -93,7 +97,7 @@ def _along_any_axis(
 
     if call.labels is not None:
         arrays = {name: moved(getattr(full, name)) for name in ("weights", "where")}
-        full = full._replace(inputs=[moved(call.inputs[0])], axis=None, **arrays)
+        full = full.replace(inputs=[moved(call.inputs[0])], axis=None, **arrays)
     first, *others, for_weights, for_h_init = _by_op(kit, full, moved(result), moved(grad), wanted)
     if for_weights is not None:
         for_weights = moved(for_weights, 0, axis)
@@ -157,7 +161,7 @@ def _in_slices(kit: Kit, call: Reduction, result: Array, grad: Array, wanted: Se
     axis = max(range(1, len(shape)), key=shape.__getitem__)
     width = -(-int(shape[axis]) // _MOST_SLICES)
     if call.sorted_index is None:
-        call = call._replace(sorted_index=kit.sort(call.index, call.inputs[0].shape[0]))
+        call = call.replace(sorted_index=kit.sort(call.index, call.inputs[0].shape[0]))
 
     def is_cut(array: Array) -> bool:
         return array is not None and array.shape[axis] != 1
@@ -166,7 +170,7 @@ def _in_slices(kit: Kit, call: Reduction, result: Array, grad: Array, wanted: Se
         def cut(array: Array) -> Array:
             return array[(slice(None),) * axis + (slice(start, start + width),)] if is_cut(array) else array
 
-        part = call._replace(inputs=[cut(call.inputs[0])], weights=cut(call.weights), where=cut(call.where))
+        part = call.replace(inputs=[cut(call.inputs[0])], weights=cut(call.weights), where=cut(call.where))
         return _item_by_item(kit, part, cut(result), cut(grad), wanted)
 
     found: list[list[Array]] = [[], [], []]

@@ -62,7 +62,9 @@ class Part:
 
     def __init__(self, items: "Items", layout: Axes | Rows, array: Array, call: Reduction | None) -> None:
         """`call` has its operands, and is None for h_init."""
-        self._items, self._kit, self._array, self._call = items, items.kit, array, call
+        # It keeps no reference to `items`: a cycle would hold all these arrays until the collector runs.
+        self._kit, self._dtype, self._real = items.kit, items.dtype, items.real
+        self._array, self._call = array, call
         self.layout = layout
         self._weights = None if call is None else call.weights
         masks = [] if call is None else [call.where]
@@ -77,7 +79,7 @@ class Part:
     @functools.cached_property
     def unmasked(self) -> Array:
         kit, index = self._kit, None if self._call is None else self._call.index
-        array = kit.convert(self._array, self._items.dtype)
+        array = kit.convert(self._array, self._dtype)
         if index is None:
             return array
         return kit.take(array, kit.xp.clip(kit.astype(index, kit.index_type), 0, array.shape[0] - 1))
@@ -90,9 +92,8 @@ class Part:
     def weights(self) -> Array:
         if self._weights is None:
             return None
-        items = self._items
-        is_narrower = kind_of(self._weights.dtype) != "c" and kind_of(items.dtype) == "c"
-        return self.masked(self._kit.convert(self._weights, items.real if is_narrower else items.dtype))
+        is_narrower = kind_of(self._weights.dtype) != "c" and kind_of(self._dtype) == "c"
+        return self.masked(self._kit.convert(self._weights, self._real if is_narrower else self._dtype))
 
     def masked(self, items: Array, other: int = 0) -> Array:
         return items if self.mask is None else self._kit.xp.where(self.mask, items, other)
@@ -102,7 +103,7 @@ class Part:
 
     def spread(self, results: Array) -> Array:
         """Gives each item its result's value. It may still need broadcasting."""
-        return self.layout.spread(self._kit.convert(results, self._items.dtype))
+        return self.layout.spread(self._kit.convert(results, self._dtype))
 
 
 class Items:
@@ -116,9 +117,10 @@ class Items:
         common = functools.reduce(xp.promote_types, floats)
         self.wide = xp.promote_types(common, xp.float32)
         self.real = xp.float64 if self.wide in (xp.float64, xp.complex128) else xp.float32
-        # These do no more than one rounding for an item, so 16 bits lose nothing.
+        # These do no more than one rounding for an item, so 16 bits lose nothing. In float16, a mean's
+        # tangents would overflow on the way.
         is_plain = op in ("sum", "min", "max", "median", "quantile") or (
-            op == "mean" and call.weights is None
+            op == "mean" and call.weights is None and common != xp.float16
         )
         self.dtype = common if is_plain else self.wide
 
@@ -152,11 +154,11 @@ class Items:
         call, result = self.call, self._result
         is_masked = call.where is not None or call.skip_nan
         if result is None or op != call.ops[0] or result.dtype != dtype or is_masked:
-            (result,) = self.kit.reduce(call.only(op)._replace(dtype=dtype, fill=1, exact=False))
+            (result,) = self.kit.reduce(call.only(op).replace(dtype=dtype, fill=1, exact=False))
         return result.reshape(self.shape)
 
     def quantile(self, q: float, method: str) -> Array:
-        call = self.call._replace(ops=["quantile"], q=q, method=method, dtype=self.dtype, fill=1, ddof=0.0)
+        call = self.call.replace(ops=["quantile"], q=q, method=method, dtype=self.dtype, fill=1, ddof=0.0)
         return self.kit.reduce(call)[0].reshape(self.shape)
 
     def over(self, results: Array, divisor: Any) -> Array:

@@ -4,7 +4,8 @@ The rules give gradients. JAX wants derivatives the other way round, so it trans
 back.
 """
 
-from collections.abc import Sequence
+import contextlib
+from collections.abc import Iterator, Sequence
 from functools import partial
 from typing import Any
 
@@ -20,6 +21,13 @@ from . import derivatives
 from .batching import batched, batched_dot_rows, batched_take
 from .kit import Kit
 from .reduction import OPERANDS, Array, Reduction
+
+
+@contextlib.contextmanager
+def _usual_promotion() -> Iterator[None]:
+    """The caller's strict modes are for the caller's code."""
+    with jax.numpy_dtype_promotion("standard"), jax.numpy_rank_promotion("allow"):
+        yield
 
 
 def _varying_axes(array: Array) -> frozenset[str]:
@@ -48,7 +56,8 @@ def _define(name: str, describe: Any, run: Any, derive: Any, transpose: Any, bat
 
     def batch_first(arrays: Sequence[Array], dims: Sequence[int | None], **parameters: Any) -> Any:
         size = next(each.shape[dim] for each, dim in zip(arrays, dims, strict=True) if dim is not None)
-        results = batch(arrays, dims, size, **parameters)
+        with _usual_promotion():
+            results = batch(arrays, dims, size, **parameters)
         return results, [0] * len(results)
 
     primitive = jax.extend.core.Primitive(f"streampol_{name}")
@@ -83,7 +92,7 @@ class _Options:
     def fill(self, arrays: Sequence[Any]) -> Reduction:
         count = len(self._call.inputs)
         names = [name for name in OPERANDS if getattr(self._call, name) is not None]
-        return self._call._replace(inputs=arrays[:count], **dict(zip(names, arrays[count:], strict=True)))
+        return self._call.replace(inputs=arrays[:count], **dict(zip(names, arrays[count:], strict=True)))
 
     def __hash__(self) -> int:
         return hash(self._text)
@@ -111,14 +120,15 @@ def _describe_reduce(*arrays: Any, options: _Options) -> list[Any]:
 
 
 def _run_reduce(results: Sequence[Any], *arrays: Array, options: _Options) -> Any:
-    call = options.fill(arrays)._replace(sorted_index=None)
+    call = options.fill(arrays).replace(sorted_index=None)
     flat = _native.flatten_call(call.without_memory().to_call())
     return call_handler("reduce", results, *_arrays_of(call), call=flat)
 
 
 def _gradients(call: Reduction, result: Array, wanted: Sequence[bool], grad: Array) -> list[Array]:
     """Those that are wanted, by JAX's convention for complex numbers."""
-    found = derivatives.gradients(KIT, call, result, jnp.conj(grad), [*wanted, False])
+    with _usual_promotion():
+        found = derivatives.gradients(KIT, call, result, jnp.conj(grad), [*wanted, False])
     return [jnp.conj(each) for each in found if each is not None]
 
 
@@ -128,21 +138,21 @@ def _derive_reduce(arrays: Sequence[Array], tangents: Sequence[Any], *, options:
     wanted = [each is not None and not _is_zero(each) for each in sources]
 
     def derive(op: str, result: Array) -> Array:
-        if not jnp.issubdtype(result.dtype, jnp.inexact):
+        if not jnp.issubdtype(result.dtype, jnp.inexact) or not derivatives.has_gradient(op):
             return _add([], result)
         alone = call.only(op)
         if op != "sum" or call.skip_nan:
             pull_back = partial(_gradients, alone, result, wanted)
             given = [each for each, is_wanted in zip(sources, wanted, strict=True) if is_wanted]
             return jax.linear_transpose(pull_back, result)(given)[0]
-        linear, terms = alone._replace(h_init=None, fill=None, dtype=result.dtype.name), []
+        linear, terms = alone.replace(h_init=None, fill=None, dtype=result.dtype.name), []
         if any(wanted[:-1]):
             pairs = zip(moved.inputs, call.inputs, strict=True)
             terms += record(
-                linear._replace(inputs=[jnp.zeros_like(x) if _is_zero(t) else t for t, x in pairs])
+                linear.replace(inputs=[jnp.zeros_like(x) if _is_zero(t) else t for t, x in pairs])
             )
         if wanted[-1]:
-            terms += record(linear._replace(weights=moved.weights))
+            terms += record(linear.replace(weights=moved.weights))
         return _add(terms, result)
 
     results = record(call)
@@ -250,7 +260,14 @@ def as_array(value: Any) -> Array:
     """None unless a tracer can take it for an array."""
     if not isinstance(value, (jax.Array, np.ndarray, np.generic)):
         return None
-    return jnp.asarray(value, jax.dtypes.canonicalize_dtype(value.dtype))
+    dtype = jax.dtypes.canonicalize_dtype(value.dtype)
+    if (
+        dtype != value.dtype
+        and dtype.kind in "iu"
+        and not np.array_equal(np.asarray(value).astype(dtype), value)
+    ):
+        raise ValueError(f"an array of {value.dtype} does not fit in {dtype}: turn on JAX's 64-bit mode")
+    return jnp.asarray(value, dtype)
 
 
 def usable_sort(sort: Array) -> Array:
@@ -273,7 +290,7 @@ class JaxKit(Kit):
 
     def reduce(self, call: Reduction) -> Sequence[Array]:
         dtype = call.dtype if call.dtype is None else jnp.dtype(call.dtype).name
-        return record(call._replace(dtype=dtype))
+        return record(call.replace(dtype=dtype))
 
     def take(self, array: Array, index: Array, sorted_index: Array = None) -> Array:
         return _bind(_take, [array, index])[0]

@@ -71,7 +71,7 @@ class Kit(abc.ABC):
             weights = self.movedim(widen(weights, ndim), tuple(range(weights.ndim)), tuple(call.axes))
         if where is not None and where.ndim < ndim:
             where = where.reshape((1,) * (ndim - where.ndim) + tuple(where.shape))
-        return call._replace(weights=weights, where=where)
+        return call.replace(weights=weights, where=where)
 
 
 def widen(array: Array, ndim: int) -> Array:

@@ -1,5 +1,6 @@
 """A call as a value, which a tracer can record and a rule can rewrite."""
 
+from array import array as typed_list
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple, TypeAlias
 
@@ -43,6 +44,7 @@ class Reduction(NamedTuple):
     ddof: float = 0.0
     q: Any = None
     qs: Sequence[float] | None = None  # in place of q, where that is a sequence
+    q_type: str = "d"  # of that sequence, as a code of the module `array`. The result's type depends on it.
     method: str = "linear"
 
     @property
@@ -69,7 +71,7 @@ class Reduction(NamedTuple):
         if self.ops[0] in SOFTMAXES:
             return shape
         if self.qs is not None:
-            return (len(self.qs), *self._replace(qs=None).result_shape)
+            return (len(self.qs), *self.replace(qs=None).result_shape)
         if self.is_list:
             return (len(self.inputs),) if self.each else (1,) * self.keepdims
         if self.labels is not None:
@@ -77,22 +79,30 @@ class Reduction(NamedTuple):
             return with_extent(shape, axes[0], groups)
         return tuple(1 if d in axes else n for d, n in enumerate(shape) if self.keepdims or d not in axes)
 
+    @property
+    def each_q(self) -> list[Any]:
+        return [int(q) if self.q_type == "q" else q for q in self.qs or ()]
+
+    def replace(self, **changes: Any) -> "Reduction":
+        """`_replace`, which `torch.compile` cannot read in every version."""
+        return Reduction(*[changes.get(name, self[place]) for place, name in enumerate(_FIELDS)])
+
     def only(self, op: str) -> "Reduction":
         """That op of the same items, without the options that it would refuse."""
-        call = self._replace(ops=[op], ddof=self.ddof if op in ("var", "std") else 0.0)
-        return call if op == "quantile" else call._replace(q=None, qs=None, method="linear")
+        call = self.replace(ops=[op], ddof=self.ddof if op in ("var", "std") else 0.0)
+        return call if op == "quantile" else call.replace(q=None, qs=None, method="linear")
 
     def map_arrays(self, function: Callable[[Array], Any]) -> "Reduction":
         arrays = {name: function(each) for name in OPERANDS if (each := getattr(self, name)) is not None}
-        return self._replace(inputs=[function(each) for each in self.inputs], **arrays)
+        return self.replace(inputs=[function(each) for each in self.inputs], **arrays)
 
     def to_call(self, is_recorded: bool = False) -> Call:
         """Its outputs are a tuple."""
         arguments = self._asdict()
         inputs, ops, is_list = (arguments.pop(name) for name in ("inputs", "ops", "is_list"))
-        del arguments["sorted_index"], arguments["qs"]
+        del arguments["sorted_index"], arguments["qs"], arguments["q_type"]
         if self.qs is not None:
-            arguments["q"] = self.qs
+            arguments["q"] = typed_list(self.q_type, self.each_q)
         if ops[0] in SOFTMAXES:
             arguments["log"], ops = ops[0] == "log_softmax", ["logsumexp"]
         return Call(x=inputs if is_list else inputs[0], op=ops, is_recorded=is_recorded, **arguments)
@@ -111,13 +121,16 @@ class Reduction(NamedTuple):
         counts: dict[str, Any] = {
             name: 1 for name in ("num_keys", "num_items") if getattr(call, name) is not None
         }
-        return call if is_known else call._replace(**counts)
+        return call if is_known else call.replace(**counts)
 
     def result_dtypes(self) -> list[DType]:
         if self.keys is not None and self.num_keys is None:
             raise ValueError(NEEDS_NUM_KEYS)
-        call = self._replace(sorted_keys=None).without_memory().to_call()
+        call = self.replace(sorted_keys=None).without_memory().to_call()
         return [dtype for _, dtype, _ in call.describe_outputs()]
+
+
+_FIELDS = Reduction._fields
 
 
 def with_extent(shape: Sequence[Any], axis: int, extent: Any) -> Shape:

@@ -114,6 +114,6 @@ def reduction_rule(
             torch.empty_strided(shape, [0] * len(shape), dtype=dtype, device=grad.device)
             for shape, dtype in blanks
         ]
-    call = options._replace(ops=[op], inputs=inputs, **operands)
+    call = options.replace(ops=[op], inputs=inputs, **operands)
     *found, for_h_init = gradients(kit, call, rest[0] if rest else None, grad, wanted)
     return [*found, None if for_h_init is None else for_h_init.cpu()]

@@ -26,7 +26,7 @@ _OPTIONS = (
     'str ops="sum", int[]? axis=None, SymInt? num_keys=None, SymInt? num_items=None, str? dtype=None, '
     "Scalar? h_init=None, Scalar? fill=None, bool is_list=False, bool each=False, bool keepdims=False, "
     "bool exact=False, bool skip_nan=False, float ddof=0.0, Scalar? q=None, float[]? qs=None, "
-    'str method="linear"'
+    'str q_type="d", str method="linear"'
 )
 
 
@@ -34,7 +34,8 @@ def _define(schema: str, run: Any, describe: Any, follow: Any, batch: Any) -> An
     name = LIBRARY.define(schema, tags=(torch.Tag.pt2_compliant_tag,))
     LIBRARY.impl(name, run, "CompositeExplicitAutograd")
     torch.library.register_fake(f"streampol::{name}", describe, lib=LIBRARY)
-    torch.library.register_vmap(f"streampol::{name}", batch, lib=LIBRARY)
+    if torch.__version__ >= "2.5":
+        torch.library.register_vmap(f"streampol::{name}", batch, lib=LIBRARY)
     if follow is not None:
         LIBRARY.impl(name, follow, "Autograd")
     return getattr(torch.ops.streampol, name).default
@@ -81,13 +82,13 @@ def _read(*arguments: Any) -> Reduction:
     call = Reduction(*arguments)
     for name in ("h_init", "fill", "q"):  # With dynamic shapes, any number may be a symbol.
         if fix := _SYMBOLS.get(type(getattr(call, name))):
-            call = call._replace(**{name: fix(getattr(call, name))})
-    return call._replace(ops=call.ops.split(",")) if isinstance(call.ops, str) else call
+            call = call.replace(**{name: fix(getattr(call, name))})
+    return call.replace(ops=call.ops.split(",")) if isinstance(call.ops, str) else call
 
 
 def record(call: Reduction) -> list[Array]:
     dtype = call.dtype if call.dtype is None else str(call.dtype)
-    return _reduce(*call._replace(inputs=list(call.inputs), ops=",".join(call.ops), dtype=dtype))  # type: ignore[no-any-return]
+    return _reduce(*call.replace(inputs=list(call.inputs), ops=",".join(call.ops), dtype=dtype))  # type: ignore[no-any-return]
 
 
 def _run_reduce(*arguments: Any) -> list[Array]:
@@ -270,10 +271,16 @@ def as_array(value: Any) -> Array:
     return value if isinstance(value, torch.Tensor) else None
 
 
+def is_exporting() -> bool:
+    # In 2.11, the public function is always true in the eyes of torch.compile.
+    if hasattr(torch.compiler, "_is_exporting_flag"):
+        return bool(torch.compiler._is_exporting_flag)
+    return hasattr(torch.compiler, "is_exporting") and torch.compiler.is_exporting()
+
+
 def usable_sort(sort: Array) -> Array:
     """Its layout is private to one version, so an exported program must not keep it."""
-    # In the eyes of torch.compile, `is_exporting()` is always true.
-    return None if torch.compiler._is_exporting_flag else sort
+    return None if is_exporting() else sort
 
 
 def default_dtype(op: str, call: Reduction) -> str | None:
@@ -287,7 +294,7 @@ class TorchKit(Kit):
 
     def reduce(self, call: Reduction) -> Sequence[Array]:
         if call.dtype is None and torch._C._is_any_autocast_enabled():
-            call = call._replace(dtype=call.result_dtypes()[0].name)
+            call = call.replace(dtype=call.result_dtypes()[0].name)
         if call.sorted_index is None or not is_followed([*call.inputs, call.weights]):
             try:  # The op costs twice as much as the call.
                 return call.map_arrays(torch.Tensor.resolve_conj).to_call().run_into_new()  # type: ignore[no-any-return]

@@ -11,6 +11,7 @@ from typing import Any
 
 import torch
 
+from .._core.uncompiled import uncompiled
 from .._transforms.torch_ops import copy_rows
 from . import _updates
 
@@ -69,6 +70,7 @@ def _kernel(name: str, serve: Callable[..., Any]) -> Callable[..., Any]:
     packet, _, overload = name.partition(".")
     op = getattr(getattr(torch.ops.aten, packet), overload or "default")
 
+    @uncompiled  # Or a compiled function that runs the op eagerly would compile this too.
     def kernel(keys: Any, *arguments: Any, **options: Any) -> Any:
         keys = keys.remove(_KEY)
         if _users and keys.highestPriorityTypeId() in _PLAIN:

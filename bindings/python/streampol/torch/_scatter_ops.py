@@ -15,7 +15,7 @@ from ._scattering import count_by, gather_by, reduce_by
 def largest(values: Tensor, argument: str) -> int:
     """For the size of a result, which the caller could have given as `argument`."""
     if torch.compiler.is_dynamo_compiling():
-        torch._dynamo.graph_break(NEEDS + argument)
+        torch._dynamo.graph_break(msg=NEEDS + argument)
     elif isinstance(values, torch._subclasses.FakeTensor) or torch._C._functorch.is_batchedtensor(values):
         raise ValueError(NEEDS + argument)
     return int(values.max())
@@ -26,7 +26,13 @@ def _aligned(index: Tensor, src: Tensor, dim: int, extent: Any) -> Tensor:
     if index.ndim > src.ndim:
         raise ValueError(f"the index has {index.ndim} dimensions, and src only {src.ndim}")
     index = widen(index[(None,) * dim] if index.ndim == 1 else index, src.ndim)
-    return index.expand(with_extent(src.shape, dim, extent))
+    index.expand(with_extent(src.shape, dim, extent))  # It raises unless the index broadcasts.
+    return index.expand(with_extent(index.shape, dim, extent))
+
+
+def _own(result: Tensor) -> Tensor:
+    """Its backward reads it, and a caller of torch_scatter may change it in place."""
+    return result.clone() if result.requires_grad else result
 
 
 class _Scatter:
@@ -119,15 +125,15 @@ class _Scatter:
         empty = 0 if self.start is None else -math.inf
         options = {"where": lambda src: src > -math.inf, "fill": empty, "dtype": self.src.dtype}
         results = self._reduce("logsumexp", empty, **options)
-        return results if self.start is None else results.logaddexp(self.start)
+        return _own(results) if self.start is None else results.logaddexp(self.start)
 
     def softmax(self) -> Tensor:
         self._require_floats("scatter_softmax")
-        return self._reduce("softmax", 0)
+        return _own(self._reduce("softmax", 0))
 
     def log_softmax(self) -> Tensor:
         self._require_floats("scatter_log_softmax")
-        return self._reduce("log_softmax", 0)
+        return _own(self._reduce("log_softmax", 0))
 
 
 def _scatter(src: Tensor, index: Tensor, dim: int, size: Any, start: Tensor | None, op: str) -> list[Tensor]:
@@ -164,5 +170,5 @@ for _schema, _function in [
     ("gather(Tensor src, Tensor index, SymInt? rows, Tensor? start) -> Tensor", _gather),
 ]:
     _name = LIBRARY.define(_schema, tags=(torch.Tag.pt2_compliant_tag,))
-    for _key in ("CompositeImplicitAutograd", "FuncTorchBatchedDecomposition"):
+    for _key in ("CompositeImplicitAutograd", "FuncTorchBatched"):
         LIBRARY.impl(_name, _function, _key)

@@ -10,7 +10,7 @@ from torch import Tensor
 from .._calls.groups import Groups
 from .._transforms.batching import batched, batched_take
 from .._transforms.reduction import Reduction
-from .._transforms.torch_ops import KIT, usable_sort
+from .._transforms.torch_ops import KIT, is_exporting, usable_sort
 
 _UNSIGNED = {torch.int64: torch.uint64, torch.int32: torch.uint32}
 
@@ -20,15 +20,24 @@ def take(x: Tensor, index: Tensor | Groups) -> Tensor:
 
     If `index` is a `Groups` with a group for each row of `x`, the backward need not sort it.
     """
-    if not isinstance(index, Groups):
-        return torch.ops.streampol.take(x, index, None)
-    sort = usable_sort(index._sorted) if index.counts.shape[0] == x.shape[0] else None
-    return torch.ops.streampol.take(x, index.keys, sort)
+    keys = index.keys if isinstance(index, Groups) else index
+    if keys.is_floating_point() or keys.is_complex() or keys.dtype == torch.bool:
+        raise TypeError(f"the index must be of integers, not {keys.dtype}")
+    if keys.ndim != 1 or x.ndim == 0:
+        raise ValueError(f"x needs rows and the index one dimension, and they have {x.ndim} and {keys.ndim}")
+    if not torch.compiler.is_compiling() and keys.is_inference() and torch.is_grad_enabled():
+        return torch.ops.streampol.take(x, keys.clone(), None)  # Autograd would not save it.
+    has_sort = isinstance(index, Groups) and index.counts.shape[0] == x.shape[0]
+    return torch.ops.streampol.take(x, keys, usable_sort(index._sorted) if has_sort else None)
 
 
 def varying_dims(index: Tensor, dim: int) -> list[int]:
     """The other dimensions, along which it is not broadcast."""
-    return [d for d in range(index.ndim) if d != dim and index.shape[d] != 1 and index.stride(d) != 0]
+    # Of the tracers, only torch.compile traces again when the strides change.
+    is_compiled = torch._guards.CompileContext.try_get() is not None and not is_exporting()
+    knows_strides = is_compiled or (type(index) is Tensor and not torch._C._len_torch_dispatch_stack())
+    others = [d for d in range(index.ndim) if d != dim and index.shape[d] != 1]
+    return [d for d in others if not knows_strides or index.stride(d) != 0]
 
 
 def lines_of(index: Tensor, dim: int) -> Tensor:
@@ -44,7 +53,7 @@ def _for_each_line(array: Tensor, index: Tensor, dim: int, run: Callable[[Tensor
     places = list(range(len(sources)))
     array = array.movedim(sources, places)
     batch, rest = array.shape[: places[-1]], array.shape[places[-1] :]
-    lines = lines_of(index, dim).reshape(math.prod(batch), index.shape[dim])
+    lines = lines_of(index, dim).contiguous().view(math.prod(batch), index.shape[dim])
     result = run(array.reshape(math.prod(batch), *rest), lines)
     return result.reshape(*batch, *result.shape[1:]).movedim(places, sources)
 
@@ -63,10 +72,10 @@ def reduce_by(src: Tensor, index: Tensor, dim: int, size: Any, op: str, **option
     mask = options.pop("where", None)
     call = Reduction([src], where=mask and mask(src), ops=[op], num_keys=size, **options)
     if not varying_dims(index, dim):
-        return KIT.reduce(call._replace(axis=[dim], **{name: lines_of(index, dim)}))[0]
+        return KIT.reduce(call.replace(axis=[dim], **{name: lines_of(index, dim)}))[0]
 
     def run(arrays: Tensor, lines: Tensor) -> Tensor:
-        each = call._replace(inputs=[arrays], where=mask and mask(arrays), **{name: lines})
+        each = call.replace(inputs=[arrays], where=mask and mask(arrays), **{name: lines})
         return batched(KIT, each, each.map_arrays(lambda _: 0), arrays.shape[0])[0]
 
     return _for_each_line(src, index, dim, run)
