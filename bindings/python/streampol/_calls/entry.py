@@ -7,8 +7,10 @@ from typing import Any, cast
 
 from .. import _native
 from .._core.errors import TracedError
-from .._core.uncompiled import Function, is_compiling
+from .._core.uncompiled import Function, is_compiling, uncompiled
 from . import traced
+
+_call_in_c = uncompiled(_native.Entry.__call__)
 
 
 class _Entry(_native.Entry):
@@ -46,7 +48,7 @@ class _Entry(_native.Entry):
             if obstacle is None:
                 return traced.record("torch", given)
             sys.modules["torch"]._dynamo.graph_break(msg=obstacle)
-        return _native.Entry.__call__(self, *arguments, **keywords)
+        return _call_in_c(self, *arguments, **keywords)
 
     @property
     def __signature__(self) -> Any:

@@ -168,7 +168,9 @@ class Items:
             return results / divisor if divisor else results * 0
         if not hasattr(divisor, "shape"):  # A symbol.
             divisor = self.kit.scalar(divisor, self.real, results)
-        return results / xp.where(divisor == 0, math.inf, divisor)
+        if self.wide == self.real:
+            return results / xp.where(divisor == 0, math.inf, divisor)
+        return results / xp.where(divisor == 0, 1, divisor) * (divisor != 0)  # Over inf, it might be NaN.
 
 
 def both(*masks: Array) -> Array:
