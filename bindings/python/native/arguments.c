@@ -199,6 +199,12 @@ static bool read_inputs(const parameter *self, PyObject *inputs, sp_call *call) 
            (call->count > 0 || SP_RAISE(ValueError, "the list of input arrays is empty"));
 }
 
+/* Inputs that are no list to reduce: for a caller with work of its own, or one that asks where they are. */
+static bool read_arrays(const parameter *self, PyObject *arrays, sp_call *call) {
+    (void)self;
+    return read_each(arrays, add_input, call);
+}
+
 static bool read_array(const parameter *self, PyObject *array, sp_call *call) {
     if (sp_is_list(array) || PyRange_Check(array))
         return sp_wrong_type(self->name, "an array on the input's device", array);
@@ -219,7 +225,7 @@ static bool read_labels(const parameter *self, PyObject *keys, sp_call *call) {
 }
 
 static bool add_output(PyObject *array, sp_call *call) {
-    return sp_call_add(call, array, SP_OUTPUT) != NULL;
+    return sp_call_add(call, array, SP_OUTPUT) || sp_name_type_error("an output", " is never converted");
 }
 
 static bool read_outputs(const parameter *self, PyObject *outputs, sp_call *call) {
@@ -257,6 +263,7 @@ static const parameter parameters[] = {
     {.name = "x", .read = read_inputs, .reads_none = true},
     {.name = "d_in", .read = read_inputs, .reads_none = true},
     {.name = "u", .read = read_inputs, .reads_none = true},
+    {.name = "arrays", .read = read_arrays},
     {.name = "v", .read = read_array, .detail = SP_ROLE(weights), .reads_none = true},
     {.name = "weights", .read = read_array, .detail = SP_ROLE(weights)},
     {.name = "where", .read = read_array, .detail = SP_ROLE(where)},

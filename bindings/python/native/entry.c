@@ -57,15 +57,26 @@ static bool bind(const entry *self, PyObject *positional, PyObject *keywords, sp
     return true;
 }
 
-/* Hands a call whose arrays a framework is tracing to that framework. Takes the exception that says so. */
-static PyObject *record(entry *self, PyObject *positional, PyObject *keywords) {
-    sp_exception traced = sp_exception_take();
-    PyErr_NormalizeException(&traced.type, &traced.value, &traced.traceback);
+static bool is_refusal(void) {
+    return PyErr_ExceptionMatches(PyExc_TypeError) || PyErr_ExceptionMatches(PyExc_ValueError) ||
+           PyErr_ExceptionMatches(PyExc_BufferError);
+}
+
+/* Offers a call that was refused to a tracer or to a conversion. If neither takes it, its exception stands.
+ */
+static PyObject *recover(entry *self, PyObject *positional, PyObject *keywords) {
+    sp_exception refusal = sp_exception_take();
+    PyErr_NormalizeException(&refusal.type, &refusal.value, &refusal.traceback);
     PyObject *result =
-        SP_CALL(sp_hooks.record, self, traced.value, positional, keywords ? keywords : Py_None);
-    Py_XDECREF(traced.type);
-    Py_XDECREF(traced.value);
-    Py_XDECREF(traced.traceback);
+        SP_CALL(sp_hooks.recover, self, refusal.value, positional, keywords ? keywords : Py_None);
+    if (result == Py_NotImplemented) {
+        Py_DECREF(result);
+        sp_exception_restore(refusal);
+        return NULL;
+    }
+    Py_XDECREF(refusal.type);
+    Py_XDECREF(refusal.value);
+    Py_XDECREF(refusal.traceback);
     return result;
 }
 
@@ -83,8 +94,8 @@ static PyObject *call_entry(entry *self, PyObject *positional, PyObject *keyword
     if (call)
         result = self->allocates ? sp_call_run_into_new(call, NULL) : sp_call_run(call, Py_None);
     Py_XDECREF((PyObject *)call);
-    if (!result && self->allocates && PyErr_ExceptionMatches(sp_hooks.traced_error))
-        result = record(self, positional, keywords);
+    if (!result && is_refusal())
+        result = recover(self, positional, keywords);
     sp_resume_compiler(paused);
     return result;
 }

@@ -52,6 +52,17 @@ static PyObject *from_call(PyTypeObject *type, sp_call *call) {
     return NULL;
 }
 
+static PyObject *blank(PyTypeObject *type, PyObject *unused) {
+    (void)unused;
+    sp_options *options = sp_options_new();
+    plan *self = options ? (plan *)PyType_GenericAlloc(type, 0) : NULL;
+    if (self)
+        self->options = options;
+    else
+        Py_XDECREF((PyObject *)options);
+    return (PyObject *)self;
+}
+
 static bool still_holds(const plan *self, const sp_call *call) {
     for (size_t i = 0; i < self->count; i++) {
         const sp_operand *then = self->uses[i].operand, *now = call->uses[i].operand;
@@ -115,7 +126,9 @@ static void destroy(plan *self) {
 }
 
 bool sp_add_plan_type(PyObject *module) {
-    static PyMethodDef methods[] = {{"_from_call", (PyCFunction)from_call, METH_O | METH_CLASS, NULL}, {0}};
+    static PyMethodDef methods[] = {{"_from_call", (PyCFunction)from_call, METH_O | METH_CLASS, NULL},
+                                    {"_blank", (PyCFunction)blank, METH_NOARGS | METH_CLASS, NULL},
+                                    {0}};
     static PyMemberDef members[] = {{"_address", T_ULONG, offsetof(plan, native), READONLY, NULL}, {0}};
     static PyType_Slot slots[] = {{Py_tp_call, (void *)call_plan},    {Py_tp_dealloc, (void *)destroy},
                                   {Py_tp_traverse, (void *)traverse}, {Py_tp_methods, methods},

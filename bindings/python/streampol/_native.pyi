@@ -24,7 +24,8 @@ def connect(**hooks: object) -> None:
     real_type: `numbers.Real`.
     tasks_seen: a list that is empty while `wait_for_calling_task` has nothing to do.
     follow_gradient: takes the place of `Call.launch` where autograd may record the call.
-    traced_error, record: a class of exception, and what an `Entry` that allocates calls when it gets one.
+    traced_error: a class of exception.
+    recover: gets an `Entry`, its refusal and its arguments. Gives the result, or NotImplemented.
 
     A library's file lends those that have its name, before its reader is called:
 
@@ -92,6 +93,7 @@ Work: TypeAlias = Callable[[int, int, int], None]
 class Call:
     """Reads any arguments of `reduce` and `reduce_into`, a softmax's `log`, and a custom op's `context`.
 
+    `arrays` are inputs that form no list to reduce.
     `sorted_keys` is the sort of a `Groups`. `is_recorded` says that PyTorch has seen the call as an op.
     An `Operand` may stand for an array. `stream` is None for a host call that finishes before it returns.
     """
@@ -135,6 +137,10 @@ class Plan:
     _address: int
     @classmethod
     def _from_call(cls, call: Call, /) -> Self: ...
+    @classmethod
+    def _blank(cls) -> Self:
+        """With no arrays, for a subclass that runs its calls by itself."""
+
     def __call__(self, stream: StreamLike | None = None) -> None:
         """Reads the arrays again. If one has changed its place or layout, it is an ordinary call."""
 

@@ -6,11 +6,15 @@ from typing import Any, TypeVar
 
 try:
     import dask.array as da
-    import distributed
 except ImportError as error:
     raise ModuleNotFoundError(
         f"streampol.dask needs Dask ({error}): pip install 'streampol[dask]'"
     ) from error
+
+try:
+    from distributed import WorkerPlugin
+except ImportError:  # Only a cluster has it, and so a use for the plugin.
+    WorkerPlugin = object
 
 import numpy as np
 
@@ -18,6 +22,9 @@ from ._calls.accumulator import Accumulator
 from ._calls.reduce import reduce
 from ._core.errors import type_name
 from ._ffi import lib
+from ._inputs.converter import layers_of
+from ._inputs.items import NAT
+from ._inputs.times import mean_of_ticks
 from ._scopes.current import working_streams
 from ._scopes.scope import scope
 
@@ -36,7 +43,7 @@ def sum(
 ) -> Any:
     """The lazy `streampol.reduce(array, "sum", exact=True)` of a Dask array with NumPy or CuPy chunks.
 
-    Its bits do not depend on the chunks, the workers or the order in which they run.
+    Its bits do not depend on the chunks, the workers or the order in which they run. Masked items are left out.
     """
     return _reduce_exactly(array, "sum", axis, dtype, keepdims, skip_nan)
 
@@ -54,6 +61,7 @@ def mean(
 
 
 def _reduce_exactly(array: Any, op: str, axis: Any, dtype: Any, keepdims: bool, skip_nan: bool) -> Any:
+    array = layers_of(array)[-1]
     if not isinstance(array, da.Array):
         raise TypeError(f"expected a Dask array, not {type_name(array)}")
     # The library checks the arguments now, on an array of no size, and gives the result's type.
@@ -63,13 +71,14 @@ def _reduce_exactly(array: Any, op: str, axis: Any, dtype: Any, keepdims: bool, 
         if axis is None
         else tuple(sorted(int(each) % array.ndim for each in np.ravel(axis)))
     )
-    meta = da.utils.meta_from_array(array._meta, array.ndim if keepdims else sample.ndim, sample.dtype)
+    like = np.asarray(array._meta) if isinstance(array._meta, np.ndarray) else array._meta  # with no mask
+    meta = da.utils.meta_from_array(like, array.ndim if keepdims else sample.ndim, sample.dtype)
+    options = {"op": op, "dtype": dtype, "exact": True, "skip_nan": skip_nan}
     if all(array.numblocks[each] == 1 for each in axes):  # Then no result needs a state, of 73 words.
-        options = {"op": op, "axis": axes, "keepdims": keepdims, "exact": True, "skip_nan": skip_nan}
         return da.reduction(
             array,
             _unchanged,
-            functools.partial(_reduce_chunk, result=meta, options=options),
+            functools.partial(_reduce_chunk, options=options),
             axes,
             keepdims,
             sample.dtype,
@@ -77,8 +86,10 @@ def _reduce_exactly(array: Any, op: str, axis: Any, dtype: Any, keepdims: bool, 
             meta=meta,
             name=f"exact-{op}",
         )
-    if sample.dtype.kind in "iu":  # Integers wrap, in any order.
-        return array.sum(axes, sample.dtype, keepdims)
+    if sample.dtype.kind == "m" and op == "mean":
+        return _mean_of_durations(array, axes, keepdims, skip_nan)
+    if sample.dtype.kind in "ium":  # Integers wrap, in any order.
+        return _add_up(array, options, axes, keepdims, meta)
     return da.reduction(
         array,
         functools.partial(_accumulate, skip_nan=skip_nan),
@@ -93,45 +104,52 @@ def _reduce_exactly(array: Any, op: str, axis: Any, dtype: Any, keepdims: bool, 
     )
 
 
-def _aligned(x: Any) -> Any:
-    """An array that has crossed the wire is a view of the message, at any address."""
-    return x.copy() if isinstance(x, np.ndarray) and not x.flags.aligned else x
+def _add_up(array: Any, options: dict[str, Any], axes: tuple[int, ...], keepdims: bool, meta: Any) -> Any:
+    """The sum of the chunks' own results."""
+    chunk = functools.partial(_reduce_chunk, options=options)
+    total = functools.partial(_reduce_chunk, options={"dtype": options.get("dtype")})
+    return da.reduction(array, chunk, total, axes, keepdims, meta.dtype, meta=meta, name="exact-sum")
+
+
+def _mean_of_durations(array: Any, axes: tuple[int, ...], keepdims: bool, skip_nan: bool) -> Any:
+    sums = sum(array, axes, keepdims=keepdims, skip_nan=skip_nan).astype("int64")
+    ticks = da.ma.masked_equal(array.astype("int64"), NAT)
+    counts = _add_up(ticks, {"op": "count"}, axes, keepdims, sums._meta)
+    means = da.map_blocks(mean_of_ticks, mean(ticks, axes, keepdims=keepdims), sums, counts, dtype="int64")
+    return da.where((sums == NAT) | (counts == 0), NAT, means).astype(array.dtype.newbyteorder("="))
 
 
 def _leaves(nested: Any) -> list[Any]:
-    return (
-        [leaf for each in nested for leaf in _leaves(each)]
-        if isinstance(nested, list)
-        else [_aligned(nested)]
-    )
+    return [leaf for each in nested for leaf in _leaves(each)] if isinstance(nested, list) else [nested]
 
 
 def _unchanged(x: Any, **_: object) -> Any:
     return x
 
 
-def _reduce_chunk(nested: Any, result: Any, options: dict[str, Any], **_: object) -> Any:
+def _reduce_chunk(
+    nested: Any, axis: tuple[int, ...], keepdims: bool, options: dict[str, Any], **_: object
+) -> Any:
     (x,) = _leaves(nested)
-    return reduce(x, dtype=result.dtype, **options)
+    return reduce(x, axis=axis, keepdims=keepdims, **options)
 
 
 def _accumulate(x: Any, axis: tuple[int, ...], skip_nan: bool, **_: object) -> Any:
     """The states of a chunk's real and imaginary parts, as one array on the host."""
-    x = _aligned(x)
     parts = [x.real, x.imag] if x.dtype.kind == "c" else [x]
-    if skip_nan and x.dtype.kind == "c":  # A NaN in either part leaves both out.
-        parts = [np.where(np.isnan(x), np.nan, part) for part in parts]
+    kept = ~np.isnan(x) if skip_nan and x.dtype.kind == "c" else None  # A NaN in either part leaves both out.
     shape = tuple(1 if each in axis else extent for each, extent in enumerate(x.shape))
     states = np.empty((len(parts), *shape, lib.STREAMPOL_STATE_WORDS), "int64")
     for part, state in zip(parts, states, strict=True):
         accumulator = Accumulator(shape)
-        accumulator.add(part, axis, skip_nan=skip_nan)
+        accumulator.add(part, axis, where=kept, skip_nan=skip_nan)
         accumulator.state(out=state)
     return states
 
 
 def _merge(nested: Any, **_: object) -> Any:
-    return Accumulator.from_state(functools.reduce(np.add, _leaves(nested))).state()
+    # From 0, since a state that has crossed the wire is a view of the message, at any address.
+    return Accumulator.from_state(functools.reduce(np.add, _leaves(nested), 0)).state()
 
 
 def _round(nested: Any, axis: tuple[int, ...], keepdims: bool, op: str, result: Any, **_: object) -> Any:
@@ -143,7 +161,7 @@ def _round(nested: Any, axis: tuple[int, ...], keepdims: bool, op: str, result: 
     return da.utils.asarray_safe(rounded if keepdims else rounded.squeeze(axis), like=result)
 
 
-class ScopePlugin(distributed.WorkerPlugin):  # type: ignore[misc]
+class ScopePlugin(WorkerPlugin):  # type: ignore[misc]
     """Runs each Dask task in a `streampol.scope()`, so that a worker's threads overlap on its GPU.
 
     `client.register_plugin(ScopePlugin())` installs it. A task ends once its streams' work is done,

@@ -63,6 +63,7 @@ endforeach
 subdir('_calls')
 subdir('_cli')
 subdir('_core')
+subdir('_inputs')
 subdir('_libraries')
 subdir('_scopes')
 subdir('_transforms')

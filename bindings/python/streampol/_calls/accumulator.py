@@ -1,7 +1,7 @@
 """Exact running sums."""
 
 from collections.abc import Callable, Sequence
-from typing import Any, SupportsIndex
+from typing import TYPE_CHECKING, Any, SupportsIndex
 
 from .._core import dtypes
 from .._core.devices import HOST, DeviceLike, device_name, parse_device, require_gpu
@@ -14,6 +14,10 @@ from .._libraries.generic import allocate_in_any_library
 from .._native import Call, read_count
 from .ops import Op, op_code
 from .reduce import Axes
+from .retry import plain_or_converted
+
+if TYPE_CHECKING:
+    from .conversion import Conversion
 
 
 class Accumulator:
@@ -67,10 +71,28 @@ class Accumulator:
         where: object = None,
         skip_nan: bool = False,
     ) -> None:
-        """Adds the real array `x`, as `reduce_into` would sum it into an output of this shape."""
+        """Adds the real items of `x`, as `reduce_into` would sum them into an output of this shape."""
         groups = {"axis": axis, "keys": keys, "offsets": offsets, "index": index}
-        call = Call(x=_one_array(x), where=where, skip_nan=skip_nan, stream=stream, **groups)
-        self._run(call, lib.streampol_accumulator_add, has_options=True)
+        arguments = {"x": x, "where": where, "skip_nan": skip_nan, "stream": stream, **groups}
+        plain_or_converted(arguments, self._add, self._add_converted)
+
+    def _add_converted(self, conversion: "Conversion") -> None:
+        if conversion.times is not None:
+            raise TypeError("an Accumulator keeps no unit of time; divide the durations by one")
+        self._add(conversion.to_call())
+
+    def _add(self, call: Call) -> None:
+        if not call.options.flags & lib.STREAMPOL_REDUCE_LIST:
+            self._run(call, lib.streampol_accumulator_add, has_options=True)
+            return
+        call.describe_outputs()  # It refuses the options that a list does not take.
+        skip_nan = bool(call.options.flags & lib.STREAMPOL_REDUCE_SKIP_NAN)
+        # The order changes no bit, so an array that may be refused goes first, while nothing has been added.
+        members = zip(call.inputs, call.given_inputs, strict=True)
+        for _, array in sorted(
+            members, key=lambda each: (each[0].dtype.kind != "c", not each[0].requires_grad)
+        ):
+            self._add(Call(x=array, skip_nan=skip_nan, stream=call.request))
 
     @uncompiled
     def merge(self, other: "Accumulator", *, stream: StreamLike | None = None) -> None:
@@ -113,7 +135,7 @@ class Accumulator:
     @uncompiled
     def from_state(cls, state: object, *, stream: StreamLike | None = None) -> "Accumulator":
         """The accumulator that has `state`, or a sum of states, on that array's device."""
-        call = Call(x=_one_array(state), stream=stream)
+        call = Call(arrays=[state], stream=stream)
         made = cls(call.inputs[0].shape[:-1], device_name(call.device))
         made._run(call, lib.streampol_accumulator_add_state)
         return made
@@ -164,12 +186,6 @@ class Accumulator:
             check(function(self._native, array, *rest, ffi.cast("streampol_stream *", stream)))
 
         call.run(work)
-
-
-def _one_array(array: object) -> object:
-    if isinstance(array, (list, tuple)):
-        raise TypeError(f"expected an array, not {type_name(array)}: an Accumulator takes one at a time")
-    return array
 
 
 @uncompiled

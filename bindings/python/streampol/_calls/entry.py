@@ -8,7 +8,16 @@ from typing import Any, cast
 from .. import _native
 from .._core.errors import TracedError
 from .._core.uncompiled import Function, is_compiling
+from .._inputs import may_convert
 from . import traced
+
+_CALL_NAMES = {"d_in": "x", "u": "x", "v": "weights"}
+
+
+def _record(error: TracedError, given: dict[str, Any]) -> Any:
+    if obstacle := traced.find_obstacle(error.library, given):
+        raise ValueError(obstacle) from None
+    return traced.record(error.library, given)
 
 
 class _Entry(_native.Entry):
@@ -32,12 +41,27 @@ class _Entry(_native.Entry):
             self.__name__, {**dict(zip(self._names, arguments, strict=False)), **keywords}
         )
 
-    def _record(self, error: TracedError, arguments: tuple[Any, ...], keywords: dict[str, Any] | None) -> Any:
-        """The C code calls this once it has found that a tracer is at work."""
-        given = self._bind(arguments, keywords or {})
-        if obstacle := traced.find_obstacle(error.library, given):
-            raise ValueError(obstacle)
-        return traced.record(error.library, given)
+    def _recover(self, error: Exception, arguments: tuple[Any, ...], keywords: dict[str, Any] | None) -> Any:
+        """The C code calls this with a refusal. NotImplemented lets that stand."""
+        keywords = keywords or {}
+        if isinstance(error, TracedError):
+            return _record(error, self._bind(arguments, keywords)) if self._allocates else NotImplemented
+        if not may_convert(error):
+            return NotImplemented
+        from .conversion import Conversion, settled
+
+        named = {**dict(zip(self._names, arguments, strict=False)), **keywords}
+        original = {_CALL_NAMES.get(name, name): value for name, value in named.items()}
+        if "log" in self._names:  # That makes it a softmax.
+            original.setdefault("log", False)
+        given = settled(original)
+        try:
+            conversion = Conversion(given)
+            return conversion.run() if conversion.changes(original) else NotImplemented
+        except TracedError as traced_error:  # The refusal came ahead of the array that is traced.
+            if not self._allocates:
+                raise
+            return _record(traced_error, {**self._bind(arguments, keywords), "x": given["x"]})
 
     def _call_in_python(self, *arguments: Any, **keywords: Any) -> Any:
         """What `torch.compile` reads as `__call__`. It cannot read the C code, which all other calls go to."""
@@ -66,7 +90,7 @@ class _Entry(_native.Entry):
 
 
 _native.show_call(_Entry, _Entry._call_in_python)
-_native.connect(traced_error=TracedError, record=_Entry._record)
+_native.connect(traced_error=TracedError, recover=_Entry._recover)
 
 
 def runs_in_c(stub: Function) -> Function:

@@ -8,12 +8,13 @@ from typing import Any, SupportsIndex
 from .._core import dtypes
 from .._core.devices import HOST
 from .._core.dtypes import DType
-from .._core.errors import TracedError, check, type_name
+from .._core.errors import TracedError, check
 from .._core.events import Event
 from .._core.protocols import PER_THREAD
 from .._core.streams import Stream, StreamLike
 from .._core.uncompiled import is_compiling, is_tensor, uncompiled
 from .._ffi import ffi, lib
+from .._inputs import REFUSALS, may_convert
 from .._libraries.by_type import adapters
 from .._native import Call, Operand, read_count
 from .._transforms import operations_of
@@ -22,13 +23,16 @@ from .._transforms.reduction import NEEDS_NUM_KEYS, TAKES_NO_STREAM
 _INT64 = dtypes.from_name("int64")
 
 
+def as_integers(keys: Any) -> Any:
+    """For a tracer's keys, which may be bools."""
+    return keys * 1 if str(keys.dtype).endswith("bool") else keys
+
+
 class _Step:
     """One call of the library on an array, and on new ones of that array's library."""
 
     def __init__(self, array: object, stream: StreamLike | None) -> None:
-        if isinstance(array, (list, tuple, range)):
-            raise TypeError(f"Groups takes an array of integers, not {type_name(array)}")
-        self.call = Call(x=array, stream=stream)
+        self.call = Call(arrays=[array], stream=stream)
         self.source = self.call.inputs[0]
         self.rows = math.prod(self.source.shape)
         self._like = array
@@ -51,6 +55,14 @@ class _Step:
         )
         publish = self._adapter.publish
         return [each if publish is None else publish(each, self.call.lasting_stream()) for each in self._new]
+
+
+def _number(ids: object, stream: StreamLike | None) -> tuple[Any, int]:
+    """The rank of each id among the distinct ones, and their number."""
+    step, count = _Step(ids, stream), ffi.new("int64_t *")
+    step.allocate(step.rows, _INT64)
+    (keys,) = step.run(lambda arrays, on: lib.streampol_number_ids(arrays, arrays + 1, count, on))
+    return keys, count[0]
 
 
 class Part:
@@ -87,7 +99,7 @@ class Groups:
     It has a copy of the keys. `len()` is the number of groups. Its arrays must not be changed.
 
     Args:
-        keys: A one-dimensional array of integers. Rows with a negative key are left out.
+        keys: A one-dimensional array of integers. Rows with a negative or missing key are left out.
         num_keys: The number of groups. By default it is the largest key plus one, and finding that waits.
 
     Attributes:
@@ -107,7 +119,7 @@ class Groups:
         library = "torch" if is_recorded else self._read_keys(keys, num_keys, stream)
         if library is not None:
             self.keys, self._sorted, self.counts, self.ids = operations_of(library).make_groups(
-                keys, num_keys
+                as_integers(keys), num_keys
             )
 
     @uncompiled
@@ -116,11 +128,25 @@ class Groups:
     ) -> str | None:
         """Gives the library that is tracing them, if one is, and then does nothing."""
         try:
-            step = _Step(keys, stream)
+            self._copy_and_sort(keys, num_keys, stream)
         except TracedError as error:
             if num_keys is None or stream is not None:
                 raise ValueError(NEEDS_NUM_KEYS if stream is None else TAKES_NO_STREAM) from None
             return error.library
+        except REFUSALS as refusal:
+            if not may_convert(refusal):
+                raise
+            from .._inputs.converter import Converter
+
+            converter = Converter(stream)
+            plain = converter.as_keys(converter.unwrap_labels(keys))
+            if plain is keys:
+                raise
+            self._copy_and_sort(plain, num_keys, stream)
+        return None
+
+    def _copy_and_sort(self, keys: object, num_keys: SupportsIndex | None, stream: StreamLike | None) -> None:
+        step = _Step(keys, stream)
         count = ffi.new("int64_t *", 0 if num_keys is None else read_count(num_keys, "num_keys"))
         if count[0] < 0:
             raise ValueError(f"num_keys must not be negative, and is {count[0]}")
@@ -129,18 +155,37 @@ class Groups:
         # A sum over no axes copies an array of any library.
         self.keys = Call(x=keys, axis=(), dtype=step.source.dtype.name, stream=stream).run_into_new()
         self._sort(count[0], None, stream)
-        return None
 
     @classmethod
     @uncompiled
     def from_ids(cls, ids: object, *, stream: StreamLike | None = None) -> "Groups":
-        """A group for each distinct integer, as `numpy.unique` finds them. It waits to count them."""
-        step, count = _Step(ids, stream), ffi.new("int64_t *")
-        step.allocate(step.rows, _INT64)
+        """A group for each distinct integer, as `numpy.unique` finds them. It waits to count them.
+
+        A row whose id is missing gets the key -1.
+        """
         groups = cls.__new__(cls)
-        (groups.keys,) = step.run(lambda arrays, on: lib.streampol_number_ids(arrays, arrays + 1, count, on))
-        groups._sort(count[0], ids, stream)
+        try:
+            groups.keys, count = _number(ids, stream)
+        except REFUSALS as refusal:
+            if not (may_convert(refusal) and groups._from_converted_ids(ids, stream)):
+                raise
+        else:
+            groups._sort(count, ids, stream)
         return groups
+
+    def _from_converted_ids(self, ids: object, stream: StreamLike | None) -> bool:
+        """False if no conversion changes them."""
+        from .._inputs.converter import Converter
+
+        items, time_type = Converter(stream).as_ids(ids)
+        if items.values is ids:
+            return False
+        self.keys, count = _number(items.present_values(), stream)
+        self.keys = items.spread(self.keys, -1)
+        self._sort(count, items.values, stream)
+        if time_type is not None:
+            self.ids = self.ids.view(time_type)
+        return True
 
     def _sort(self, count: int, row_ids: object, stream: StreamLike | None) -> None:
         step = _Step(self.keys, stream)

@@ -2,6 +2,8 @@ foreach name : [
     '__init__.py',
     'accumulator.py',
     'autograd.py',
+    'conversion.py',
+    'converting_plan.py',
     'custom.py',
     'entry.py',
     'explain.py',
@@ -10,6 +12,7 @@ foreach name : [
     'ops.py',
     'plan.py',
     'reduce.py',
+    'retry.py',
     'traced.py',
 ]
     fs.copyfile(name, install: true, install_dir: package_dir / '_calls', install_tag: 'python-runtime')

@@ -1,15 +1,18 @@
 """The reduction calls. Each reads its arrays, picks the stream and makes one call into the library."""
 
 from collections.abc import Sequence
-from typing import Any, SupportsIndex
+from typing import TYPE_CHECKING, Any, SupportsIndex
 
 from .._core.streams import StreamLike
 from .._core.uncompiled import uncompiled
-from .._native import Call
 from .entry import runs_in_c
 from .explain import explain_call, explain_stream
 from .ops import Ops
 from .plan import Plan
+from .retry import plain_or_converted
+
+if TYPE_CHECKING:
+    from .conversion import Conversion
 
 Axes = SupportsIndex | Sequence[SupportsIndex]
 
@@ -41,9 +44,10 @@ def reduce_into(
 
     Args:
         d_in: Any array with DLPack, `__cuda_array_interface__` or the buffer protocol, with any strides.
-            A list of arrays is reduced whole, as one.
+            A list of arrays is reduced whole, as one. Other data, such as a list of numbers or a column
+            of pandas or Arrow, is converted, and its missing items are left out.
         d_out: An array of the result's shape, with or without the reduced axes, or a tuple with one for
-            each op. A refused call leaves it alone.
+            each op. It is never converted, and a refused call leaves it alone.
         op: An `Op` or its string, or a tuple of them, which share one read of the input. Or a `CustomOp`.
         num_items: Take only the first items of a one-dimensional or contiguous input.
         h_init: A number, or a host array of one item, that joins each result once. It is copied at
@@ -184,8 +188,17 @@ def prepare(
     """Checks and plans what `reduce_into` would do, and returns a function that runs it.
 
     `h_init`, and a list of arrays, are copied now. `stream` serves the runs that name none.
+    An array that needs conversion gets it at each run.
     """
-    return Plan._from_call(Call(**locals()))
+    arguments = dict(locals())
+    arguments["x"] = arguments.pop("d_in")
+    return plain_or_converted(arguments, Plan._from_call, _plan_conversion)
+
+
+def _plan_conversion(conversion: "Conversion") -> Plan:
+    from .converting_plan import ConvertingPlan  # It imports NumPy.
+
+    return ConvertingPlan.of(conversion)
 
 
 def explain(
@@ -216,4 +229,11 @@ def explain(
 
     With no `x`, which stream `current_stream()` gives. The words are for people, and may change.
     """
-    return explain_stream(stream) if x is None else explain_call(Call(**locals()))
+    if x is None:
+        return explain_stream(stream)
+    return plain_or_converted(dict(locals()), explain_call, _explain_conversion)
+
+
+def _explain_conversion(conversion: "Conversion") -> str:
+    names = ", ".join(conversion.changes(conversion.given)) or "x"
+    return f"{explain_call(conversion.to_call())}\nconverted first: {names}"

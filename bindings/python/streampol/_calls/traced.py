@@ -10,7 +10,7 @@ from typing import Any
 from .._core.errors import type_name
 from .._transforms import operations_of
 from .._transforms.reduction import NEEDS_NUM_KEYS, TAKES_NO_STREAM, Reduction
-from .groups import Groups
+from .groups import Groups, as_integers
 from .ops import Op
 
 _ARRAYS = ("weights", "where", "index", "offsets", "keys")
@@ -89,6 +89,7 @@ def record(library: str, given: dict[str, Any]) -> Any:
                 options["num_keys"] = array.counts.shape[0]
             options[f"sorted_{name}"], array = operations.usable_sort(array._sorted), array.keys
         options[name] = None if array is None else operations.as_array(array)
+    options["keys"] = options["keys"] if options["keys"] is None else as_integers(options["keys"])
     if given.get("axis") is not None:
         options["axis"] = [operator.index(each) for each in _as_list(given["axis"])]
     q = given.get("q")

@@ -2,6 +2,7 @@
 
 import ctypes
 import operator
+import sys
 from collections.abc import Mapping
 from typing import Any, Final
 
@@ -40,11 +41,25 @@ _OLDER_STREAMS = {
 }
 
 
-def _read_handle_without_protocol(stream: object) -> object:
+def _is_torch_stream(stream: object) -> bool:
+    """`torch.Stream` serves every kind of device, and so has no `__cuda_stream__`."""
+    return isinstance(stream, getattr(sys.modules.get("torch"), "Stream", ()))
+
+
+def is_torch_host_stream(stream: Any) -> bool:
+    return _is_torch_stream(stream) and stream.device.type == "cpu"
+
+
+def _read_handle_without_protocol(stream: Any) -> object:
     for kind in type(stream).__mro__:
         name = _OLDER_STREAMS.get((kind.__module__.partition(".")[0], kind.__name__))
         if name and hasattr(stream, name):
             return getattr(stream, name)
+    if _is_torch_stream(stream):
+        if stream.device.type != "cuda":
+            raise TypeError(f"a torch.Stream on {stream.device} has no CUDA stream; pass a streampol.Stream")
+        numbers = {name: getattr(stream, name) for name in ("stream_id", "device_index", "device_type")}
+        return sys.modules["torch"].cuda.Stream(**numbers).cuda_stream
     found = "a bare integer" if isinstance(stream, int) else type_name(stream)
     raise TypeError(f"a stream must be a streampol.Stream or have __cuda_stream__, not {found}") from None
 
@@ -108,7 +123,9 @@ def read_cuda_array_interface(array: object, interface: Mapping[str, Any], writa
     except KeyError as missing:
         raise TypeError(f"__cuda_array_interface__ has no {missing} entry") from None
     if interface.get("mask") is not None:
-        raise TypeError("masked arrays are not supported: __cuda_array_interface__ has a mask")
+        raise TypeError(
+            "__cuda_array_interface__ has a mask, which is not read; fill the masked items, or pass where="
+        )
     if writable and read_only:
         raise ValueError(_READ_ONLY)
 

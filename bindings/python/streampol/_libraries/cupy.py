@@ -54,23 +54,34 @@ _native.connect(
 )
 
 
+def _make(function: Callable[..., Any], arguments: tuple[Any, ...], gpu: int, stream: Stream | None) -> Any:
+    """Calls `function` on that GPU, and on `stream` unless that is None."""
+    if cupy.cuda.runtime.getDevice() != gpu:
+        with cupy.cuda.Device(gpu):
+            return _make(function, arguments, gpu, stream)
+    if stream is None:
+        return function(*arguments)
+    # Not `with`: leaving that would undo a caller's own `use()`.
+    previous = _current_stream()
+    _lasting_cupy_stream(stream).use()
+    try:
+        return function(*arguments)
+    finally:
+        previous.use()
+
+
 class CupyAdapter(Adapter):
     read = staticmethod(_native.read_cupy)
 
+    @staticmethod
+    def upload(like: Any, array: Any, gpu: int, stream: Stream | None) -> Any:
+        return _make(cupy.asarray, (array,), gpu, stream)
+
     def allocate(self, like: Any, layout: Layout, stream: Stream | None, requested: bool) -> Any:
         shape, dtype, gpu = layout
-        if cupy.cuda.runtime.getDevice() != gpu:
-            with cupy.cuda.Device(gpu):
-                return self.allocate(like, layout, stream, requested)
-        if stream is None or not requested:
-            return cupy.ndarray(shape, numpy_dtypes[dtype])
-        # Not `with`: leaving that would undo a caller's own `use()`.
-        previous = _current_stream()
-        _lasting_cupy_stream(stream).use()
-        try:
-            return cupy.ndarray(shape, numpy_dtypes[dtype])
-        finally:
-            previous.use()
+        if requested or cupy.cuda.runtime.getDevice() != gpu:
+            return _make(cupy.ndarray, (shape, numpy_dtypes[dtype]), gpu, stream if requested else None)
+        return cupy.ndarray(shape, numpy_dtypes[dtype])  # Most calls, for which a frame more would show.
 
 
 ADAPTER = CupyAdapter()

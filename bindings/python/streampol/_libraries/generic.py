@@ -13,6 +13,7 @@ from .._core.protocols import LEGACY, PER_THREAD
 from .._core.streams import Stream
 from .._native import Call, Operand
 from .adapter import Adapter, Layout
+from .units import refuse_units_in_list
 
 _MEMORYVIEW_FORMATS = {
     "bool": "?",
@@ -49,6 +50,11 @@ def export(array: Any, call: Call, writable: bool, no_ordering: int | None) -> O
 
 class GenericAdapter(Adapter):
     def read(self, array: Any, call: Call, writable: bool, /) -> Operand:
+        refuse_units_in_list(array, call)
+        if hasattr(getattr(array, "mask", None), "shape"):  # A wrapper's protocols would leave it behind.
+            raise TypeError(
+                f"this {type_name(array)} has a mask; pass its data, and the mask's inverse as where="
+            )
         interface = getattr(array, "__cuda_array_interface__", None)
         has_dlpack = hasattr(array, "__dlpack__") and hasattr(array, "__dlpack_device__")
         # Only an interface that names its stream lets the producer be ordered after the call too.
@@ -60,8 +66,8 @@ class GenericAdapter(Adapter):
             view = memoryview(array)
         except TypeError:
             raise TypeError(
-                "expected an array with DLPack, __cuda_array_interface__ or the buffer protocol, "
-                f"not {type_name(array)}"
+                f"expected an array, not {type_name(array)}, which has no DLPack, __cuda_array_interface__ "
+                "or buffer; convert it to an array of NumPy, CuPy or PyTorch"
             ) from None
         return protocols.read_buffer(view, writable)
 
@@ -76,19 +82,29 @@ class GenericAdapter(Adapter):
         return allocate_in_any_library(layout, stream, requested)
 
 
+def _libraries_on(device: int) -> list[str]:
+    return ["numpy"] if device == HOST else ["cupy", "torch"]
+
+
+def adapter_of_any_library(device: int) -> Adapter | None:
+    """NumPy's, CuPy's or PyTorch's. One that is imported comes first."""
+    for name in sorted(_libraries_on(device), key=lambda name: name not in sys.modules):
+        if importlib.util.find_spec(name) is not None:
+            adapter: Adapter = importlib.import_module(f".{name}", __package__).ADAPTER
+            return adapter
+    return None
+
+
 def allocate_in_any_library(layout: Layout, stream: Stream | None, requested: bool) -> Any:
     """An array of NumPy, CuPy or PyTorch, or else a memoryview."""
     shape, dtype, device = layout
-    libraries = ["numpy"] if device == HOST else ["cupy", "torch"]
-    for name in sorted(libraries, key=lambda name: name not in sys.modules):
-        if importlib.util.find_spec(name) is not None:
-            adapter: Adapter = importlib.import_module(f".{name}", __package__).ADAPTER
-            return adapter.allocate(None, layout, stream, requested)
+    if adapter := adapter_of_any_library(device):
+        return adapter.allocate(None, layout, stream, requested)
 
     if device != HOST or dtype.name not in _MEMORYVIEW_FORMATS:
         raise TypeError(
             f"cannot allocate a {dtype.name} result; "
-            f"give an output array, or install {' or '.join(libraries)}"
+            f"give an output array, or install {' or '.join(_libraries_on(device))}"
         )
     item_format: Any = _MEMORYVIEW_FORMATS[dtype.name]
     memory = memoryview(bytearray(math.prod(shape) * dtype.itemsize))

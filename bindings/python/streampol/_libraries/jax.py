@@ -94,6 +94,11 @@ class JaxAdapter(Adapter):
         place = exported.address, exported.shape, exported.strides, exported.dtype, exported.device
         return Operand(*place, array, _compute_stream(*array.devices()))
 
+    @staticmethod
+    def upload(like: Any, array: Any, gpu: int, stream: Stream | None) -> Any:
+        with _enable_x64(True), jax.ensure_compile_time_eval():
+            return jax.device_put(array.copy(), *like.devices())  # JAX may read it after this returns.
+
     def allocate(self, like: Any, layout: Layout, stream: Stream | None, requested: bool) -> Any:
         shape, dtype, place = layout
         (device,) = like.devices()

@@ -10,6 +10,7 @@ foreach name : [
     'numba.py',
     'numpy.py',
     'torch.py',
+    'units.py',
 ]
     fs.copyfile(name, install: true, install_dir: package_dir / '_libraries', install_tag: 'python-runtime')
 endforeach

@@ -19,6 +19,11 @@ class NumbaAdapter(Adapter):
             interface["stream"] = LEGACY
         return read_cuda_array_interface(array, interface, writable)
 
+    @staticmethod
+    def upload(like: Any, array: Any, gpu: int, stream: Stream | None) -> Any:
+        with cuda.gpus[gpu]:
+            return cuda.to_device(array.copy(), stream=0 if stream is None else stream.to_numba())
+
     def allocate(self, like: Any, layout: Layout, stream: Stream | None, requested: bool) -> Any:
         shape, dtype, gpu = layout
         # The result names the stream that fills it, so Numba's copies and other consumers wait for it.

@@ -13,6 +13,7 @@ from .._core.streams import Stream
 from .._ffi import lib
 from .._native import Call, Operand
 from .adapter import Adapter, Layout
+from .units import refuse_units_in_list
 
 _USER_DEFINED = 2
 _FROM_ML_DTYPES = ("bfloat16", "float8_e4m3fn", "float8_e5m2")
@@ -69,7 +70,20 @@ class ScalarAdapter(ArrayAdapter):
         return ADAPTER.read(np.asarray(array), call, writable)
 
 
+class SubclassAdapter(ArrayAdapter):
+    def read(self, array: Any, call: Call, writable: bool, /) -> Operand:
+        refuse_units_in_list(array, call)
+        return ADAPTER.read(array, call, writable)
+
+
+def is_masked(kind: type) -> bool:
+    """NumPy's and Astropy's."""
+    return any(base.__name__ in ("MaskedArray", "MaskedNDArray") for base in kind.__mro__)
+
+
 def adapter_for(kind: type) -> Adapter:
-    if any(base.__name__ in ("MaskedArray", "MaskedNDArray") for base in kind.__mro__):
-        raise TypeError("masked arrays are not supported; pass x.compressed() or x.filled(...)")
-    return ADAPTER if issubclass(kind, np.ndarray) else ScalarAdapter()
+    if is_masked(kind):
+        raise TypeError("a masked array cannot be read in place; pass x.filled(...)")
+    if not issubclass(kind, np.ndarray):
+        return ScalarAdapter()
+    return ADAPTER if kind is np.ndarray else SubclassAdapter()

@@ -3,6 +3,7 @@
 A tracer would miss a call, so under one a tensor is not read.
 """
 
+import contextlib
 import ctypes
 import sys
 from collections.abc import Callable, Sequence
@@ -208,8 +209,37 @@ _native.connect(
 )
 
 
+def _working_on(stream: Stream | None) -> Any:
+    return contextlib.nullcontext() if stream is None else torch.cuda.stream(to_torch_stream(stream))
+
+
+def holds_its_values(tensor: Any) -> bool:
+    """False if `with_its_values` would make it readable."""
+    try:
+        is_misaligned = tensor.is_cpu and tensor.data_ptr() % tensor.element_size() != 0
+    except RuntimeError:  # It has no storage, which no copy cures.
+        return True
+    return not (is_misaligned or tensor.is_neg() or tensor.is_conj())
+
+
+def with_its_values(tensor: Any, stream: Stream | None) -> Any:
+    """A copy that passes gradients on."""
+    with _working_on(stream):
+        return tensor.clone().resolve_conj().resolve_neg()
+
+
 class TorchAdapter(Adapter):
     read = staticmethod(_native.read_torch)
+
+    @staticmethod
+    def upload(like: Any, array: Any, gpu: int, stream: Stream | None) -> Any:
+        """It takes a tensor too, and passes its gradient on. From pinned memory, the caller need not wait."""
+        if not isinstance(array, torch.Tensor):
+            # PyTorch does not know the types of ml_dtypes.
+            bits = array if array.dtype.isbuiltin != 2 else array.view(f"i{array.itemsize}")
+            array = torch.from_numpy(bits.copy()).view(getattr(torch, array.dtype.name))
+        with _working_on(stream):
+            return array.contiguous().pin_memory().to(device_name(gpu), non_blocking=True)
 
     def allocate(self, like: Any, layout: Layout, stream: Stream | None, requested: bool) -> Any:
         if _count_modes():
@@ -249,6 +279,8 @@ def adapter_for(kind: Any) -> Adapter:
         )
     if kind.__torch_dispatch__ is not torch.Tensor.__torch_dispatch__:
         _refuse_tracer()
+        if kind.__module__.startswith("torch_geometric.") and hasattr(kind, "as_tensor"):
+            raise TypeError(f"{kind.__name__} wraps a tensor; pass as_tensor()")
         raise TracedError(f"{kind.__name__} defines its own values, so its storage cannot be read directly")
     return ADAPTER
 

@@ -25,10 +25,12 @@ class Binding:
     def __init__(self, first: object, stream: StreamLike | None, neighbour: object) -> None:
         # An array with no memory may be wrong about its GPU, and then also about the stream's.
         try:
-            call = Call(x=[first], stream=stream)
+            call = Call(arrays=[first], stream=stream)
         except ValueError:
             call = None
-        self.call = call if call and call.inputs[0].address else Call(x=[first, neighbour], stream=stream)
+        self.call = (
+            call if call and call.inputs[0].address else Call(arrays=[first, neighbour], stream=stream)
+        )
         self.context = bytearray()
         self.lengths: dict[Memory, int] = {}
         self.written: set[Memory] = set()

@@ -1,0 +1,267 @@
+"""A call's arguments as arrays that it can read. Missing items end up in `where`, and missing keys as -1."""
+
+import contextlib
+import itertools
+import operator
+from collections.abc import Callable, Iterator
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from .._core.devices import HOST
+from .._core.errors import TracedError
+from .._core.protocols import is_torch_host_stream
+from .._inputs.converter import Converter, is_tensor, layers_of
+from .._inputs.items import Items, are_times, as_ticks, join
+from .._inputs.iterables import settle
+from .._inputs.sequences import has_arrays
+from .._inputs.times import Times
+from .._libraries.by_type import adapters
+from .._libraries.generic import adapter_of_any_library
+from .._libraries.numpy import from_numpy_dtype, to_numpy_dtype
+from .._libraries.units import refuse_units
+from .._native import Call, read_count
+from .groups import Groups
+from .ops import result_dtype
+from .plan import Plan
+
+OPERANDS = ("weights", "where", "index", "offsets", "keys")
+_OF_ONE_ARRAY = (*OPERANDS, "axis", "num_items")
+
+
+def settled(arguments: dict[str, Any]) -> dict[str, Any]:
+    """The same arguments, in a form that can be read more than once."""
+    return {name: settle(value) if name in ("x", *OPERANDS) else value for name, value in arguments.items()}
+
+
+@contextlib.contextmanager
+def _naming(name: str) -> Iterator[None]:
+    try:
+        yield
+    except TypeError as error:
+        if isinstance(error, TracedError):
+            raise
+        raise TypeError(f"{name}: {error}") from None
+
+
+class Conversion:
+    """Takes the arguments of a `Call`, with the input as `x`. They must be `settled`."""
+
+    def __init__(self, given: dict[str, Any]) -> None:
+        self.given = given
+        self.arguments = arguments = dict(given)
+        if is_torch_host_stream(given.get("stream")):  # PyTorch's work on the host is finished on return too.
+            arguments["stream"] = None
+        self._converter = Converter(arguments.get("stream"))
+        op = given.get("op", "softmax" if "log" in given else "quantile" if "q" in given else "sum")
+        self._is_tuple = isinstance(op, (list, tuple))
+        self._ops = list(op) if self._is_tuple else [op]
+        self._amend: Callable[[str, Any], None] | None = (
+            None  # takes each op and its result, once that is there
+        )
+
+        x = self._read_input(given["x"])
+        time_type = x.values.dtype if are_times(x.values) else None
+        if time_type is not None:
+            self._converter.wait()
+            x = as_ticks(x, bool(given.get("skip_nan")))
+        arguments["x"] = x.values
+        present = {name: self._read_operand(name) for name in OPERANDS if given.get(name) is not None}
+        self._leave_out(x.present, present.get("weights"), present.get("index"))
+        if any(arguments.get(name) is not None for name in OPERANDS):
+            self._upload()
+        self.times = None if time_type is None else Times(time_type, arguments, self._ops)
+
+    def changes(self, original: dict[str, Any]) -> list[str]:
+        """The arguments that differ from the `original` ones."""
+        return [name for name, value in self.arguments.items() if value is not original.get(name)]
+
+    def to_call(self) -> Call:
+        """For a caller that only plans, or that has work of its own to run."""
+        return Call(**self.arguments) if self.times is None else self.times.first_call()
+
+    def describe(self) -> str:
+        """Checks the call, which has its outputs, and gives the planner's choice."""
+        if self.times is None:
+            return Plan._from_call(self.to_call())._describe()
+        self.times.check_outputs()
+        return "several calls on the times as int64"
+
+    def run(self) -> Any:
+        is_new = "d_out" not in self.arguments
+        if self.times is not None:
+            results = self.times.run()
+        elif is_new:
+            made = self.to_call().run_into_new()
+            results = list(made) if self._is_tuple else [made]
+        else:
+            self.to_call().run(None)
+        if self._amend is not None:
+            after = Converter(self._converter.request)  # It waits anew, for this call.
+            for op, out in zip(
+                self._ops, results if is_new else _as_list(self.arguments["d_out"]), strict=True
+            ):
+                self._amend(op, after.view(out, "the output"))
+        return None if not is_new else tuple(results) if self._is_tuple else results[0]
+
+    # ---- The input
+
+    def _read_input(self, x: Any) -> Items:
+        if not isinstance(x, (list, tuple)):
+            return self._converter.unwrap(x)
+        if not x:  # It is refused, as nothing tells the result's library or device.
+            return Items(x)
+        if not has_arrays(x) and not self.given.get("each"):
+            return self._converter.unwrap(x)
+        for layer in itertools.chain.from_iterable(map(layers_of, x)):
+            refuse_units(layer)
+        parts = [
+            self._converter.unwrap([each] if isinstance(each, (int, float, complex)) else each) for each in x
+        ]
+        if any(self.given.get(name) is not None for name in _OF_ONE_ARRAY):  # The call words the refusal.
+            return Items(
+                [part.values.view(np.int64) if are_times(part.values) else part.values for part in parts]
+            )
+        if any(part.present is not None or are_times(part.values) for part in parts):
+            return self._join(parts)
+        arrays = [part.values for part in parts]
+        return Items(x if all(map(operator.is_, arrays, x)) else arrays)
+
+    def _join(self, parts: list[Items]) -> Items:
+        """A list takes no `where`, so it becomes one array, and with `each` that array's segments."""
+        flat = [
+            Items(self._converter.view(part.values, "an array"), part.present).reshaped(-1) for part in parts
+        ]
+        if self.arguments.pop("each", False):
+            offsets = np.array([0, *itertools.accumulate(len(part.values) for part in flat)])
+            self.arguments["offsets"] = offsets
+            if {"argmin", "argmax"} & set(self._ops):
+                self._amend = partial(_count_from, offsets[:-1])
+        return join(flat)
+
+    # ---- The other operands
+
+    def _read_operand(self, name: str) -> Any:
+        """Sets the argument, and gives which of its items are present, if the call has yet to learn that."""
+        value = self.given[name]
+        if isinstance(value, Groups):
+            return None
+        with _naming(name):
+            if name == "weights":
+                items = self._converter.unwrap(value)
+            else:
+                items = self._converter.unwrap_labels(value, bool if name == "where" else np.int64)
+            self.arguments[name] = self._converter.as_keys(items) if name == "keys" else items.values
+        if items.present is not None and name == "offsets":
+            raise ValueError("an offset is missing, so two segments have no boundary; fill it in")
+        if items.present is not None and name != "keys" and name != "weights":
+            self.arguments[name] = np.where(items.present, items.values, items.values.dtype.type(0))
+        return items.present
+
+    def _leave_out(self, x: Any, weights: Any, index: Any) -> None:
+        """Each is None, or says which items of that argument are present."""
+        arguments = self.arguments
+        if x is None and weights is None and index is None:
+            return
+        if x is not None and arguments.get("num_items") is not None:
+            x = self._take_first(x)
+        if "log" in arguments:
+            self._give_no_share(x)
+            return
+        if not all(isinstance(op, str) for op in self._ops):
+            self._drop_missing(x)
+            return
+        axis = arguments.get("axis")
+        axis = 0 if axis is None or np.size(axis) != 1 else np.ravel(axis)[0]
+        ndim = len(Call(arrays=_as_list(arguments["x"])).inputs[0].shape)
+        masks = [
+            np.moveaxis(each.reshape(-1, *[1] * (ndim - 1)), 0, axis) if each.ndim == 1 < ndim else each
+            for each in (weights, index)
+            if each is not None
+        ]
+        if x is not None and arguments.get("index") is not None:
+            rows = arguments["index"]
+            rows = self._converter.view(rows.keys if isinstance(rows, Groups) else rows, "index")
+            x = x.take(rows.astype(np.intp), axis, mode="clip")  # The call reports a bad index.
+        masks += [] if x is None else [x]
+        if arguments.get("where") is not None:
+            masks.append(self._converter.view(arguments["where"], "where"))
+            if masks[-1].dtype != bool:  # The call refuses it.
+                return
+        arguments["where"] = masks[0]
+        for mask in masks[1:]:
+            arguments["where"] = np.asarray(arguments["where"] & mask)
+
+    def _take_first(self, present: Any) -> Any:
+        """`num_items` takes no `where`, so it is applied here, once the library has checked it."""
+        arguments = self.arguments
+        Call(**{name: arguments.get(name) for name in ("x", *_OF_ONE_ARRAY)}).describe_outputs()
+        count = read_count(arguments.pop("num_items"), "num_items")
+        shape = (count, *[1] * (present.ndim - 1))  # for keepdims
+        arguments["x"] = arguments["x"].reshape(-1)[:count].reshape(shape)
+        return present.reshape(-1)[:count].reshape(shape)
+
+    def _give_no_share(self, present: Any) -> None:
+        """Nor does a softmax. A missing item gets what a row with no key gets, even if its whole group is missing."""
+        x, nothing = self.arguments["x"], -np.inf if self.arguments["log"] else 0
+        floats = x.astype(to_numpy_dtype(result_dtype("logsumexp", from_numpy_dtype(x.dtype))))
+        floats[~present] = -np.inf
+        self.arguments["x"] = floats
+        self._amend = lambda _, shares: np.putmask(shares, ~present, nothing)
+
+    def _drop_missing(self, present: Any) -> None:
+        """Nor does a custom op."""
+        x = self.arguments["x"]
+        if present is None or any(self.arguments.get(name) is not None for name in _OF_ONE_ARRAY):
+            raise ValueError(
+                "a custom op leaves out missing items only of a whole array; fill them with its identity"
+            )
+        self.arguments["x"] = x[present].reshape(-1, *[1] * (x.ndim - 1))
+
+    def _upload(self) -> None:
+        """Copies the host's operands of a GPU input, on the stream that the call will take."""
+        arguments, converter = self.arguments, self._converter
+        call = Call(x=arguments["x"], stream=converter.request)
+        if call.stream is None or call.device == HOST:
+            return
+        like = call.given_inputs[0]
+        for name in OPERANDS:
+            given = arguments.get(name)
+            array = given.keys if isinstance(given, Groups) else given
+            with _naming(name):
+                if array is None or Call(arrays=[array]).device != HOST:
+                    continue
+            if call.stream._is_capturing():
+                raise ValueError(f"a CUDA graph cannot capture the copy of {name}; move it to the GPU first")
+            converter.wait()
+            if name == "keys" and arguments.get("num_keys") is None and "d_out" not in arguments:
+                self._count_keys(given)
+            if is_tensor(array) and (array.requires_grad or is_tensor(like)):
+                adapter = adapters[type(array)]
+            else:
+                adapter, array = adapters[type(like)], converter.view(array, name)
+            upload = adapter.upload or getattr(adapter_of_any_library(call.device), "upload", None)
+            if upload is None:
+                raise TypeError(
+                    f"{name} is on the host, and copying it takes CuPy or PyTorch; move it to the GPU"
+                )
+            arguments[name] = upload(like, array, call.device, converter.stream_on(call.device))
+
+    def _count_keys(self, keys: Any) -> None:
+        """On the host that takes no wait for the GPU."""
+        if isinstance(keys, Groups):
+            self.arguments["num_keys"] = len(keys)
+        else:
+            ((shape, _, _),) = Call(x=keys, keys=keys).describe_outputs()
+            self.arguments["num_keys"] = shape[0]
+
+
+def _as_list(x: Any) -> Any:
+    return x if isinstance(x, (list, tuple)) else [x]
+
+
+def _count_from(starts: Any, op: str, result: Any) -> None:
+    """A segment's arg op counts rows of the input, but that of a list's array its own."""
+    if op in ("argmin", "argmax"):
+        np.subtract(result, starts.reshape(result.shape), out=result, where=result >= 0, casting="unsafe")

@@ -1,0 +1,47 @@
+"""The plan of a call whose arguments need conversion."""
+
+from typing import Any
+
+import numpy as np
+
+from .._core.streams import StreamLike
+from .._core.uncompiled import uncompiled
+from .._inputs.converter import is_tensor
+from .._inputs.sequences import has_arrays
+from .conversion import Conversion
+from .plan import Plan
+
+_VALUES = ("op", "axis", "num_items", "h_init", "fill", "q")
+
+
+class ConvertingPlan(Plan):
+    """It keeps the arguments as they were given, and converts them at each run. So it holds no stale copy."""
+
+    __slots__ = ("_description", "_given")
+    _description: str
+    _given: dict[str, Any]
+
+    @classmethod
+    def of(cls, conversion: Conversion) -> Plan:
+        given = conversion.given
+        plan = cls._blank()
+        plan._description = f"after a conversion, {conversion.describe()}"
+        plan._given = given | {name: _snapshot(given.get(name)) for name in _VALUES}
+        if isinstance(given["x"], list) and has_arrays(given["x"]):
+            plan._given["x"] = tuple(given["x"])
+        return plan
+
+    @uncompiled
+    def __call__(self, stream: StreamLike | None = None) -> None:
+        Conversion(self._given if stream is None else {**self._given, "stream": stream}).run()
+
+    def _describe(self) -> str:
+        return self._description
+
+
+def _snapshot(value: Any) -> Any:
+    if isinstance(value, (list, tuple)):
+        return tuple(map(_snapshot, value))
+    if is_tensor(value):
+        return value.clone()
+    return np.array(value) if hasattr(value, "shape") else value

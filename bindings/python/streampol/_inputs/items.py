@@ -1,0 +1,97 @@
+"""An array of which some items may be missing."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from types import SimpleNamespace
+from typing import Any
+
+import numpy as np
+
+
+@dataclass(frozen=True)
+class Items:
+    values: Any  # A missing item's place may hold anything.
+    present: Any = None  # None if no item is missing. Else bools, and both are NumPy arrays of one shape.
+
+    def reshaped(self, *shape: int) -> "Items":
+        return Items(
+            self.values.reshape(shape), None if self.present is None else self.present.reshape(shape)
+        )
+
+    def present_values(self) -> Any:
+        return self.values if self.present is None else self.values[self.present]
+
+    def spread(self, some: Any, filler: object) -> Any:
+        """Puts `some`, one for each of the `present_values`, at their places."""
+        if self.present is None:
+            return some
+        everything = np.full(self.values.shape, filler, some.dtype)
+        everything[self.present] = some
+        return everything
+
+    def keeping(self, kept: Any) -> "Items":
+        """Those that are not `kept` are missing too. It is None, or broadcasts to the values."""
+        if kept is None or kept.all():
+            return self
+        present = kept if self.present is None else self.present & kept
+        return Items(self.values, np.broadcast_to(present, self.values.shape))
+
+
+NAT = -(2**63)
+
+
+def as_ticks(times: Items, nat_is_missing: bool) -> Items:
+    """The int64 view of dates or durations."""
+    ticks = Items(times.values.view(np.int64), times.present)
+    return ticks.keeping(ticks.values != NAT) if nat_is_missing else ticks
+
+
+def are_times(values: Any) -> bool:
+    return isinstance(values, np.ndarray) and values.dtype.kind in "mM"
+
+
+def join(parts: Sequence[Items], how: Callable[[list[Any]], Any] = np.concatenate) -> Items:
+    """One array, of the type that NumPy promotes the parts to."""
+    if len({part.values.dtype.kind if are_times(part.values) else "" for part in parts}) > 1:
+        types = " and ".join(sorted({str(part.values.dtype) for part in parts}))
+        raise TypeError(f"{types} do not mix in one input; reduce them apart")
+    values = how([part.values for part in parts])
+    if all(part.present is None for part in parts):
+        return Items(values)
+    everything = [np.broadcast_to(True, part.values.shape) for part in parts]
+    return Items(
+        values,
+        how([a if part.present is None else part.present for part, a in zip(parts, everything, strict=True)]),
+    )
+
+
+def as_table(columns: Sequence[Items], rows: int) -> Items:
+    """A row for each of the columns' rows. Each column stays adjacent in memory."""
+    if any(column.values.ndim != 1 for column in columns):
+        raise TypeError("a column of the table is nested; pass the columns that hold numbers")
+    return join(columns, lambda each: np.stack(each).T) if columns else Items(np.empty((rows, 0)))
+
+
+def decode(codes: Items, dictionary: Items) -> Items:
+    """The values that the codes of a categorical or a dictionary array stand for."""
+    places = codes.values if codes.present is None else np.where(codes.present, codes.values, 0)
+    if len(dictionary.values) == 0:  # Then every code is missing.
+        values = np.zeros(places.shape + dictionary.values.shape[1:], dictionary.values.dtype)
+        return Items(values).keeping(np.zeros(values.shape, bool))
+    decoded = Items(
+        dictionary.values[places], None if dictionary.present is None else dictionary.present[places]
+    )
+    return keeping_rows(decoded, codes.present)
+
+
+def keeping_rows(items: Items, kept: Any) -> Items:
+    return items if kept is None else items.keeping(kept.reshape(-1, *[1] * (items.values.ndim - 1)))
+
+
+def view_memory(address: int, shape: tuple[int, ...], strides: Any, dtype: Any, owner: object) -> Any:
+    """A NumPy array of host memory that `owner` keeps alive."""
+    if 0 in shape:
+        return np.empty(shape, dtype)
+    place = {"data": (address, False), "shape": shape, "strides": strides}
+    interface = {"version": 3, "typestr": f"|V{np.dtype(dtype).itemsize}", **place}
+    return np.asarray(SimpleNamespace(__array_interface__=interface, owner=owner)).view(dtype)
