@@ -37,6 +37,9 @@ BENCHMARKS = [
     Benchmark("host_operands", "host", "kernels", "the same beside SciPy, NumPy and pandas"),
     Benchmark("gpu_quantiles", "gpu", "kernels", "medians and quantiles, beside PyTorch and CuPy"),
     Benchmark("host_quantiles", "host", "kernels", "the same beside NumPy"),
+    Benchmark(
+        "host_groups", "host", "kernels", "statistics of a table by sparse ids, beside pandas and Arrow"
+    ),
     Benchmark("gpu_exact", "gpu", "kernels", "exact sums, beside CUB and our default sum"),
     Benchmark("host_exact", "host", "kernels", "exact sums, beside NumPy and math.fsum"),
     Benchmark("custom_ops", "gpu", "kernels", "custom ops, beside built-in ones and cuda.compute"),

@@ -28,3 +28,7 @@ def test_compiling_iterators_and_python_functions():
 
 def test_cupy_alone():
     run_on_double(Path(__file__).with_name("cupy_alone.py"))
+
+
+def test_uploads():
+    run_on_double(Path(__file__).with_name("uploads.py"))

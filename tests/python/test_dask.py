@@ -10,6 +10,7 @@ import pytest
 import streampol as sp
 
 from support.arrays import download
+from support.build import run_python
 from support.exact import hard_data, spelled, true_results
 
 da = pytest.importorskip("dask.array")
@@ -104,3 +105,13 @@ def test_the_plugin_runs_each_task_in_a_scope_and_waits_for_it(client):
         client.submit(lambda: 1 / 0).result()
     client.unregister_worker_plugin(exact.ScopePlugin.name)
     assert not client.submit(in_scope, pure=False).result()
+
+
+def test_only_a_cluster_needs_distributed():
+    output = run_python("""
+        import sys
+        sys.modules["distributed"] = None
+        import dask.array, streampol.dask
+        print(streampol.dask.sum(dask.array.ones(5, chunks=2)).compute())
+    """)
+    assert output == "5.0\n"

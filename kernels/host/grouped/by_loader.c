@@ -377,3 +377,5 @@ static void finish(const sp_job *job, const sp_unit *unit, char *bank) {
 
 const sp_host_route sp_by_loader = {
     "blocks through the loader", prepare, NULL, fold_leaf, finish, sp_run_gathered};
+const sp_host_route sp_by_sorted_blocks = {
+    "blocks through the loader, after a sort of the keys", prepare, NULL, fold_leaf, finish, sp_run_gathered};

@@ -16,12 +16,21 @@ enum {
     LEAF_ROWS_FOR_A_KEY = 8,
 };
 
+static bool has_mask(const sp_grouped *plan) {
+    return plan->companions[SP_WHERE].first;
+}
+
+/* Under a mask there is a spare one, which has no result. */
+static int64_t keys_of_table(const sp_grouped *plan) {
+    return plan->groups + has_mask(plan);
+}
+
 static void prepare(sp_job *job) {
     const sp_grouped *plan = job->plan;
     sp_job_cut(job, plan->kept.dims[0].extent, WIDEST_STRIP);
     job->groups = 1;
-    job->bank_states = plan->groups * job->strip_width;
-    job->sizes = sp_needs_sizes(plan) ? plan->groups : 0;
+    job->bank_states = keys_of_table(plan) * job->strip_width;
+    job->sizes = sp_needs_sizes(plan) || has_mask(plan) ? keys_of_table(plan) : 0;
     job->leaf_rows = sp_larger(SHORTEST_LEAF,
                                job->cut == SP_CUT_ANYWHERE ? LEAF_ROWS_FOR_A_KEY * plan->groups : job->rows);
     job->stage_items = sp_smaller(SP_LABELS_AT_ONCE, job->rows) * job->strip_width;
@@ -30,7 +39,7 @@ static void prepare(sp_job *job) {
 }
 
 static void shape(const sp_job *job, sp_unit *unit) {
-    unit->states = job->plan->groups * unit->width;
+    unit->states = keys_of_table(job->plan) * unit->width;
 }
 
 static const void *adjacent_rows(const sp_worker *worker, const sp_unit *unit, const char *from,
@@ -48,6 +57,18 @@ static const void *adjacent_rows(const sp_worker *worker, const sp_unit *unit, c
     return worker->gathered;
 }
 
+/* A mask comes here only with rows of one item. Those that it leaves out go to the spare key, since a test of
+ * each would often be mispredicted. */
+static const int64_t *masked_keys(const sp_grouped *plan, int64_t first_row, const int64_t *keys,
+                                  int64_t count, int64_t *to) {
+    const int64_t stride = plan->companions[SP_WHERE].reduced[0];
+    const char *mask = (const char *)plan->companions[SP_WHERE].first + (first_row * stride);
+    const int64_t spare = plan->groups;
+    for (int64_t i = 0; i < count; i++)
+        to[i] = keys[i] ^ ((keys[i] ^ spare) & -(int64_t)(mask[i * stride] == 0));
+    return to;
+}
+
 /* A table has a key's columns side by side. False if a key is bad. */
 static bool scatter_rows(const sp_worker *worker, const sp_unit *unit, const char *in, int64_t first_row,
                          int64_t end_row, char *bank, bool may_overflow) {
@@ -60,12 +81,20 @@ static bool scatter_rows(const sp_worker *worker, const sp_unit *unit, const cha
         const int64_t *keys = sp_labels_read(job->target, &plan->labels, row, height, &buffer);
         if (!sp_keys_fit(keys, height, plan->groups))
             return false;
-        if (job->sizes > 0)
-            for (int64_t i = 0; i < height; i++)
-                if (keys[i] >= 0)
-                    sizes[keys[i]]++;
-        const void *items = adjacent_rows(worker, unit, in + (row * plan->reduced.dims[0].stride), height);
+        if (has_mask(plan))
+            keys = masked_keys(plan, row, keys, height, buffer.wide);
+        const int64_t stride = plan->reduced.dims[0].stride;
+        for (int64_t i = 0; i < (job->sizes > 0 ? height : 0); i++) {
+            sp_fetch_next_block((const char *)plan->labels.first + ((row + i) * plan->labels.stride),
+                                plan->labels.stride);
+            sp_fetch_next_block(in + ((row + i) * stride), stride);
+            if (keys[i] >= 0)
+                sizes[keys[i]]++;
+        }
+        const void *items = adjacent_rows(worker, unit, in + (row * stride), height);
         for (const sp_pass *pass = job->passes; pass < job->passes + job->num_passes; pass++) {
+            if (pass->op == STREAMPOL_OP_COUNT && !pass->has_counts) /* the sizes are its result */
+                continue;
             const sp_host_keyed_rows rows = {
                 sp_worker_convert(worker, items, pass->loaded, height * unit->width),
                 keys,

@@ -4,6 +4,8 @@
 
 #include "kernels/host/cursor.h"
 
+enum { CACHE_LINE = 64, ROWS_AHEAD = 16 };
+
 static int64_t saturated(uint64_t label) {
     return label > INT64_MAX ? INT64_MAX : (int64_t)label;
 }
@@ -107,45 +109,100 @@ static bool find_starts(const sp_host_target *target, const sp_grouped *plan, in
         const int64_t *keys = sp_labels_read(target, &plan->labels, row, count, &buffer);
         if (!sp_keys_fit(keys, count, plan->groups))
             return false;
-        for (int64_t i = 0; i < count; i++)
+        for (int64_t i = 0; i < count; i++) {
+            sp_fetch_next_block(keys + i, sizeof *keys);
             if (keys[i] >= 0)
                 bounds[keys[i] + 2]++;
+        }
     }
     for (int64_t key = 1; key < plan->groups; key++)
         bounds[key + 1] += bounds[key];
     return true;
 }
 
-static inline void deal(char *sorted, int64_t *ends, const int64_t *keys, int64_t count, const char *from,
-                        int64_t stride, size_t size) {
-    for (int64_t i = 0; i < count; i++)
-        if (keys[i] >= 0)
-            memcpy(sorted + ((size_t)ends[keys[i]]++ * size), from + (i * stride), size);
+/* A Groups has counted the keys already. */
+static bool copy_starts(const sp_grouped *plan, int64_t *bounds) {
+    const int64_t *known = plan->sorted;
+    bounds[0] = 0;
+    memcpy(bounds + 1, known, ((size_t)plan->groups + 1) * sizeof *bounds);
+    return known[0] >= 0;
+}
+
+/* Where a sort puts its rows. */
+typedef struct piles {
+    int64_t *ends; /* of each key's so far */
+    int64_t room;
+    char *items, *mask; /* the second may be NULL */
+} piles;
+
+/* Some rows. With no `items`, they are their own numbers. */
+typedef struct hand {
+    const int64_t *keys;
+    int64_t first_row, count;
+    const char *items, *mask;
+    int64_t stride, mask_stride;
+} hand;
+
+/* A processor follows a few dozen streams of writes by itself, and there is one for each key. So each write
+ * sends for its pile's next cache line. False if the keys are not those that were counted. */
+__attribute__((always_inline)) static inline bool deal(piles to, hand from, size_t size, bool has_items,
+                                                       bool has_mask) {
+    for (int64_t i = 0; i < from.count; i++) {
+        const int64_t key = from.keys[i];
+        const int64_t row = from.first_row + i;
+        sp_fetch_next_block(from.keys + i, sizeof key);
+        if (has_items)
+            sp_fetch_next_block(from.items + (row * from.stride), from.stride);
+        const int64_t later = from.keys[sp_smaller(i + ROWS_AHEAD, from.count - 1)];
+        if (later >= 0)
+            __builtin_prefetch(to.items + ((size_t)to.ends[later] * size), 1, 3);
+        if (key < 0)
+            continue;
+        const int64_t place = to.ends[key]++;
+        if (place >= to.room)
+            return false;
+        char *at = to.items + ((size_t)place * size);
+        __builtin_prefetch((const void *)((uintptr_t)at + CACHE_LINE), 1, 2);
+        memcpy(at, has_items ? from.items + (row * from.stride) : (const char *)&row, size);
+        if (has_mask) {
+            __builtin_prefetch((const void *)((uintptr_t)to.mask + (uintptr_t)place + CACHE_LINE), 1, 2);
+            to.mask[place] = from.mask[row * from.mask_stride];
+        }
+    }
+    return true;
+}
+
+static bool deal_any(piles to, hand from, int64_t size) {
+    if (!from.items)
+        return deal(to, from, sizeof(int64_t), false, false);
+    switch (size) {
+    case 1: return deal(to, from, 1, true, to.mask);
+    case 2: return deal(to, from, 2, true, to.mask);
+    case 4: return deal(to, from, 4, true, to.mask);
+    case 8: return deal(to, from, 8, true, to.mask);
+    default: return deal(to, from, 16, true, to.mask);
+    }
 }
 
 bool sp_sort_by_key(const sp_host_target *target, const sp_grouped *plan, sp_sorted what, int64_t *bounds,
                     void *sorted) {
-    if (!find_starts(target, plan, bounds))
+    if (!(plan->sorted ? copy_starts(plan, bounds) : find_starts(target, plan, bounds)))
         return false;
-    const int64_t stride = plan->reduced.dims[0].stride;
+    const int64_t size = sp_size_of(plan->item);
+    const int64_t rows = plan->reduced_count;
+    const sp_companion *where = &plan->companions[SP_WHERE];
+    const piles to = {bounds + 1, rows, sorted,
+                      what == SP_SORTED_ITEMS_AND_MASK ? (char *)sorted + (rows * size) : NULL};
+    hand from = {.items = what == SP_SORTED_ROWS ? NULL : plan->in,
+                 .mask = where->first,
+                 .stride = plan->reduced.dims[0].stride,
+                 .mask_stride = to.mask ? where->reduced[0] : 0};
     sp_label_buffer buffer;
-    for (int64_t row = 0; row < plan->reduced_count; row += SP_LABELS_AT_ONCE) {
-        const int64_t count = sp_smaller(SP_LABELS_AT_ONCE, plan->reduced_count - row);
-        const int64_t *keys = sp_labels_read(target, &plan->labels, row, count, &buffer);
-        if (what == SP_SORTED_ROWS) {
-            for (int64_t i = 0; i < count; i++)
-                if (keys[i] >= 0)
-                    ((int64_t *)sorted)[bounds[keys[i] + 1]++] = row + i;
-            continue;
-        }
-        const char *from = (const char *)plan->in + (row * stride);
-        switch (sp_size_of(plan->item)) {
-        case 1: deal(sorted, bounds + 1, keys, count, from, stride, 1); break;
-        case 2: deal(sorted, bounds + 1, keys, count, from, stride, 2); break;
-        case 4: deal(sorted, bounds + 1, keys, count, from, stride, 4); break;
-        case 8: deal(sorted, bounds + 1, keys, count, from, stride, 8); break;
-        default: deal(sorted, bounds + 1, keys, count, from, stride, 16);
-        }
+    for (; from.first_row < rows; from.first_row += from.count) {
+        from.count = sp_smaller(SP_LABELS_AT_ONCE, rows - from.first_row);
+        from.keys = sp_labels_read(target, &plan->labels, from.first_row, from.count, &buffer);
+        if (!sp_keys_fit(from.keys, from.count, plan->groups) || !deal_any(to, from, size))
+            return false;
     }
-    return true;
+    return !plan->sorted || memcmp(bounds, plan->sorted, ((size_t)plan->groups + 1) * sizeof *bounds) == 0;
 }

@@ -11,6 +11,12 @@ typedef struct sp_label_buffer {
     int64_t wide[SP_LABELS_AT_ONCE], gathered[SP_LABELS_AT_ONCE];
 } sp_label_buffer;
 
+/* For a loop over one block whose scattered writes would hide its reads from the processor: sends for the
+ * same place in the next block. It may be past the array's end. */
+static inline void sp_fetch_next_block(const void *at, int64_t stride) {
+    __builtin_prefetch((const void *)((uintptr_t)at + (uintptr_t)(stride * SP_LABELS_AT_ONCE)), 0, 2);
+}
+
 int64_t sp_label_at(const sp_labels *labels, int64_t position);
 
 /* At most SP_LABELS_AT_ONCE of them: in place, or in the buffer. */
@@ -25,11 +31,12 @@ int64_t sp_find_bad_label(const sp_host_target *target, const sp_grouped *plan);
 /* The same for its index. */
 int64_t sp_find_bad_index(const sp_host_target *target, const sp_grouped *plan);
 
-/* What a sort moves: the rows' numbers as int64, or the items of rows that have only one. */
-typedef enum sp_sorted { SP_SORTED_ROWS, SP_SORTED_ITEMS } sp_sorted;
+/* What a sort moves: the rows' numbers as int64, or the items of rows that have only one. The bytes of
+ * `where` may follow those, from the place that is past the input's last row. */
+typedef enum sp_sorted { SP_SORTED_ROWS, SP_SORTED_ITEMS, SP_SORTED_ITEMS_AND_MASK } sp_sorted;
 
 /* Fills `sorted`, by key and then by row, and puts the `groups` + 1 boundaries in `bounds`, which has room
- * for one more. False if a key is bad. */
+ * for one more. False if a key is bad, or has changed since the plan's own sort. */
 bool sp_sort_by_key(const sp_host_target *target, const sp_grouped *plan, sp_sorted what, int64_t *bounds,
                     void *sorted);
 

@@ -35,8 +35,23 @@ static bool has_only_sums_of_runs(const sp_grouped *plan) {
     return only;
 }
 
+static bool can_scatter(const sp_output *output) {
+    return sp_host_find_scalar_kernels(output->fold, sp_scalar_type(output->fold, output->value))->scatter;
+}
+
+/* Single items by keys with only a mask, as a column with nulls has, would miss the cache at each sorted row.
+ * These routes read them in their own order, and give the loader's bits. */
+static const sp_host_route *route_with_operands(const sp_grouped *plan, const sp_output *output) {
+    if (plan->grouping != SP_BY_KEYS || plan->kept_count != 1 || plan->skip_nan || plan->index.first ||
+        plan->companions[SP_WEIGHTS].first || output->fold > SP_FOLD_Custom)
+        return &sp_by_loader;
+    if (!can_scatter(output))
+        return &sp_by_sorted_blocks;
+    return cut_of(output) == SP_CUT_BLOCKS ? &sp_by_loader : &sp_by_tables;
+}
+
 static const sp_host_route *route_by_keys(const sp_grouped *plan, const sp_output *output) {
-    if (!sp_host_find_scalar_kernels(output->fold, sp_scalar_type(output->fold, output->value))->scatter)
+    if (!can_scatter(output))
         return plan->kept_count == 1 ? &sp_by_sorted_runs : &sp_by_sorted_columns;
     if (!sp_has_columns(plan) ||
         plan->kept.dims[0].extent * sp_size_of(plan->item) < SHORTEST_SORTED_ROW_BYTES)
@@ -46,7 +61,7 @@ static const sp_host_route *route_by_keys(const sp_grouped *plan, const sp_outpu
 
 static const sp_host_route *route_of(const sp_grouped *plan, const sp_output *output) {
     if (sp_needs_loader(plan, output))
-        return &sp_by_loader;
+        return route_with_operands(plan, output);
     if (plan->grouping == SP_BY_LIST)
         return &sp_by_list;
     if (plan->grouping == SP_BY_KEYS)
@@ -69,9 +84,10 @@ const sp_host_route *sp_host_choose_route(const sp_grouped *plan, uint32_t *outp
     const sp_output *first = &plan->outputs[__builtin_ctz(*outputs)];
     const sp_host_route *route = route_of(plan, first);
     const bool has_tiles = route == &sp_by_columns || route == &sp_by_sorted_columns;
+    const bool has_one_pass = route == &sp_by_loader || route == &sp_by_sorted_blocks;
     for (const sp_output *other = first + 1; other < plan->outputs + plan->num_outputs; other++)
         if (route_of(plan, other) != route || (has_tiles && !share_tiles(plan, first, other)) ||
-            (route == &sp_by_loader && !sp_share_a_pass(first, other)))
+            (has_one_pass && !sp_share_a_pass(first, other)))
             *outputs &= ~(1U << (other - plan->outputs));
     return route;
 }

@@ -5,7 +5,7 @@
 #include "kernels/host/grouped/job.h"
 
 extern const sp_host_route sp_by_runs, sp_by_sorted_runs, sp_by_columns, sp_by_sorted_columns,
-    sp_by_sorted_rows, sp_by_tables, sp_by_list, sp_by_loader;
+    sp_by_sorted_rows, sp_by_tables, sp_by_list, sp_by_loader, sp_by_sorted_blocks;
 
 /* Whether adjacent results are nearer in memory than the items of one. */
 bool sp_has_columns(const sp_grouped *plan);

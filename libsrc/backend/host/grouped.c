@@ -195,19 +195,26 @@ static streampol_status check_and_run(sp_job *job, int threads, const int64_t **
 
 /* Sorted items are segments. Fetching them by sorted row numbers would miss the cache at every one. */
 static streampol_status run_on_sorted_items(const sp_host_settings *settings, const sp_grouped *plan,
-                                            uint32_t outputs, sp_job *job) {
+                                            const sp_host_route *route, uint32_t outputs, sp_job *job) {
     sp_grouped *segments = malloc(sizeof *segments);
     if (!segments)
         return SP_FAIL_MEMORY("a reduction");
+    const bool has_mask = plan->companions[SP_WHERE].first;
     const int64_t *bounds = NULL;
-    streampol_status status = sp_host_sort_keys(settings->target, plan, SP_SORTED_ITEMS, &bounds);
+    streampol_status status = sp_host_sort_keys(
+        settings->target, plan, has_mask ? SP_SORTED_ITEMS_AND_MASK : SP_SORTED_ITEMS, &bounds);
     if (status == STREAMPOL_OK) {
         memcpy(segments, plan, sp_grouped_size(plan));
         segments->grouping = SP_BY_OFFSETS;
         segments->labels = (sp_labels){bounds, sizeof *bounds, SP_TYPE_I64};
         segments->in = sp_host_sorted_rows(plan, bounds);
         segments->reduced.dims[0].stride = sp_size_of(plan->item);
-        sp_job_init(job, segments, outputs, settings->target, &sp_by_sorted_runs);
+        if (has_mask) {
+            segments->companions[SP_WHERE].first =
+                (char *)segments->in + (plan->reduced_count * sp_size_of(plan->item));
+            segments->companions[SP_WHERE].reduced[0] = 1;
+        }
+        sp_job_init(job, segments, outputs, settings->target, route);
         status = check_and_run(job, settings->threads, &bounds);
     }
     sp_host_free_sort(plan, bounds);
@@ -224,8 +231,8 @@ static streampol_status run_jobs(const sp_host_settings *settings, const sp_grou
          left &= ~outputs) {
         outputs = left;
         const sp_host_route *route = sp_host_choose_route(plan, &outputs);
-        if (route == &sp_by_sorted_runs) {
-            status = run_on_sorted_items(settings, plan, outputs, job);
+        if (route == &sp_by_sorted_runs || route == &sp_by_sorted_blocks) {
+            status = run_on_sorted_items(settings, plan, route, outputs, job);
         } else {
             sp_job_init(job, plan, outputs, settings->target, route);
             status = check_and_run(job, settings->threads, &bounds);

@@ -9,7 +9,11 @@
 #include "base/error.h"
 #include "kernels/host/grouped/labels.h"
 
-enum { FIRST_SLOT_BITS = 10 };
+enum {
+    FIRST_SLOT_BITS = 10,
+    /* Such a table stays in the second cache. */
+    MOST_CACHED_BITS = 15
+};
 
 typedef struct slot {
     uint64_t word;  /* it rises as the ids do */
@@ -37,7 +41,9 @@ static slot *slot_of(const table *self, uint64_t word, size_t place) {
 /* Leaves it at most half full after `more` words. A small one is kept emptier, which spares mispredicted
  * probes. */
 static bool make_room(table *self, int64_t more) {
-    const int64_t wanted = (self->count + more) * (self->bits < 19 ? 4 : 2);
+    const int64_t wanted = (self->count + more) * (self->bits < MOST_CACHED_BITS ? 16
+                                                   : self->bits < 19             ? 4
+                                                                                 : 2);
     if (self->slots && wanted <= INT64_C(1) << self->bits)
         return true;
     table larger = {NULL, self->bits + 1, self->count};
@@ -57,22 +63,24 @@ static bool number_as_they_come(const sp_host_target *target, sp_labels ids, int
     const uint64_t bias = (uint64_t)(sp_types[ids.type].dtype.code == STREAMPOL_DTYPE_INT) << 63;
     ids.type = ids.type == SP_TYPE_U64 ? SP_TYPE_I64 : ids.type; /* the same bits, with none saturated */
     sp_label_buffer buffer;
-    size_t homes[SP_LABELS_AT_ONCE];
     for (int64_t first = 0; first < rows; first += SP_LABELS_AT_ONCE) {
         const int64_t count = sp_smaller(SP_LABELS_AT_ONCE, rows - first);
         const int64_t *some = sp_labels_read(target, &ids, first, count, &buffer);
         if (!make_room(self, count))
             return false;
+        for (int64_t i = 0; i < count && self->bits > MOST_CACHED_BITS; i++)
+            __builtin_prefetch(&self->slots[home_of(self, (uint64_t)some[i] ^ bias)], 0, 2);
+        table seen = *self; /* which the keys cannot alias */
         for (int64_t i = 0; i < count; i++) {
-            homes[i] = home_of(self, (uint64_t)some[i] ^ bias);
-            __builtin_prefetch(&self->slots[homes[i]], 0, 2);
-        }
-        for (int64_t i = 0; i < count; i++) {
-            slot *own = slot_of(self, (uint64_t)some[i] ^ bias, homes[i]);
+            const uint64_t word = (uint64_t)some[i] ^ bias;
+            sp_fetch_next_block(some + i, sizeof *some);
+            sp_fetch_next_block(keys + first + i, sizeof *keys);
+            slot *own = slot_of(&seen, word, home_of(&seen, word));
             if (own->number == 0)
-                *own = (slot){(uint64_t)some[i] ^ bias, ++self->count};
+                *own = (slot){word, ++seen.count};
             keys[first + i] = own->number - 1;
         }
+        self->count = seen.count;
     }
     return true;
 }
@@ -93,8 +101,10 @@ static void replace_by_ranks(const table *self, int64_t rows, int64_t *keys) {
     int64_t *ranks = &self->slots[used].number;
     for (size_t rank = 0; rank < used; rank++)
         ranks[self->slots[rank].number - 1] = (int64_t)rank;
-    for (int64_t row = 0; row < rows; row++)
+    for (int64_t row = 0; row < rows; row++) {
+        sp_fetch_next_block(keys + row, sizeof *keys);
         keys[row] = ranks[keys[row]];
+    }
 }
 
 streampol_status sp_host_number_ids(streampol_stream *stream, const sp_labels *ids, int64_t rows,

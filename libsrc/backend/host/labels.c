@@ -3,6 +3,7 @@
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/mman.h>
 
 #include "base/error.h"
 #include "kernels/spoil.h"
@@ -53,13 +54,23 @@ static streampol_status refuse_keys(const sp_host_target *target, const sp_group
     return SP_FAIL(STREAMPOL_ERROR_VALUE, "the keys have changed since their sort began");
 }
 
+/* A sort writes all of its fresh memory, at as many places as there are keys. With small pages, their faults
+ * and the misses of the TLB take longer than the sort. */
+static void ask_for_huge_pages(void *memory, size_t bytes) {
+    const size_t huge = 2 << 20;
+    const size_t skipped = -(uintptr_t)memory % huge;
+    if (bytes >= skipped + (2 * huge))
+        (void)madvise((char *)memory + skipped, (bytes - skipped) / huge * huge, MADV_HUGEPAGE);
+}
+
 streampol_status sp_host_sort_keys(const sp_host_target *target, const sp_grouped *plan, sp_sorted what,
                                    const int64_t **bounds) {
     if (plan->sorted && what == SP_SORTED_ROWS) {
         *bounds = plan->sorted;
         return **bounds < 0 ? refuse_keys(target, plan) : STREAMPOL_OK;
     }
-    const int64_t size = what == SP_SORTED_ROWS ? (int64_t)sizeof(int64_t) : sp_size_of(plan->item);
+    const int64_t size = what == SP_SORTED_ROWS ? (int64_t)sizeof(int64_t)
+                                                : sp_size_of(plan->item) + (what == SP_SORTED_ITEMS_AND_MASK);
     size_t bytes;
     size_t bounds_bytes;
     const bool is_too_large =
@@ -69,6 +80,7 @@ streampol_status sp_host_sort_keys(const sp_host_target *target, const sp_groupe
     int64_t *made = is_too_large ? NULL : malloc(bytes);
     if (!made)
         return SP_FAIL_MEMORY("sorting the keys");
+    ask_for_huge_pages(made, bytes);
     if (!sp_sort_by_key(target, plan, what, made, made + plan->groups + 2)) {
         free(made);
         return refuse_keys(target, plan);

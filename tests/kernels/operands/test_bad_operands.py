@@ -66,7 +66,7 @@ def test_a_fill_that_the_result_cannot_hold(dtype, fitting, others):
 @pytest.mark.parametrize("name", ["where", "weights", "index", "keys"])
 def test_an_operand_that_is_no_array(name):
     with pytest.raises(TypeError, match=f"^{name}: expected an array"):
-        sp.reduce(np.ones(4), **{"keys": KEYS, name: True})
+        sp.reduce(np.ones(4), **{"keys": KEYS, name: object()})
 
 
 def test_a_list_takes_no_weights():

@@ -95,10 +95,18 @@ def test_what_is_not_an_array_of_integers(xp):
     for make in (sp.Groups, sp.Groups.from_ids):
         with pytest.raises(TypeError, match="integers"):
             make(xp.asarray([0.5]))
-        with pytest.raises(TypeError, match="list"):
-            make([0, 1])
+        with pytest.raises(TypeError, match="set"):
+            make({0, 1})
         with pytest.raises(ValueError, match="dimension"):
             make(xp.asarray([[0, 1]]))
+
+
+@pytest.mark.parametrize("key", [0, 1, 2])
+def test_keys_that_were_changed_after_their_sort_write_no_other_memory(key):
+    groups = sp.Groups(np.array([0, 1, 1]))
+    groups.keys[:] = key
+    with pytest.raises(ValueError, match="key"):
+        sp.reduce(np.ones(3), "var", keys=groups)
 
 
 def test_a_call_that_does_not_fit_the_groups(xp):

@@ -77,6 +77,19 @@ def test_a_masked_and_weighted_row_does_not_depend_on_its_batch(xp, op, length):
         assert_same(run(np, x, op, axis=1, where=where, weights=weights), rows)
 
 
+@pytest.mark.parametrize("dtype", ["i2", "f2", "f4", "f8", "c8"])
+@pytest.mark.parametrize("sort", [False, True])
+def test_a_masked_column_by_keys_does_not_depend_on_its_batch(dtype, sort):
+    """The host reads a lone column in its own order, and wider rows in that of their keys."""
+    shape = (30_000, 9)
+    x, where = spread_out("f8" if dtype != "f2" else dtype, shape).astype(dtype), random_mask(shape)
+    grouping = {"keys": groups.random_keys(shape[0], 400, "zipf") - 1, "num_keys": 401}
+    ops = ["sum", "mean", "var", "prod", "norm1", "norm2", "min", "argmax", "all", "count"]
+    for op in ops + ["logsumexp"] * (dtype != "c8"):
+        alone = run(np, x[:, 4], op, where=where[:, 4], sort=sort, **grouping)
+        np.testing.assert_array_equal(alone, run(np, x, op, where=where, **grouping)[:, 4], op)
+
+
 @pytest.mark.parametrize("length", [7, 1000, 300_001])
 @pytest.mark.parametrize("dtype", ["f4", "f8"])
 def test_a_masked_sum_has_zeros_in_place_of_what_is_left_out(xp, dtype, length):

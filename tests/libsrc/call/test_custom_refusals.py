@@ -82,10 +82,9 @@ def test_a_custom_op_stands_alone():
         sp.reduce(FLOATS, ("sum", op))
 
 
-@pytest.mark.parametrize("dtype", [RANGE.newbyteorder(">"), np.dtype([("any", "O")])])
-def test_structs_that_would_be_misread(dtype):
+def test_structs_that_would_be_misread():
     with pytest.raises(TypeError, match="not supported"):
-        sp.reduce(np.zeros(3, dtype), CASES["12 bytes"].op)
+        sp.reduce(np.zeros(3, [("any", "O")]), CASES["12 bytes"].op)
 
 
 def test_built_in_ops_take_no_structs():

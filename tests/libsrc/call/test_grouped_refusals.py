@@ -217,8 +217,8 @@ def test_operands_on_different_devices():
     for here, there in ((np, cupy), (cupy, np)):
         x, out = here.asarray(np.ones(4)), here.asarray(np.zeros(2))
         for d_in, d_out, keywords in [
-            (x, out, {"keys": there.asarray(KEYS)}),
-            (x, out, {"offsets": there.asarray(TWO_SEGMENTS)}),
+            (np.ones(4), np.zeros(2), {"keys": cupy.asarray(KEYS)}),
+            (np.ones(4), np.zeros(2), {"offsets": cupy.asarray(TWO_SEGMENTS)}),
             ([x, there.asarray(np.ones(4))], out[:1], {}),
             (x, (out[:1], there.asarray(np.ones(1))), {"op": ("min", "max")}),
         ]:

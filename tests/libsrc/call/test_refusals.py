@@ -115,7 +115,8 @@ def test_an_output_that_shares_a_byte_with_an_item(xp, items, output):
 
 def test_misaligned_operands(xp):
     memory = Mirror(xp, np.zeros(64, "u1"))
-    assert_refused(xp, ValueError, "align", memory.view(memory.base[1:33].view("f4")))
+    if xp is not np:  # The host's input is copied.
+        assert_refused(xp, ValueError, "align", memory.view(memory.base[1:33].view("f4")))
     with pytest.raises(ValueError, match="align"):
         sp.reduce_into(upload(xp, np.ones(4, "f4")), memory.view(memory.base[2:6].view("f4")))
     assert not download(memory[:]).any()

@@ -171,7 +171,7 @@ def test_refusals_change_nothing(xp):
         (ValueError, "shape", lambda: accumulator.add(ones, axis=1)),
         (ValueError, "axis 2", lambda: accumulator.add(ones, axis=2)),
         (TypeError, "real items", lambda: accumulator.add(xp.asarray(np.ones((3, 2), "c8")), axis=0)),
-        (TypeError, "expected an array", lambda: accumulator.add([1, 2])),
+        (TypeError, "expected an array", lambda: accumulator.add({1, 2})),
         (ValueError, "key", lambda: accumulator.add(np.ones(3), keys=np.array([0, 1, 2]))),
         (ValueError, r"\(3,\).*\(2,\)", lambda: accumulator.merge(sp.Accumulator(3))),
         (TypeError, "Accumulator", lambda: accumulator.merge(ones)),

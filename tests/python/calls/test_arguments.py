@@ -179,7 +179,7 @@ def test_tensors_with_and_without_the_c_exchange_api(change):
         plan()
         print(out.tolist(), sp.reduce(torch.nn.Parameter(x), axis=1).tolist())
         try:
-            sp.reduce(torch._neg_view(x))
+            sp.reduce_into(x, torch._neg_view(out), axis=0)
         except ValueError as error:
             print("lazily negated" in str(error))
     """)

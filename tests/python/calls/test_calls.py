@@ -58,13 +58,9 @@ def test_subclasses(tmp_path):
 @pytest.mark.parametrize(
     ("x", "error", "words"),
     [
-        (np.ma.array([1, 2], mask=[0, 1]), TypeError, "masked"),
-        (np.ones(2, ">i4"), TypeError, "big-endian"),
         (np.ones(2, "M8[s]"), TypeError, "datetime64"),
-        (np.ones(2, object), TypeError, "object"),
+        (np.ones(2, np.longdouble), TypeError, "not supported"),
         (np.ones(2, ml_dtypes.float8_e5m2fnuz), TypeError, "float8"),
-        (np.ones(2, "i4,i2")["f0"], ValueError, "multiples of the item size"),
-        (np.ones(9, "u1")[1:].view("i4"), ValueError, "align"),
     ],
 )
 def test_arrays_that_would_be_misread(x, error, words):

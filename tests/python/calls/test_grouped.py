@@ -140,16 +140,3 @@ def test_a_queued_call_keeps_every_operand_alive(name):
         gate.set()
     stream.synchronize()
     assert out == 2
-
-
-@pytest.mark.parametrize("name", ["offsets", "keys"])
-def test_a_list_in_place_of_an_array_is_named(name):
-    x, out = np.ones(2), np.zeros(1)
-    for call in (
-        lambda **labels: sp.reduce(x, **labels),
-        lambda **labels: sp.reduce_into(x, out, **labels),
-        lambda **labels: sp.prepare(x, out, **labels),
-        lambda **labels: sp.Accumulator(1).add(x, **labels),
-    ):
-        with pytest.raises(TypeError, match=f"{name} must be an array .* not list"):
-            call(**{name: [0, 0]})

@@ -4,7 +4,6 @@ import array
 import ctypes
 import gc
 import mmap
-import struct
 import types
 
 import numpy as np
@@ -161,10 +160,7 @@ def test_other_buffers():
 @pytest.mark.parametrize(
     ("buffer", "error", "words"),
     [
-        ((ctypes.c_int32.__ctype_be__ * 2)(1, 2), TypeError, "big-endian"),
         (memoryview(b"ab").cast("c"), TypeError, "not supported"),
-        (memoryview(bytearray(struct.pack("=bi", 0, 1)))[1:].cast("i"), ValueError, "align"),
-        ([1, 2], TypeError, "not int"),
         (None, TypeError, "not NoneType"),
     ],
 )

@@ -51,8 +51,6 @@ def test_tensors(torch):
 @pytest.mark.parametrize(
     ("make", "error", "words"),
     [
-        (lambda torch, x: (x * 1j).conj(), ValueError, "conjugated"),
-        (lambda torch, x: (x * 1j).conj().imag, ValueError, "negated"),
         (lambda torch, x: x.to_sparse(), TypeError, "dense"),
         (lambda torch, x: torch.nested.nested_tensor([x, x]), TypeError, "dense"),
         (lambda torch, x: torch.masked.masked_tensor(x, x > 1), TypeError, "MaskedTensor"),

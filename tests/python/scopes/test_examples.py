@@ -32,6 +32,12 @@ def test_the_graph_network_learns_and_repeats_itself(device):
     assert verdict == "identical weights: True"
 
 
+def test_the_statistics_of_a_parquet_file_agree_with_pandas():
+    pytest.importorskip("pandas")
+    pytest.importorskip("pyarrow")
+    assert re.search(r"300 sensors and 17\d{4} readings agree with pandas", run_example("parquet_groups.py"))
+
+
 def test_the_service_answers_every_request():
     answers = re.findall(r"below (\d+) add up to (\d+) on stream", run_example("async_service.py"))
     assert len(answers) == 4

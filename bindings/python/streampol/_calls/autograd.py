@@ -189,7 +189,8 @@ def _savable(call: Call, array: Any, operand: Operand, is_read: bool = True) -> 
         return torch.empty((), dtype=torch.bool).expand(operand.shape)
     copy = ADAPTER.allocate(None, (operand.shape, operand.dtype, operand.device), None, False)
     # A sum over no axes copies an array of any library, with any strides.
-    copying = Call(x=operand, d_out=copy, axis=(), stream=call.stream)
+    op = "any" if operand.dtype.kind == "b" else "sum"
+    copying = Call(x=operand, d_out=copy, op=op, axis=(), stream=call.stream)
     call.launch(lambda *_: copying.launch(None))
     return copy
 

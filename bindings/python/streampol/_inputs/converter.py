@@ -110,7 +110,7 @@ class Converter:
 
     def unwrap_labels(self, value: Any, dtype: Any = np.int64) -> Items:
         """For integers or bools. Where no item tells the type, as in an empty list, it is `dtype`."""
-        value = np.array(value) if isinstance(value, bool) else settle(value)
+        value = np.array(value) if isinstance(value, bool) and dtype is bool else settle(value)
         items = self.unwrap(value)
         if (isinstance(value, SEQUENCES) and not value) or (
             items.present is not None and not items.present.any()

@@ -6,7 +6,7 @@ from typing import Any
 from .arrow import from_arrow, is_arrow
 from .sequences import SEQUENCES
 
-_MARKS_OF_ARRAYS = ("shape", "__array__", "__dlpack__", "__cuda_array_interface__")
+_MARKS_OF_ARRAYS = ("__array__", "__dlpack__", "__cuda_array_interface__", "shape")
 
 
 def settle(value: Any) -> Any:

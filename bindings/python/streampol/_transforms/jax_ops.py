@@ -15,6 +15,7 @@ from jax.interpreters import ad, batching, mlir
 
 from .. import _native
 from .._libraries.jax import call_handler
+from .._libraries.numpy import is_masked
 from . import derivatives
 from .batching import batched, batched_dot_rows, batched_take
 from .kit import Kit
@@ -248,7 +249,7 @@ def make_groups(keys: Array, num_keys: Any) -> tuple[Array, ...]:
 
 def as_array(value: Any) -> Array:
     """None unless a tracer can take it for an array."""
-    if not isinstance(value, (jax.Array, np.ndarray, np.generic)):
+    if not isinstance(value, (jax.Array, np.ndarray, np.generic)) or is_masked(type(value)):
         return None
     return jnp.asarray(value, jax.dtypes.canonicalize_dtype(value.dtype))
 
