@@ -43,7 +43,8 @@ def sum(
 ) -> Any:
     """The lazy `streampol.reduce(array, "sum", exact=True)` of a Dask array with NumPy or CuPy chunks.
 
-    Its bits do not depend on the chunks, the workers or the order in which they run. Masked items are left out.
+    Its bits do not depend on the chunks, the workers or the order in which they run.
+    Masked items are left out.
     """
     return _reduce_exactly(array, "sum", axis, dtype, keepdims, skip_nan)
 

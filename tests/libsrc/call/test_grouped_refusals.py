@@ -125,7 +125,6 @@ def test_bad_lists(xp):
     for d_in, keywords, error, words in [
         ([], {}, ValueError, "empty"),
         ([x, None], {}, TypeError, "NoneType"),
-        ([1.0, 2.0], {}, TypeError, "float"),
         ([x, [x]], {}, TypeError, "list"),
         ([x, upload(xp, np.ones(4, "c8"))], {}, TypeError, "kind"),
         ([x, x], {"axis": 0}, ValueError, "list|inputs"),

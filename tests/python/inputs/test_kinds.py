@@ -181,6 +181,7 @@ REFUSED = {
     "periods": (lambda: need("pandas").period_range("2020", periods=2, freq="D"), "not numbers"),
     "a time zone": (lambda: need("pandas").date_range("2020", periods=2, tz="Asia/Tokyo"), "tz_convert"),
     "mixed columns": (lambda: need("pandas").DataFrame({"a": [1], "b": np.ones(1, "m8[s]")}), "do not mix"),
+    "a Dataset": (lambda: need("xarray").Dataset({"a": ("x", [1])}), "Dataset"),
     "sparse": (lambda: need("scipy.sparse").csr_array(np.eye(2)), "sparse"),
 }
 
@@ -231,7 +232,7 @@ def test_an_output_is_never_converted(name):
 def test_a_plan_converts_at_each_run_and_copies_h_init_once():
     x, keys, out, h_init = (
         np.ma.array([1, 2, 4], ">i4", mask=False),
-        [0, 1, 0],
+        collections.deque([0, 1, 0]),
         np.zeros(2, "i8"),
         np.array(100),
     )

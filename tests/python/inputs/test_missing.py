@@ -121,6 +121,8 @@ def test_lists():
     sp.reduce_into(arrays, (sums, places), ("sum", "argmax"), each=True)
     assert (sums.tolist(), places.tolist()) == ([3, 6, 8], [1, 0, 1])
     assert sp.reduce(arrays, "argmin", each=True).tolist() == [2, 0, 2]
+    with pytest.raises(ValueError, match="not a list"):
+        sp.softmax(arrays)
 
 
 @pytest.mark.parametrize("log", [False, True])

@@ -45,18 +45,18 @@ def test_bool_keys_on_the_gpu(gpu):
 
 
 def test_a_plan_and_an_accumulator_copy_the_keys_anew(gpu):
-    x, out, keys, total = gpu.array(ITEMS), gpu.array([0, 0]), np.zeros(4, "i8"), sp.Accumulator(2)
+    x, out, keys, total = gpu.array(ITEMS), gpu.array([0, 0]), np.zeros(4, "i8"), sp.Accumulator(3)
     plan = sp.prepare(x, out, keys=keys)
     keys[3] = 1
     plan()
     total.add(x, keys=keys)
-    assert read(out) == total.result().tolist() == [7, 8]
+    assert (read(out), total.result().tolist()) == ([7, 8], [7, 8, 0])
 
 
 @pytest.mark.parametrize("library", ["cupy", "torch"])
 @pytest.mark.parametrize("held", ["the call's", "the current"])
 def test_keys_are_copied_on_the_calls_stream(gpu, library, held):
-    """On the current stream, the copy would come too late. Nor may it wait for the GPU, or read the keys later."""
+    """On the current stream it would come too late. It must not wait for the GPU, or read the keys later."""
     module = need(library)
     x = gpu.array(ITEMS) if library == "cupy" else module.tensor(ITEMS, device="cuda")
     current, named = (gpu.side_stream() if library == "cupy" else module.cuda.Stream() for _ in range(2))

@@ -79,7 +79,7 @@ class Accumulator:
     def _add_converted(self, conversion: "Conversion") -> None:
         if conversion.times is not None:
             raise TypeError("an Accumulator keeps no unit of time; divide the durations by one")
-        self._add(conversion.to_call())
+        self._add(Call(**conversion.arguments))
 
     def _add(self, call: Call) -> None:
         if not call.options.flags & lib.STREAMPOL_REDUCE_LIST:

@@ -61,9 +61,12 @@ class Conversion:
             None  # takes each op and its result, once that is there
         )
 
+        self._host_keys: Any = None  # those that were copied to a GPU
+
         x = self._read_input(given["x"])
         time_type = x.values.dtype if are_times(x.values) else None
         if time_type is not None:
+            self._converter.stream_on(HOST)  # It refuses any other.
             self._converter.wait()
             x = as_ticks(x, bool(given.get("skip_nan")))
         arguments["x"] = x.values
@@ -78,8 +81,13 @@ class Conversion:
         return [name for name, value in self.arguments.items() if value is not original.get(name)]
 
     def to_call(self) -> Call:
-        """For a caller that only plans, or that has work of its own to run."""
-        return Call(**self.arguments) if self.times is None else self.times.first_call()
+        """The reduction. For times, it is the first of several."""
+        if self.times is not None:
+            return self.times.first_call()
+        arguments = self.arguments
+        if self._host_keys is not None and arguments.get("num_keys") is None and "d_out" not in arguments:
+            arguments = {**arguments, "num_keys": _count_keys(self._host_keys)}
+        return Call(**arguments)
 
     def describe(self) -> str:
         """Checks the call, which has its outputs, and gives the planner's choice."""
@@ -119,7 +127,8 @@ class Conversion:
         parts = [
             self._converter.unwrap([each] if isinstance(each, (int, float, complex)) else each) for each in x
         ]
-        if any(self.given.get(name) is not None for name in _OF_ONE_ARRAY):  # The call words the refusal.
+        if "log" in self.given or any(self.given.get(name) is not None for name in _OF_ONE_ARRAY):
+            # The call words the refusal.
             return Items(
                 [part.values.view(np.int64) if are_times(part.values) else part.values for part in parts]
             )
@@ -203,7 +212,7 @@ class Conversion:
         return present.reshape(-1)[:count].reshape(shape)
 
     def _give_no_share(self, present: Any) -> None:
-        """Nor does a softmax. A missing item gets what a row with no key gets, even if its whole group is missing."""
+        """Nor does a softmax. A missing item gets the share of a row with no key."""
         x, nothing = self.arguments["x"], -np.inf if self.arguments["log"] else 0
         floats = x.astype(to_numpy_dtype(result_dtype("logsumexp", from_numpy_dtype(x.dtype))))
         floats[~present] = -np.inf
@@ -235,8 +244,8 @@ class Conversion:
             if call.stream._is_capturing():
                 raise ValueError(f"a CUDA graph cannot capture the copy of {name}; move it to the GPU first")
             converter.wait()
-            if name == "keys" and arguments.get("num_keys") is None and "d_out" not in arguments:
-                self._count_keys(given)
+            if name == "keys":
+                self._host_keys = given
             if is_tensor(array) and (array.requires_grad or is_tensor(like)):
                 adapter = adapters[type(array)]
             else:
@@ -248,13 +257,13 @@ class Conversion:
                 )
             arguments[name] = upload(like, array, call.device, converter.stream_on(call.device))
 
-    def _count_keys(self, keys: Any) -> None:
-        """On the host that takes no wait for the GPU."""
-        if isinstance(keys, Groups):
-            self.arguments["num_keys"] = len(keys)
-        else:
-            ((shape, _, _),) = Call(x=keys, keys=keys).describe_outputs()
-            self.arguments["num_keys"] = shape[0]
+
+def _count_keys(keys: Any) -> int:
+    """On the host that takes no wait for the GPU."""
+    if isinstance(keys, Groups):
+        return len(keys)
+    ((shape, _, _),) = Call(x=keys, keys=keys).describe_outputs()
+    return shape[0]
 
 
 def _as_list(x: Any) -> Any:

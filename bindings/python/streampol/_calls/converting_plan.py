@@ -1,5 +1,6 @@
 """The plan of a call whose arguments need conversion."""
 
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -8,7 +9,7 @@ from .._core.streams import StreamLike
 from .._core.uncompiled import uncompiled
 from .._inputs.converter import is_tensor
 from .._inputs.sequences import has_arrays
-from .conversion import Conversion
+from .conversion import Conversion, settled
 from .plan import Plan
 
 _VALUES = ("op", "axis", "num_items", "h_init", "fill", "q")
@@ -22,8 +23,11 @@ class ConvertingPlan(Plan):
     _given: dict[str, Any]
 
     @classmethod
-    def of(cls, conversion: Conversion) -> Plan:
-        given = conversion.given
+    def of(cls, original: dict[str, Any], conversion: Conversion) -> Plan:
+        given = {
+            name: conversion.given[name] if isinstance(value, Iterator) else value
+            for name, value in original.items()
+        }
         plan = cls._blank()
         plan._description = f"after a conversion, {conversion.describe()}"
         plan._given = given | {name: _snapshot(given.get(name)) for name in _VALUES}
@@ -33,7 +37,7 @@ class ConvertingPlan(Plan):
 
     @uncompiled
     def __call__(self, stream: StreamLike | None = None) -> None:
-        Conversion(self._given if stream is None else {**self._given, "stream": stream}).run()
+        Conversion(settled(self._given if stream is None else {**self._given, "stream": stream})).run()
 
     def _describe(self) -> str:
         return self._description

@@ -1,6 +1,7 @@
 """The reduction calls. Each reads its arrays, picks the stream and makes one call into the library."""
 
 from collections.abc import Sequence
+from functools import partial
 from typing import TYPE_CHECKING, Any, SupportsIndex
 
 from .._core.streams import StreamLike
@@ -192,13 +193,13 @@ def prepare(
     """
     arguments = dict(locals())
     arguments["x"] = arguments.pop("d_in")
-    return plain_or_converted(arguments, Plan._from_call, _plan_conversion)
+    return plain_or_converted(arguments, Plan._from_call, partial(_plan_conversion, arguments))
 
 
-def _plan_conversion(conversion: "Conversion") -> Plan:
+def _plan_conversion(arguments: dict[str, Any], conversion: "Conversion") -> Plan:
     from .converting_plan import ConvertingPlan  # It imports NumPy.
 
-    return ConvertingPlan.of(conversion)
+    return ConvertingPlan.of(arguments, conversion)
 
 
 def explain(

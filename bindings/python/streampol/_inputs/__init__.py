@@ -1,7 +1,8 @@
 """Turns data as people hold it into arrays that a call can read.
 
-A call first takes its arguments as they are. Only one that is refused, and so has written nothing, converts them
-and is made again. So plain arrays pay nothing for the others. The files here import NumPy, and wait until then.
+A call first takes its arguments as they are. Only one that is refused, and so has written nothing, converts
+them and is made again. So plain arrays pay nothing for the others. The other files here need NumPy, and are
+not imported until then.
 """
 
 import importlib.util

@@ -43,7 +43,7 @@ class _Array(ctypes.Structure):
     pass
 
 
-_RELEASE = [("release", CFUNCTYPE(None, c_void_p)), ("private_data", c_void_p)]
+_RELEASE: list[Any] = [("release", CFUNCTYPE(None, c_void_p)), ("private_data", c_void_p)]
 _Schema._fields_ = [
     ("format", c_char_p),
     ("name", c_char_p),

@@ -83,12 +83,12 @@ class Converter:
                 queue.synchronize()
             self._has_waited = True
 
-    def stream_on(self, gpu: int) -> Stream | None:
+    def stream_on(self, device: int) -> Stream | None:
         """The one that was named. With none, a library's current stream is right for its copies."""
         if self.request is None:
             return None
         call = Call(stream=self.request)
-        call.stream_on(gpu)
+        call.stream_on(device)
         return call.lasting_stream()
 
     def unwrap(self, value: Any) -> Items:
@@ -125,7 +125,8 @@ class Converter:
             raise TypeError(
                 f"{type_name(value)} is sparse; make it dense, or pass its data with offsets or keys"
             )
-        if hasattr(value, "__dask_graph__"):  # Its `__array__` would drop a mask, and fail on a GPU.
+        # The `__array__` of Dask would drop a mask, and fail on a GPU.
+        if hasattr(value, "__dask_graph__") and value.__dask_graph__() is not None:
             self.wait()
             return self.unwrap(value.compute())
         if hasattr(value, "__array__") or hasattr(value, "__array_interface__"):
@@ -182,6 +183,11 @@ class Converter:
         values = keys.values
         if keys.present is None:
             found = Call(arrays=[values]).inputs[0]
+            if found.dtype.kind == "f":
+                raise TypeError(
+                    f"the keys must be integers, not {found.dtype.name}; "
+                    'if pandas made them floats to mark gaps, call astype("Int64")'
+                )
             if found.dtype.name != "bool":
                 return values
             if found.device == HOST:

@@ -29,7 +29,9 @@ def from_column(column: Any) -> Items:
     if name == "ArrowDtype":
         return from_arrow(array.__arrow_array__())
     if any(base.__name__ == "BaseMaskedDtype" for base in type(dtype).__mro__):
-        values = array.to_numpy(dtype.numpy_dtype, na_value=dtype.numpy_dtype.type(0))
+        values = getattr(array, "_data", None)  # The public way copies.
+        if not isinstance(values, np.ndarray):
+            values = array.to_numpy(dtype.numpy_dtype, na_value=dtype.numpy_dtype.type(0))
         return Items(values).keeping(~array.isna())
     if name == "DatetimeTZDtype":
         raise TypeError(f"the result would lose the time zone of {dtype}; for UTC, call tz_convert(None)")

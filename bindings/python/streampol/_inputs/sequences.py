@@ -77,7 +77,7 @@ def _as_array(items: Sequence[Any], kinds: set[type]) -> Any:
         if not issubclass(kind, _NUMBERS) or issubclass(kind, np.flexible):
             found = type_name(next(each for each in items if type(each) is kind))
             raise TypeError(
-                f"an object of type {found} stands where a number should; pass one array of numbers"
+                f"an object of type {found} stands where a number should; pass an array or a list of numbers"
             )
     if len(kinds) > 1 and kinds & {np.datetime64, np.timedelta64}:
         raise TypeError("dates, durations and numbers do not mix in one input; reduce them apart")

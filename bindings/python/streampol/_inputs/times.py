@@ -1,4 +1,4 @@
-"""`datetime64` and `timedelta64`. They are reduced as int64, whose least value is NaT, and never as floats."""
+"""`datetime64` and `timedelta64`. They are reduced as int64, whose least value is NaT."""
 
 from typing import Any
 

@@ -19,8 +19,8 @@ class Adapter(abc.ABC):
     # once the work that fills it is queued there, and gives what the user gets.
     publish: Callable[[Any, Stream | None], Any] | None = None
 
-    # For a library with GPU arrays: takes the call's input, a NumPy array, the GPU and the stream that the caller
-    # named or None, and gives a copy on that GPU, in the order of that stream or of the library's current one.
+    # For a library with GPU arrays: takes the call's input, a NumPy array, the GPU, and the stream that the
+    # caller named or None. Gives a copy on that GPU, in the order of that stream or else the current one.
     upload: Callable[[Any, Any, int, Stream | None], Any] | None = None
 
     @abc.abstractmethod
