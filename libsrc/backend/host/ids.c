@@ -38,12 +38,16 @@ static slot *slot_of(const table *self, uint64_t word, size_t place) {
     return &self->slots[place];
 }
 
-/* Leaves it at most half full after `more` words. A small one is kept emptier, which spares mispredicted
- * probes. */
+/* A small table is kept emptier, which spares mispredicted probes. */
+static int64_t slots_for_a_word(int bits) {
+    if (bits < MOST_CACHED_BITS)
+        return 16;
+    return bits < 19 ? 4 : 2;
+}
+
+/* Leaves it at most half full after `more` words. */
 static bool make_room(table *self, int64_t more) {
-    const int64_t wanted = (self->count + more) * (self->bits < MOST_CACHED_BITS ? 16
-                                                   : self->bits < 19             ? 4
-                                                                                 : 2);
+    const int64_t wanted = (self->count + more) * slots_for_a_word(self->bits);
     if (self->slots && wanted <= INT64_C(1) << self->bits)
         return true;
     table larger = {NULL, self->bits + 1, self->count};

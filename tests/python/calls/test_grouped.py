@@ -76,7 +76,7 @@ def test_a_gpu_needs_num_keys():
         ({"keys": np.arange(3), "num_keys": 2}, ValueError, "key"),
         ({"keys": np.full(3, 2**64 - 1, "u8")}, ValueError, "key"),
         ({"keys": np.ones(3)}, TypeError, "keys"),
-        ({"keys": [0, 1, 2]}, TypeError, "list"),
+        ({"keys": {0, 1, 2}}, TypeError, "set"),
         ({"offsets": np.ones((2, 2), "i8")}, ValueError, "offsets"),
         ({"axis": 1}, ValueError, "axis"),
         ({"axis": (0, 0)}, ValueError, "axis"),

@@ -27,12 +27,18 @@ from .ops import result_dtype
 from .plan import Plan
 
 OPERANDS = ("weights", "where", "index", "offsets", "keys")
+_OTHER_NAMES = {"d_in": "x", "u": "x", "v": "weights"}
 _OF_ONE_ARRAY = (*OPERANDS, "axis", "num_items")
 
 
-def settled(arguments: dict[str, Any]) -> dict[str, Any]:
-    """The same arguments, in a form that can be read more than once."""
-    return {name: settle(value) if name in ("x", *OPERANDS) else value for name, value in arguments.items()}
+class Arguments:
+    """Those of a `Call`, with the input as `x`: as they were given, and in a form that can be read again."""
+
+    def __init__(self, given: dict[str, Any]) -> None:
+        self.given = {_OTHER_NAMES.get(name, name): value for name, value in given.items()}
+        self.settled = self.given | {
+            name: settle(self.given[name]) for name in ("x", *OPERANDS) if self.given.get(name) is not None
+        }
 
 
 @contextlib.contextmanager
@@ -46,10 +52,11 @@ def _naming(name: str) -> Iterator[None]:
 
 
 class Conversion:
-    """Takes the arguments of a `Call`, with the input as `x`. They must be `settled`."""
+    """Converts at once. `arguments` then has the plain ones."""
 
-    def __init__(self, given: dict[str, Any]) -> None:
-        self.given = given
+    def __init__(self, source: Arguments) -> None:
+        self.source = source
+        self._given = given = source.settled
         self.arguments = arguments = dict(given)
         if is_torch_host_stream(given.get("stream")):  # PyTorch's work on the host is finished on return too.
             arguments["stream"] = None
@@ -76,9 +83,9 @@ class Conversion:
             self._upload()
         self.times = None if time_type is None else Times(time_type, arguments, self._ops)
 
-    def changes(self, original: dict[str, Any]) -> list[str]:
-        """The arguments that differ from the `original` ones."""
-        return [name for name, value in self.arguments.items() if value is not original.get(name)]
+    def changes(self) -> list[str]:
+        """The names of the arguments that were converted."""
+        return [name for name, value in self.arguments.items() if value is not self.source.given.get(name)]
 
     def to_call(self) -> Call:
         """The reduction. For times, it is the first of several."""
@@ -120,14 +127,14 @@ class Conversion:
             return self._converter.unwrap(x)
         if not x:  # It is refused, as nothing tells the result's library or device.
             return Items(x)
-        if not has_arrays(x) and not self.given.get("each"):
+        if not has_arrays(x) and not self._given.get("each"):
             return self._converter.unwrap(x)
         for layer in itertools.chain.from_iterable(map(layers_of, x)):
             refuse_units(layer)
         parts = [
             self._converter.unwrap([each] if isinstance(each, (int, float, complex)) else each) for each in x
         ]
-        if "log" in self.given or any(self.given.get(name) is not None for name in _OF_ONE_ARRAY):
+        if "log" in self._given or any(self._given.get(name) is not None for name in _OF_ONE_ARRAY):
             # The call words the refusal.
             return Items(
                 [part.values.view(np.int64) if are_times(part.values) else part.values for part in parts]
@@ -153,7 +160,7 @@ class Conversion:
 
     def _read_operand(self, name: str) -> Any:
         """Sets the argument, and gives which of its items are present, if the call has yet to learn that."""
-        value = self.given[name]
+        value = self._given[name]
         if isinstance(value, Groups):
             return None
         with _naming(name):

@@ -9,7 +9,7 @@ from .._core.streams import StreamLike
 from .._core.uncompiled import uncompiled
 from .._inputs.converter import is_tensor
 from .._inputs.sequences import has_arrays
-from .conversion import Conversion, settled
+from .conversion import Arguments, Conversion
 from .plan import Plan
 
 _VALUES = ("op", "axis", "num_items", "h_init", "fill", "q")
@@ -23,10 +23,11 @@ class ConvertingPlan(Plan):
     _given: dict[str, Any]
 
     @classmethod
-    def of(cls, original: dict[str, Any], conversion: Conversion) -> Plan:
+    def of(cls, conversion: Conversion) -> Plan:
+        source = conversion.source
         given = {
-            name: conversion.given[name] if isinstance(value, Iterator) else value
-            for name, value in original.items()
+            name: source.settled[name] if isinstance(value, Iterator) else value
+            for name, value in source.given.items()
         }
         plan = cls._blank()
         plan._description = f"after a conversion, {conversion.describe()}"
@@ -37,7 +38,7 @@ class ConvertingPlan(Plan):
 
     @uncompiled
     def __call__(self, stream: StreamLike | None = None) -> None:
-        Conversion(settled(self._given if stream is None else {**self._given, "stream": stream})).run()
+        Conversion(Arguments(self._given if stream is None else {**self._given, "stream": stream})).run()
 
     def _describe(self) -> str:
         return self._description

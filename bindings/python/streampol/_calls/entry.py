@@ -11,8 +11,6 @@ from .._core.uncompiled import Function, is_compiling
 from .._inputs import may_convert
 from . import traced
 
-_CALL_NAMES = {"d_in": "x", "u": "x", "v": "weights"}
-
 
 def _record(error: TracedError, given: dict[str, Any]) -> Any:
     if obstacle := traced.find_obstacle(error.library, given):
@@ -48,20 +46,19 @@ class _Entry(_native.Entry):
             return _record(error, self._bind(arguments, keywords)) if self._allocates else NotImplemented
         if not may_convert(error):
             return NotImplemented
-        from .conversion import Conversion, settled
+        from .conversion import Arguments, Conversion
 
         named = {**dict(zip(self._names, arguments, strict=False)), **keywords}
-        original = {_CALL_NAMES.get(name, name): value for name, value in named.items()}
         if "log" in self._names:  # That makes it a softmax.
-            original.setdefault("log", False)
-        given = settled(original)
+            named.setdefault("log", False)
+        source = Arguments(named)
         try:
-            conversion = Conversion(given)
-            return conversion.run() if conversion.changes(original) else NotImplemented
+            conversion = Conversion(source)
+            return conversion.run() if conversion.changes() else NotImplemented
         except TracedError as traced_error:  # The refusal came ahead of the array that is traced.
             if not self._allocates:
                 raise
-            return _record(traced_error, {**self._bind(arguments, keywords), "x": given["x"]})
+            return _record(traced_error, {**self._bind(arguments, keywords), "x": source.settled["x"]})
 
     def _call_in_python(self, *arguments: Any, **keywords: Any) -> Any:
         """What `torch.compile` reads as `__call__`. It cannot read the C code, which all other calls go to."""

@@ -1,7 +1,6 @@
 """The reduction calls. Each reads its arrays, picks the stream and makes one call into the library."""
 
 from collections.abc import Sequence
-from functools import partial
 from typing import TYPE_CHECKING, Any, SupportsIndex
 
 from .._core.streams import StreamLike
@@ -191,15 +190,13 @@ def prepare(
     `h_init`, and a list of arrays, are copied now. `stream` serves the runs that name none.
     An array that needs conversion gets it at each run.
     """
-    arguments = dict(locals())
-    arguments["x"] = arguments.pop("d_in")
-    return plain_or_converted(arguments, Plan._from_call, partial(_plan_conversion, arguments))
+    return plain_or_converted(locals(), Plan._from_call, _plan_conversion)
 
 
-def _plan_conversion(arguments: dict[str, Any], conversion: "Conversion") -> Plan:
+def _plan_conversion(conversion: "Conversion") -> Plan:
     from .converting_plan import ConvertingPlan  # It imports NumPy.
 
-    return ConvertingPlan.of(arguments, conversion)
+    return ConvertingPlan.of(conversion)
 
 
 def explain(
@@ -232,9 +229,9 @@ def explain(
     """
     if x is None:
         return explain_stream(stream)
-    return plain_or_converted(dict(locals()), explain_call, _explain_conversion)
+    return plain_or_converted(locals(), explain_call, _explain_conversion)
 
 
 def _explain_conversion(conversion: "Conversion") -> str:
-    names = ", ".join(conversion.changes(conversion.given)) or "x"
+    names = ", ".join(conversion.changes())
     return f"{explain_call(conversion.to_call())}\nconverted first: {names}"

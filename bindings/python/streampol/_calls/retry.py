@@ -20,9 +20,9 @@ def plain_or_converted(
     except REFUSALS as refusal:
         if not may_convert(refusal):
             raise
-        from .conversion import Conversion, settled
+        from .conversion import Arguments, Conversion
 
-        conversion = Conversion(settled(arguments))
-        if not conversion.changes(arguments):
+        conversion = Conversion(Arguments(arguments))
+        if not conversion.changes():
             raise
     return converted(conversion)

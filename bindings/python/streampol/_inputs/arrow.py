@@ -89,7 +89,9 @@ _capsule_pointer = ctypes.PYFUNCTYPE(c_void_p, ctypes.py_object, c_char_p)(
 
 
 def is_arrow(value: object) -> bool:
-    return hasattr(value, "__arrow_c_array__") or hasattr(value, "__arrow_c_stream__")
+    """It asks no `__getattr__`, with which a proxy claims to have everything."""
+    names = ("__arrow_c_array__", "__arrow_c_stream__")
+    return any(hasattr(type(value), name) or name in getattr(value, "__dict__", ()) for name in names)
 
 
 def from_arrow(value: Any) -> Items:

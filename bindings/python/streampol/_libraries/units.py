@@ -8,8 +8,9 @@ from .._native import Call
 
 
 def refuse_units(member: Any) -> None:
-    """For an array of a list. In pandas, these attributes are a label or the tick of a date."""
-    if type(member).__module__.startswith("pandas"):
+    """For an array of a list."""
+    # In pandas these attributes are a label or the tick of a date, and a proxy has every attribute.
+    if type(member).__module__.startswith(("pandas", "torch.fx")):
         return
     for name in ("unit", "units"):
         if (unit := getattr(member, name, None)) is not None:
