@@ -64,10 +64,7 @@ class Conversion:
         op = given.get("op", "softmax" if "log" in given else "quantile" if "q" in given else "sum")
         self._is_tuple = isinstance(op, (list, tuple))
         self._ops = list(op) if self._is_tuple else [op]
-        self._amend: Callable[[str, Any], None] | None = (
-            None  # takes each op and its result, once that is there
-        )
-
+        self._amend: Callable[[str, Any], None] | None = None  # takes each op and its finished result
         self._host_keys: Any = None  # those that were copied to a GPU
 
         x = self._read_input(given["x"])
@@ -114,9 +111,8 @@ class Conversion:
             self.to_call().run(None)
         if self._amend is not None:
             after = Converter(self._converter.request)  # It waits anew, for this call.
-            for op, out in zip(
-                self._ops, results if is_new else _as_list(self.arguments["d_out"]), strict=True
-            ):
+            outputs = results if is_new else _as_list(self.arguments["d_out"])
+            for op, out in zip(self._ops, outputs, strict=True):
                 self._amend(op, after.view(out, "the output"))
         return None if not is_new else tuple(results) if self._is_tuple else results[0]
 
