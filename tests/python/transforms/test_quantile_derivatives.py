@@ -60,11 +60,11 @@ def test_pytorchs_tracers(device, q):
     x = torch.randn(2, 7, 3, generator=torch.Generator().manual_seed(0)).to(device).requires_grad_()
     keys = torch.tensor([[0, 1, 1, 0, 1, 1, 0], [1, 1, 0, -1, 0, 1, 1]], device=device)
     compiled = torch.compile(function, backend="aot_eager", fullgraph=True, dynamic=True)
-    right, *others = (torch.stack(list(map(each, x, keys))) for each in (function, compiled))
-    for got in (*others, torch.vmap(function)(x, keys)):
-        torch.testing.assert_close(
-            *[(each, torch.autograd.grad(each.sum(), x, retain_graph=True)) for each in (got, right)]
-        )
+    results = [torch.stack(list(map(each, x, keys))) for each in (function, compiled)]
+    right, *others = (
+        (each, torch.autograd.grad(each.sum(), x)) for each in [*results, torch.vmap(function)(x, keys)]
+    )
+    torch.testing.assert_close(others, [right, right])
 
 
 @pytest.mark.parametrize("platform", ["cpu", pytest.param("cuda", marks=pytest.mark.gpu)])
@@ -83,3 +83,15 @@ def test_jax_without_float64(platform, q):
             values, gradients = function(x)
             np.testing.assert_allclose(values, np.quantile(x, np.atleast_1d(q), 1).sum(0), rtol=1e-5)
             np.testing.assert_allclose(gradients, right, atol=1e-5)
+
+
+@pytest.mark.parametrize(
+    "q", [[0, 1], 1, [0.0, 1], np.float32([0.3, 0.5]), np.float32(0.25), range(2)], ids=repr
+)
+@pytest.mark.parametrize(
+    "x", [torch.tensor([3.0, 1]), torch.tensor([2**60 + 1, 2**60])], ids=["float32", "int64"]
+)
+def test_a_traced_quantile_has_the_type_of_an_eager_one(q, x):
+    function = partial(sp.quantile, q=q)
+    torch.testing.assert_close(torch.vmap(function)(x[None])[0], function(x), rtol=0, atol=0)
+    assert function(x.to("meta")).dtype == function(x).dtype

@@ -91,6 +91,7 @@ def test_a_traced_layer_trains_on_other_data(device, trace):
 
 
 @on_each_device
+@pytest.mark.skipif(not hasattr(torch.jit, "trace"), reason="this PyTorch has no TorchScript")
 def test_jit_trace(device):
     def layer(x, w, src, dst):
         return sp.reduce(x, "mean", index=src, weights=w[..., None].exp(), keys=dst, num_keys=6, fill=0)
@@ -104,6 +105,20 @@ def test_dynamic_shapes_compile_once(device):
     with torch._dynamo.config.patch(error_on_recompile=True):
         for nodes, edges in [(6, 20), (9, 31), (40, 17)]:
             assert_trains_alike(compiled, graph(device, nodes, edges))
+
+
+def test_numbers_that_change_between_compiled_calls():
+    def function(x, number):
+        return sp.reduce(x, ("var", "max"), where=x > 9, fill=number), sp.reduce(
+            x, "var", h_init=number, ddof=number
+        )
+
+    compiled, x = (
+        torch.compile(function, backend="aot_eager", fullgraph=True, dynamic=True),
+        torch.arange(9.0),
+    )
+    for number in (2, 3, 0.5, 1.5):
+        assert_equal(compiled(x, number), function(x, number))
 
 
 @on_each_device
@@ -281,7 +296,7 @@ def test_vmap_over_labels(device, names, x_dim):
         weighted = sp.reduce(x, weights=x[0, :, 0], where=x[:1] > -1, **labels)
         return (
             *sp.reduce(x, ("var", "argmax"), ddof=1, **labels),
-            sp.reduce(x, "argmin", fill=7, **labels),
+            sp.reduce(x, "argmin", fill=7, dtype="uint8", **labels),
             weighted,
             *others,
         )
@@ -331,6 +346,15 @@ def test_a_hessian_by_transforms(device):
         lambda *a: expected("mean", form, *a).square().sum(), tuple(arrays)
     )
     torch.testing.assert_close(hessian(call_of("mean", form, device)), right)
+
+
+def test_groups_of_plain_keys_inside_a_transform():
+    keys = torch.tensor([0, -1, 1])
+    assert torch.func.grad(lambda x: sp.reduce(x, keys=sp.Groups(keys, 2)).sum())(torch.ones(3)).tolist() == [
+        1,
+        0,
+        1,
+    ]
 
 
 def test_forward_mode_is_refused():

@@ -35,9 +35,8 @@ class _Entry(_native.Entry):
 
     def _bind(self, arguments: tuple[Any, ...], keywords: dict[str, Any]) -> dict[str, Any]:
         self._stub(*arguments, **keywords)
-        return traced.as_reduce(
-            self.__name__, {**dict(zip(self._names, arguments, strict=False)), **keywords}
-        )
+        by_name = {self._names[place]: each for place, each in enumerate(arguments)}
+        return traced.as_reduce(self.__name__, {**by_name, **keywords})
 
     def _recover(self, error: Exception, arguments: tuple[Any, ...], keywords: dict[str, Any] | None) -> Any:
         """The C code calls this with a refusal. NotImplemented lets that stand."""
@@ -61,13 +60,13 @@ class _Entry(_native.Entry):
             return _record(traced_error, {**self._bind(arguments, keywords), "x": source.settled["x"]})
 
     def _call_in_python(self, *arguments: Any, **keywords: Any) -> Any:
-        """What `torch.compile` reads as `__call__`. It cannot read the C code, which all other calls go to."""
+        """What `torch.compile` reads as `__call__`. All other calls go to the C code."""
         if is_compiling() and self._allocates:
             given = self._bind(arguments, keywords)
             obstacle = traced.find_obstacle("torch", given)
             if obstacle is None:
                 return traced.record("torch", given)
-            sys.modules["torch"]._dynamo.graph_break(obstacle)
+            sys.modules["torch"]._dynamo.graph_break(msg=obstacle)
         return _native.Entry.__call__(self, *arguments, **keywords)
 
     @property

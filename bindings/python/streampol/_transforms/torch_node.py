@@ -58,7 +58,7 @@ def _for_each_row(rule: Rule, grads: Array, saved: Sequence[Array], wanted: Sequ
 
 def is_followed(sources: Sequence[Array]) -> bool:
     """Whether a result of these needs a node. Any of them may be None."""
-    return torch.autograd.forward_ad._current_level >= 0 or (  # type: ignore[no-any-return]
+    return torch.autograd.forward_ad._current_level >= 0 or (
         torch.is_grad_enabled() and any(each is not None and each.requires_grad for each in sources)
     )
 
@@ -104,7 +104,7 @@ def reduction_rule(
     saved: Sequence[Array],
     wanted: Sequence[bool],
 ) -> list[Array]:
-    """`saved` has the operands called `names`, the inputs unless `blanks` describes them, and perhaps the result."""
+    """`saved` has the operands in `names`, the inputs unless they are `blanks`, and perhaps the result."""
     kit, options = read_options()
     operands, rest = dict(zip(names, saved, strict=False)), saved[len(names) :]
     if blanks is None:
@@ -114,6 +114,6 @@ def reduction_rule(
             torch.empty_strided(shape, [0] * len(shape), dtype=dtype, device=grad.device)
             for shape, dtype in blanks
         ]
-    call = options._replace(ops=[op], inputs=inputs, **operands)
+    call = options.replace(ops=[op], inputs=inputs, **operands)
     *found, for_h_init = gradients(kit, call, rest[0] if rest else None, grad, wanted)
     return [*found, None if for_h_init is None else for_h_init.cpu()]

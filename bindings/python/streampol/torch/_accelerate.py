@@ -1,7 +1,7 @@
 """Puts streampol under PyTorch's accumulating scatters.
 
-The kernels stand at a dispatch key that these ops otherwise skip, below autograd and the tracers and just above
-PyTorch's own kernels. They stay there once they are in, since another thread may be inside one.
+The kernels stand at a dispatch key that these ops otherwise skip, below autograd and the tracers and just
+above PyTorch's own kernels. They stay there once they are in, since another thread may be inside one.
 """
 
 import contextlib
@@ -11,6 +11,7 @@ from typing import Any
 
 import torch
 
+from .._core.uncompiled import uncompiled
 from .._transforms.torch_ops import copy_rows
 from . import _updates
 
@@ -69,6 +70,7 @@ def _kernel(name: str, serve: Callable[..., Any]) -> Callable[..., Any]:
     packet, _, overload = name.partition(".")
     op = getattr(getattr(torch.ops.aten, packet), overload or "default")
 
+    @uncompiled  # Or a compiled function that runs the op eagerly would compile this too.
     def kernel(keys: Any, *arguments: Any, **options: Any) -> Any:
         keys = keys.remove(_KEY)
         if _users and keys.highestPriorityTypeId() in _PLAIN:
@@ -100,27 +102,26 @@ def _add_users(count: int) -> None:
 
 
 class accelerate(contextlib.ContextDecorator):
-    """Makes PyTorch's accumulating scatters, and so the backward of indexing, give the same bits on every run.
+    """Gives PyTorch's accumulating scatters, and so the backward of indexing, the same bits on every run.
 
-    Use it in a `with` block or as a decorator, or call `enable()`. It holds for all threads, autograd's too, for
-    as long as any of them wants it.
+    Use it in a `with` block or as a decorator, or call `enable()`. It holds for all threads, autograd's too,
+    for as long as any of them wants it.
     """
 
-    def __init__(self) -> None:
-        self._is_enabled = False
+    _is_enabled = False  # for the process
 
     def enable(self) -> "accelerate":
-        """Until `disable()`."""
+        """Until `disable()`, of this object or another."""
         with _lock:
-            _add_users(not self._is_enabled)
-            self._is_enabled = True
+            _add_users(not accelerate._is_enabled)
+            accelerate._is_enabled = True
         return self
 
     def disable(self) -> None:
-        """Undoes this object's `enable()`."""
+        """Undoes `enable()`. A `with` block that is open still holds."""
         with _lock:
-            _add_users(-self._is_enabled)
-            self._is_enabled = False
+            _add_users(-accelerate._is_enabled)
+            accelerate._is_enabled = False
 
     def __enter__(self) -> "accelerate":
         with _lock:
