@@ -76,7 +76,7 @@ def test_a_gpu_needs_num_keys():
         ({"keys": np.arange(3), "num_keys": 2}, ValueError, "key"),
         ({"keys": np.full(3, 2**64 - 1, "u8")}, ValueError, "key"),
         ({"keys": np.ones(3)}, TypeError, "keys"),
-        ({"keys": [0, 1, 2]}, TypeError, "list"),
+        ({"keys": {0, 1, 2}}, TypeError, "set"),
         ({"offsets": np.ones((2, 2), "i8")}, ValueError, "offsets"),
         ({"axis": 1}, ValueError, "axis"),
         ({"axis": (0, 0)}, ValueError, "axis"),
@@ -140,16 +140,3 @@ def test_a_queued_call_keeps_every_operand_alive(name):
         gate.set()
     stream.synchronize()
     assert out == 2
-
-
-@pytest.mark.parametrize("name", ["offsets", "keys"])
-def test_a_list_in_place_of_an_array_is_named(name):
-    x, out = np.ones(2), np.zeros(1)
-    for call in (
-        lambda **labels: sp.reduce(x, **labels),
-        lambda **labels: sp.reduce_into(x, out, **labels),
-        lambda **labels: sp.prepare(x, out, **labels),
-        lambda **labels: sp.Accumulator(1).add(x, **labels),
-    ):
-        with pytest.raises(TypeError, match=f"{name} must be an array .* not list"):
-            call(**{name: [0, 0]})

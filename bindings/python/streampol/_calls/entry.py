@@ -8,9 +8,16 @@ from typing import Any, cast
 from .. import _native
 from .._core.errors import TracedError
 from .._core.uncompiled import Function, is_compiling, uncompiled
+from .._inputs import may_convert
 from . import traced
 
 _call_in_c = uncompiled(_native.Entry.__call__)
+
+
+def _record(error: TracedError, given: dict[str, Any]) -> Any:
+    if obstacle := traced.find_obstacle(error.library, given):
+        raise ValueError(obstacle) from None
+    return traced.record(error.library, given)
 
 
 class _Entry(_native.Entry):
@@ -33,12 +40,26 @@ class _Entry(_native.Entry):
         by_name = {self._names[place]: each for place, each in enumerate(arguments)}
         return traced.as_reduce(self.__name__, {**by_name, **keywords})
 
-    def _record(self, error: TracedError, arguments: tuple[Any, ...], keywords: dict[str, Any] | None) -> Any:
-        """The C code calls this once it has found that a tracer is at work."""
-        given = self._bind(arguments, keywords or {})
-        if obstacle := traced.find_obstacle(error.library, given):
-            raise ValueError(obstacle)
-        return traced.record(error.library, given)
+    def _recover(self, error: Exception, arguments: tuple[Any, ...], keywords: dict[str, Any] | None) -> Any:
+        """The C code calls this with a refusal. NotImplemented lets that stand."""
+        keywords = keywords or {}
+        if isinstance(error, TracedError):
+            return _record(error, self._bind(arguments, keywords)) if self._allocates else NotImplemented
+        if not may_convert(error):
+            return NotImplemented
+        from .conversion import Arguments, Conversion
+
+        named = {**dict(zip(self._names, arguments, strict=False)), **keywords}
+        if "log" in self._names:  # That makes it a softmax.
+            named.setdefault("log", False)
+        source = Arguments(named)
+        try:
+            conversion = Conversion(source)
+            return conversion.run() if conversion.changes() else NotImplemented
+        except TracedError as traced_error:  # The refusal came ahead of the array that is traced.
+            if not self._allocates:
+                raise
+            return _record(traced_error, {**self._bind(arguments, keywords), "x": source.settled["x"]})
 
     def _call_in_python(self, *arguments: Any, **keywords: Any) -> Any:
         """What `torch.compile` reads as `__call__`. All other calls go to the C code."""
@@ -67,7 +88,7 @@ class _Entry(_native.Entry):
 
 
 _native.show_call(_Entry, _Entry._call_in_python)
-_native.connect(traced_error=TracedError, record=_Entry._record)
+_native.connect(traced_error=TracedError, recover=_Entry._recover)
 
 
 def runs_in_c(stub: Function) -> Function:
