@@ -85,7 +85,8 @@ class Reduction(NamedTuple):
 
     def replace(self, **changes: Any) -> "Reduction":
         """`_replace`, which `torch.compile` cannot read in every version."""
-        return Reduction(*[changes.get(name, self[place]) for place, name in enumerate(_FIELDS)])
+        fields: list[Any] = [changes.get(name, self[place]) for place, name in enumerate(_FIELDS)]
+        return Reduction(*fields)
 
     def only(self, op: str) -> "Reduction":
         """That op of the same items, without the options that it would refuse."""
