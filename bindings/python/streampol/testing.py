@@ -2,7 +2,7 @@
 
 A race shows when the producer's stream is late and the consumer's is not. Delaying both would hide it, and
 nothing says which is which. So a test runs in four rounds, and each stream is delayed in two. For any two
-of up to six streams, some round delays the first and not the second.
+of up to six streams, some round delays the first and not the second. To use the fixture::
 
     # conftest.py
     pytest_plugins = ["streampol.testing"]

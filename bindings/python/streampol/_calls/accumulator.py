@@ -52,10 +52,12 @@ class Accumulator:
 
     @property
     def shape(self) -> tuple[int, ...]:
+        """That of the sums."""
         return self._shape
 
     @property
     def device(self) -> str:
+        """Where `result` and `state` allocate: "cpu" or "cuda:N"."""
         return device_name(self._device)
 
     @uncompiled

@@ -8,7 +8,7 @@ from .._ffi import ffi, lib
 class Plan(_native.Plan):
     """A reduction from `prepare`. It keeps its arrays alive, and any thread may run it.
 
-    `plan(stream=None)` reduces what the arrays now hold, also after one was resized in place.
+    `plan(stream=None)` reduces what the arrays now hold, and plans anew if one was resized or moved in place.
     """
 
     __slots__ = ("__weakref__",)

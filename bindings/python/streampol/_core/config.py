@@ -34,7 +34,7 @@ _ORDERINGS = {lib.STREAMPOL_ORDERING_EXPLICIT: "explicit", lib.STREAMPOL_ORDERIN
 
 
 def config() -> Settings:
-    """The settings in force. A bad file or environment variable raises `ConfigError`."""
+    """A dict of the settings in force. A bad file or environment variable raises `ConfigError`."""
     settings = ffi.new("streampol_config *", {"size": ffi.sizeof("streampol_config")})
     check(lib.streampol_get_config(settings))
     return {

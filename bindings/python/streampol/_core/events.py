@@ -12,7 +12,10 @@ from .waiting import wait_for_event
 
 
 class Event:
-    """A point in a stream, from `Stream.record`. It is done once the work queued before it is."""
+    """A point in a stream, from `Stream.record`. It is done once the work queued before it is.
+
+    A task can `await` it.
+    """
 
     __slots__ = ("__weakref__", "_native")
 

@@ -108,6 +108,8 @@ class Executor(ThreadPoolExecutor):
     A future's `result()` puts the caller's streams after the job's work, and `shutdown()` puts them after
     that of every job. Neither waits for that work. A job's arguments live until it is done. A job that
     reduces by keys or offsets ends once those are checked, so that its future has the error.
+
+    It takes the arguments of `ThreadPoolExecutor`, such as `max_workers`.
     """
 
     __module__ = "streampol"
@@ -120,6 +122,7 @@ class Executor(ThreadPoolExecutor):
     def submit(
         self, fn: Callable[Arguments, Result], /, *args: Arguments.args, **kwargs: Arguments.kwargs
     ) -> Future[Result]:
+        """Runs `fn` in a scope on the caller's GPU, after the caller's queued work. Returns its future."""
         if reuse.lingering:
             reuse.sweep()
         job = _Job(self._last_marks)
@@ -130,6 +133,7 @@ class Executor(ThreadPoolExecutor):
         return ordered
 
     def shutdown(self, wait: bool = True, *, cancel_futures: bool = False) -> None:
+        """Takes no more jobs. With `wait`, puts the caller's streams after the work of every job."""
         super().shutdown(wait, cancel_futures=cancel_futures)
         if wait:
             reuse.pools.discard(self)
