@@ -12,7 +12,8 @@ TEST_JOBS ?= $(shell echo $$(($(JOBS) < 4 ? $(JOBS) : 4)))
 # The newest major CUDA version that the driver takes, or nothing where there is no GPU.
 DRIVER_CUDA := $(shell nvidia-smi 2>/dev/null | sed -n 's/.*CUDA[A-Z ]* Version: *\([0-9][0-9]*\).*/\1/p' | head -n 1)
 GPU_GROUP := $(if $(DRIVER_CUDA),gpu-cuda$(if $(filter 12,$(DRIVER_CUDA)),12,13))
-TEST_GROUPS := test $(or $(GPU_GROUP),no-gpu)
+FRAMEWORK_GROUP := $(or $(GPU_GROUP),no-gpu)
+TEST_GROUPS := test $(FRAMEWORK_GROUP)
 # With no GPU to run them, one architecture is enough to show that the kernels compile.
 ARCHITECTURES := $(if $(shell nvidia-smi -L 2>/dev/null | grep '^GPU'),auto,90)
 
@@ -55,7 +56,7 @@ C_FOLDERS := abi benchmarks bindings examples include kernels libsrc tests
 find_sources = find $(C_FOLDERS) -type f -regextype posix-extended -regex '.*\.($(1))'
 
 .NOTPARALLEL:
-.PHONY: help demo test test-build test-sanitizers abi-check abi-freeze soak bench bench-compare lint wheel sanitize-gpu tools clean
+.PHONY: help demo test test-build test-sanitizers abi-check abi-freeze soak bench bench-compare docs lint wheel sanitize-gpu tools clean
 
 help: ## List these commands
 	@sed -n 's/^\([a-z-]*\):.*## \(.*\)/\1:\2/p' Makefile | awk -F: '{ printf "make %-16s %s\n", $$1, $$2 }'
@@ -104,6 +105,15 @@ bench-compare: $(call needs,bench $(GPU_GROUP)) ## Compare the cost of a call at
 	$(if $(BASE),,$(error say which commit to compare with, as in: make bench-compare BASE=main))
 	$(PY) -B -m benchmarks.calls.compare "$(BASE)" "$(or $(NEW),HEAD)" $(addprefix --meson-option=,$(MESON_OPTIONS))
 
+# Sphinx imports the package for its docstrings, so the quickest build serves.
+# It starts afresh, because a warning about a page that it has cached would not come again.
+docs: $(call needs,docs $(FRAMEWORK_GROUP)) ## Build the site in build-docs/html, and fail on any warning
+	$(MESON) setup --reconfigure "$(BUILD)-docs" -Dpython=true -Doptimization=0 -Dcuda=disabled -Dhost_simd=false
+	$(MESON) compile -C "$(BUILD)-docs" -j $(JOBS)
+	PYTHONPATH="$(BUILD_PATH)-docs/bindings/python" $(PY) -B -m sphinx --quiet --fresh-env --fail-on-warning \
+		--conf-dir docs --doctree-dir "$(BUILD)-docs/doctrees" . "$(BUILD)-docs/html"
+	@echo "Open $(BUILD_PATH)-docs/html/docs/index.html"
+
 lint: $(call needs,lint) ## Run ruff, mypy, clang-format and clang-tidy
 	$(PY) -m ruff check
 	$(PY) -m ruff format --check
@@ -131,10 +141,10 @@ sanitize-gpu: $(call needs,test $(GPU_GROUP)) ## Run the kernels under compute-s
 	done
 
 # For CI, whose jobs run side by side and so must not install anything.
-tools: $(call needs,$(TEST_GROUPS) lint build)
+tools: $(call needs,$(TEST_GROUPS) lint docs build)
 
 clean: ## Remove the builds and the caches; .venv stays
-	rm -rf "$(BUILD)" $(foreach name,abi asan lint tsan wheel,"$(BUILD)-$(name)") dist .hypothesis .mypy_cache .pytest_cache .ruff_cache
+	rm -rf "$(BUILD)" $(foreach name,abi asan docs lint tsan wheel,"$(BUILD)-$(name)") dist .hypothesis .mypy_cache .pytest_cache .ruff_cache
 
 .venv/ready:
 	python3 -m venv .venv
