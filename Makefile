@@ -112,12 +112,23 @@ lint: $(call needs,lint) ## Run ruff, mypy, clang-format and clang-tidy
 	$(MESON) setup --reconfigure "$(BUILD)-lint" -Dpython=true -Dtests=true -Dbenchmarks=true $(MESON_OPTIONS)
 	$(call find_sources,c|cpp|cu) -exec $(PY) .ci/tidy -j $(JOBS) "$(BUILD)-lint" {} +
 
-wheel: $(call needs,wheel) ## Build and audit dist/*.whl, for every GPU architecture
+# TOOLCHAIN is a conda environment that has what packaging/toolchain.yml lists. By default it is made here.
+CONDA ?= $(firstword $(foreach name,micromamba mamba conda,$(shell command -v $(name))))
+TOOLCHAIN ?= $(BUILD_PATH)-wheel/toolchain
+TOOL := $(TOOLCHAIN)/bin/$(shell uname -m)-conda-linux-gnu
+
+$(TOOLCHAIN)/bin/nvcc:
+	$(if $(CONDA),,$(error make wheel needs micromamba, mamba or conda, to install packaging/toolchain.yml))
+	$(CONDA) env create --yes --prefix "$(TOOLCHAIN)" --file packaging/toolchain.yml
+
+wheel: $(call needs,wheel) $(TOOLCHAIN)/bin/nvcc ## Build and audit dist/*.whl: manylinux_2_28, for every GPU and for drivers 12 and 13
+	"$(TOOLCHAIN)/bin/nvcc" --version | grep 'release 12\.[89]' || \
+		{ echo "The wheel needs CUDA 12.8 or 12.9: an older one lacks sm_120, and 13 does not serve driver 12" >&2; exit 1; }
 	rm -f "$(BUILD)-wheel"/*.whl
-	$(PY) -m build --wheel --no-isolation --outdir "$(BUILD)-wheel" -Cbuild-dir="$(BUILD_PATH)-wheel/meson" \
-		-Csetup-args=-Dcuda=enabled -Csetup-args=-Dgpu_architectures=all $(addprefix -Csetup-args=,$(MESON_OPTIONS))
-	PYTHONPATH="$(BUILD)-wheel/meson/bindings/python" $(PY) -m streampol info | grep 'sm_75 .* sm_120 compute_120' || \
-		{ echo "A release needs an nvcc that builds sm_75 to sm_120: CUDA 12.8 or later" >&2; exit 1; }
+	PATH="$(TOOLCHAIN)/bin:$$PATH" CC="$(TOOL)-cc" CXX="$(TOOL)-c++" NVCC_PREPEND_FLAGS="-ccbin=$(TOOL)-c++" \
+		$(PY) -m build --wheel --no-isolation --outdir "$(BUILD)-wheel" -Cbuild-dir="$(BUILD_PATH)-wheel/meson" \
+		-Ccompile-args=-j$(JOBS) -Csetup-args=-Dcuda=enabled -Csetup-args=-Dgpu_architectures=all \
+		$(addprefix -Csetup-args=,$(MESON_OPTIONS))
 	packaging/finish_wheel "$(BUILD)-wheel"/*.whl dist
 
 sanitize-gpu: $(call needs,test $(GPU_GROUP)) ## Run the kernels under compute-sanitizer's memcheck and racecheck

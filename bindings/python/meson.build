@@ -1,6 +1,9 @@
 # The package is built as it is installed, so this folder of the build directory can go on PYTHONPATH.
 fs = import('fs')
 python = import('python').find_installation(pure: false, modules: ['cffi'])
+if python.get_variable('Py_GIL_DISABLED', 0) == 1
+    error('The package uses the stable ABI, which a free-threaded Python does not have: use a Python with the GIL')
+endif
 package_dir = python.get_install_dir() / 'streampol'
 
 ffi_source = custom_target(

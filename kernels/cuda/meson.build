@@ -6,15 +6,25 @@ if not cuda_enabled
     subdir_done()
 endif
 
-fs = import('fs')
-cuda_include = []
-foreach root : [fs.parent(fs.parent(nvcc.full_path())), '/usr/local/cuda']
-    if fs.exists(root / 'include' / 'cudaTypedefs.h')
-        cuda_include = include_directories(root / 'include', is_system: true)
-        break
+# The headers must be those of this nvcc, wherever its toolkit keeps them. So it is asked what it includes.
+included = run_command(nvcc, '-M', '-x', 'cu', '/dev/null', check: false)
+assert(included.returncode() == 0, 'nvcc does not work with this C++ compiler:\n' + included.stderr())
+cuda_folder = ''
+foreach path : included.stdout().split()
+    if path.endswith('/cuda_runtime.h')
+        cuda_folder = import('fs').parent(path)
     endif
 endforeach
-library_dependencies += declare_dependency(include_directories: cuda_include)
+cuda_include = include_directories(cuda_folder, is_system: true)
+if not cc.has_header('cudaTypedefs.h', include_directories: cuda_include)
+    error(f'@cuda_folder@ has no cudaTypedefs.h: install the headers of the CUDA driver API')
+endif
+has_nvtx = cc.has_header('nvtx3/nvToolsExtCuda.h', include_directories: cuda_include)
+summary('Stream names in Nsight', has_nvtx ? 'yes' : 'no: the toolkit has no NVTX header')
+library_dependencies += declare_dependency(
+    include_directories: cuda_include,
+    compile_args: has_nvtx ? ['-DSP_HAS_NVTX'] : [],
+)
 
 build_python = import('python').find_installation()
 chosen = run_command(build_python, files('architectures.py'), nvcc, get_option('gpu_architectures'), check: false)

@@ -1,3 +1,12 @@
+vector_probe = '''
+    typedef float F __attribute__((vector_size(16)));
+    typedef int I __attribute__((vector_size(16)));
+    F convert(I v) { return __builtin_convertvector(v, F); }
+'''
+if not meson.get_compiler('cpp').compiles(vector_probe, name: 'vector conversions')
+    error('This C++ compiler is too old for the host kernels: use GCC 9 or later, or Clang, by setting CC and CXX')
+endif
+
 # Each target compiles the same sources, with the width of its vectors and its instruction sets.
 host_kernel_sources = files(
     'columns.cpp',

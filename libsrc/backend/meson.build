@@ -20,6 +20,7 @@ library_sources += files('cuda/plan/model.c', 'cuda/plan/passes.c',
 if cuda_enabled
     library_sources += files(
         'cuda/alarms.c',
+        'cuda/blocks.c',
         'cuda/cuda.c',
         'cuda/custom/modules.c',
         'cuda/custom/program.c',

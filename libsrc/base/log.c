@@ -11,6 +11,7 @@
 
 #include "base/error.h"
 #include "base/fork.h"
+#include "base/thread.h"
 
 static const char *const level_names[] = {"off", "warning", "info", "debug"};
 
@@ -91,7 +92,8 @@ void sp_log_write(streampol_log_level level, const char *format, ...) {
         if (user_handler)
             user_handler(level, message, user_handler_data);
         else
-            (void)fprintf(stderr, "streampol %s [thread %d]: %s\n", level_names[level], gettid(), message);
+            (void)fprintf(stderr, "streampol %s [thread %d]: %s\n", level_names[level], sp_thread_id(),
+                          message);
     }
     pthread_rwlock_unlock(&handler_lock);
     in_handler = false;

@@ -15,6 +15,7 @@
 #include "base/checksum.h"
 #include "base/error.h"
 #include "base/log.h"
+#include "base/thread.h"
 #include "compiler/cache_folder.h"
 
 typedef struct header {
@@ -98,7 +99,7 @@ static bool write_entry(int folder, streampol_bytes key, streampol_bytes entry) 
     char mark[48];
     struct timespec now = {0};
     (void)clock_gettime(CLOCK_REALTIME, &now);
-    (void)snprintf(mark, sizeof mark, "-%d-%ld", (int)gettid(), now.tv_nsec);
+    (void)snprintf(mark, sizeof mark, "-%d-%ld", sp_thread_id(), now.tv_nsec);
     const file_name draft = name_of(key, mark);
     const int file = openat(folder, draft.text, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, S_IRUSR | S_IWUSR);
     if (file < 0)

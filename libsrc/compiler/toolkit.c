@@ -84,7 +84,10 @@ static void *open_version(const wanted *tool, int major, const char *only_root) 
 static streampol_status read_symbols(void *library, const wanted *tool, sp_tool *found) {
     void *address = NULL;
     for (size_t i = 0; i < tool->num_symbols; i++) {
+        char versioned[64]; /* the only name in nvJitLink 12.0 to 12.2 */
+        (void)snprintf(versioned, sizeof versioned, "__%s_12_0", tool->symbols[i].name);
         address = dlsym(library, tool->symbols[i].name);
+        address = address ? address : dlsym(library, versioned);
         if (!address)
             return SP_FAIL(STREAMPOL_ERROR_UNAVAILABLE, "%s is too old: it has no %s", tool->title,
                            tool->symbols[i].name);

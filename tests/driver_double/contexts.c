@@ -9,6 +9,7 @@ struct CUctx_st contexts[DOUBLE_DEVICES] = {{.device = 0}, {.device = 1}};
 _Thread_local CUstreamCaptureMode capture_mode;
 bool is_initialized;
 int driver_version = CUDA_VERSION;
+bool has_pools = true;
 
 /* The bottom one is the application's. */
 static _Thread_local CUcontext stack[DEEPEST_STACK];
@@ -21,6 +22,11 @@ CUcontext current_context(void) {
 void double_set_version(int version) {
     LOCK();
     driver_version = version;
+}
+
+void double_remove_pools(void) {
+    LOCK();
+    has_pools = false;
 }
 
 void double_set_device(int device) {
@@ -84,6 +90,7 @@ CUresult cuDeviceGetAttribute(int *pi, CUdevice_attribute attrib, CUdevice dev) 
     case CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR: *pi = 6 * known(dev); break;
     case CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT: *pi = DOUBLE_MULTIPROCESSORS; break;
     case CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN: *pi = most_shared_bytes(known(dev)); break;
+    case CU_DEVICE_ATTRIBUTE_MEMORY_POOLS_SUPPORTED: *pi = has_pools; break;
     default: broken_rule("the double does not have attribute %d yet", attrib);
     }
     return CUDA_SUCCESS;

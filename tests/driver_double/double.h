@@ -35,6 +35,7 @@ void double_resume(void);
 
 void double_set_version(int version);
 void double_hide_function(const char *name);
+void double_remove_pools(void);
 
 /* ---- Devices ---- */
 

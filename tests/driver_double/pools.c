@@ -14,6 +14,8 @@ static long loans;
 
 CUresult cuMemPoolCreate(CUmemoryPool *pool, const CUmemPoolProps *poolProps) {
     ENTER(NEEDS_NO_CAPTURE);
+    if (!has_pools)
+        return CUDA_ERROR_NOT_SUPPORTED;
     *pool = allocate_zeroed(sizeof **pool);
     **pool = (struct CUmemPoolHandle_st){pools, poolProps->location.id, true};
     pools = *pool;

@@ -92,6 +92,7 @@ extern struct CUctx_st contexts[DOUBLE_DEVICES];
 extern _Thread_local CUstreamCaptureMode capture_mode;
 extern bool is_initialized;
 extern int driver_version;
+extern bool has_pools;
 
 CUcontext current_context(void);
 

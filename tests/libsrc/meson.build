@@ -12,7 +12,8 @@ endif
 
 double_tests = {
     'backend/cuda': [
-        'capture', 'custom', 'deferred', 'device', 'failures', 'grouped', 'reduce', 'scratch', 'stream', 'watch',
+        'blocks', 'capture', 'custom', 'deferred', 'device', 'failures', 'grouped', 'reduce', 'scratch', 'stream',
+        'watch',
     ],
     'call': ['cuda_operands'],
     'ops': ['cuda_accumulator'],

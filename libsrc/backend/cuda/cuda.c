@@ -1,8 +1,10 @@
 /* The CUDA back end's table, and its questions about devices. */
 #include "backend/cuda/cuda.h"
 
-#include <nvtx3/nvToolsExtCuda.h>
 #include <pthread.h>
+#ifdef SP_HAS_NVTX
+#include <nvtx3/nvToolsExtCuda.h>
+#endif
 
 #include "backend/cuda/custom/modules.h"
 #include "backend/cuda/event.h"
@@ -24,6 +26,7 @@ static streampol_status stream_create(int32_t device_id, int32_t priority, strea
     return sp_cuda_stream_open(&cuda_backend, gpu, NULL, priority, stream);
 }
 
+#ifdef SP_HAS_NVTX
 static void stream_set_name(streampol_stream *stream, const char *name) {
     /* NVTX sets itself up on first use, behind flags that are not atomic. */
     static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
@@ -35,6 +38,7 @@ static void stream_set_name(streampol_stream *stream, const char *name) {
     pthread_mutex_unlock(&lock);
     sp_gpu_leave(&visit, STREAMPOL_OK);
 }
+#endif
 
 /* A call on a framework's array may have run on the legacy stream, and the current stream must cover it.
  * The driver's own answer for a blocking stream leaves that work out, but an event on it comes after. */
@@ -66,7 +70,9 @@ static const sp_backend cuda_backend = {
     .stream_destroy = sp_cuda_stream_destroy,
     .stream_id = sp_cuda_stream_id,
     .stream_traits = sp_cuda_stream_traits,
+#ifdef SP_HAS_NVTX
     .stream_set_name = stream_set_name,
+#endif
     .stream_synchronize = stream_synchronize,
     .stream_query = stream_query,
     .stream_wait = sp_cuda_stream_wait,

@@ -11,7 +11,8 @@ typedef struct sp_gpu {
     int32_t id;
     int multiprocessors;
     int most_shared_bytes; /* of one block */
-    int architecture;      /* 90 for sm_90 */
+    int has_pools;
+    int architecture; /* 90 for sm_90 */
 } sp_gpu;
 
 /* Reads a GPU's facts without making its context, which takes time and memory. */

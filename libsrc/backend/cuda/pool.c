@@ -3,6 +3,7 @@
 #include <pthread.h>
 #include <stdatomic.h>
 
+#include "backend/cuda/blocks.h"
 #include "backend/device.h"
 
 /* What a pool keeps for the next call when the GPU goes idle. Mapping it again takes milliseconds. */
@@ -32,20 +33,31 @@ static streampol_status add_pool(int32_t gpu_id) {
     return status;
 }
 
-streampol_status sp_pool_allocate(const sp_gpu *gpu, CUstream stream, size_t bytes, CUdeviceptr *address) {
+static streampol_status take_from_pool(const sp_gpu *gpu, CUstream stream, size_t bytes,
+                                       CUdeviceptr *address) {
     if (!atomic_load(&pools[gpu->id])) {
         pthread_mutex_lock(&lock);
         streampol_status status = add_pool(gpu->id);
         pthread_mutex_unlock(&lock);
         SP_TRY(status);
     }
-    if (SP_CU(MemAllocFromPoolAsync, address, bytes, atomic_load(&pools[gpu->id]), stream) != STREAMPOL_OK)
-        return SP_FAIL(STREAMPOL_ERROR_CUDA, "%s, for %zu bytes of GPU memory", streampol_last_error(),
-                       bytes);
+    return SP_CU(MemAllocFromPoolAsync, address, bytes, atomic_load(&pools[gpu->id]), stream);
+}
+
+streampol_status sp_pool_allocate(const sp_gpu *gpu, CUstream stream, size_t bytes, CUdeviceptr *address) {
+    const streampol_status status = gpu->has_pools ? take_from_pool(gpu, stream, bytes, address)
+                                                   : sp_blocks_take(gpu, stream, bytes, KEPT_BYTES, address);
+    if (status != STREAMPOL_OK)
+        return SP_FAIL(status, "%s, for %zu bytes of GPU memory", streampol_last_error(), bytes);
     return STREAMPOL_OK;
 }
 
-streampol_status sp_pool_free(CUstream stream, CUdeviceptr address, streampol_status status) {
+streampol_status sp_pool_free(const sp_gpu *gpu, CUstream stream, CUdeviceptr address,
+                              streampol_status status) {
+    if (!gpu->has_pools) {
+        const streampol_status returned = sp_blocks_return(gpu, stream, address);
+        return status == STREAMPOL_OK ? returned : status;
+    }
     const CUresult result = sp_cu.MemFreeAsync(address, stream);
     return status == STREAMPOL_OK ? sp_driver_check("cuMemFreeAsync", result) : status;
 }

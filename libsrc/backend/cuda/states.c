@@ -39,7 +39,7 @@ static streampol_status allocate_zeros(const streampol_stream *stream, int64_t c
     SP_TRY(sp_pool_allocate(sp_gpu_of(stream), stream->handle, bytes_of(count), &address));
     const streampol_status status = SP_CU(MemsetD8Async, address, 0, bytes_of(count), stream->handle);
     if (status != STREAMPOL_OK)
-        return sp_pool_free(stream->handle, address, status);
+        return sp_pool_free(sp_gpu_of(stream), stream->handle, address, status);
     *states = (int64_t *)(uintptr_t)address; // NOLINT(performance-no-int-to-ptr): only kernels follow it
     return STREAMPOL_OK;
 }
@@ -55,7 +55,7 @@ static streampol_status free_after(const sp_gpu *gpu, const int64_t *states, con
     SP_TRY(side_stream(gpu, true, &stream));
     if (last_use)
         SP_TRY(SP_CU(StreamWaitEvent, stream, last_use->handle, 0));
-    return sp_pool_free(stream, address_of(states), STREAMPOL_OK);
+    return sp_pool_free(gpu, stream, address_of(states), STREAMPOL_OK);
 }
 
 static void destroy(int32_t device_id, int64_t *states, streampol_event *last_use) {
@@ -86,7 +86,7 @@ static streampol_status upload(const sp_gpu *gpu, const int64_t *from, int64_t c
     streampol_status status = SP_CU(MemcpyHtoDAsync, *uploaded, from, bytes_of(count), stream);
     if (status == STREAMPOL_OK)
         status = SP_CU(StreamSynchronize, stream);
-    return status == STREAMPOL_OK ? status : sp_pool_free(stream, *uploaded, status);
+    return status == STREAMPOL_OK ? status : sp_pool_free(gpu, stream, *uploaded, status);
 }
 
 static streampol_status upload_and_merge(streampol_stream *stream, int64_t *into, const int64_t *from,
@@ -96,7 +96,7 @@ static streampol_status upload_and_merge(streampol_stream *stream, int64_t *into
     const streampol_status status =
         launch(stream, SP_KERNEL_states_merge, count, (void *[]){(void *)&into, &uploaded, &count});
     /* Once the merge is queued, a failure would make the caller add these states a second time. */
-    (void)sp_cu.MemFreeAsync(uploaded, stream->handle);
+    (void)sp_pool_free(sp_gpu_of(stream), stream->handle, uploaded, status);
     return status;
 }
 

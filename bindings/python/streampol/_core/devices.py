@@ -4,10 +4,11 @@ import functools
 import operator
 import os
 import re
+import warnings
 from typing import Any, Final, SupportsIndex
 
 from .._ffi import ffi, lib
-from .errors import check, type_name
+from .errors import CudaError, check, type_name
 
 HOST: Final = -1
 
@@ -40,6 +41,16 @@ def _fixed_device() -> int | None:
 # A child cannot use its parent's GPU.
 os.register_at_fork(after_in_child=_fixed_device.cache_clear)
 os.register_at_fork(after_in_child=gpu_count.cache_clear)
+
+
+@functools.cache
+def warn_of_old_driver() -> None:
+    """For a scope that falls back to the host. The frameworks may still use that GPU, with no scope."""
+    try:
+        gpu_count()
+    except CudaError as error:
+        if "too old" in str(error):
+            warnings.warn(f"scope() is on the host, because {error}", RuntimeWarning, stacklevel=5)
 
 
 def is_device_fixed() -> bool:

@@ -151,6 +151,8 @@ def _reopen(owner: object, request: Request, strand: Strand) -> Stream | None:
 def _open(owner: object, request: Request, strand: Strand) -> Stream:
     default = devices.default_device() if request.is_plain else None
     device, given = request.resolve() if default is None else (default, None)
+    if default == HOST:
+        devices.warn_of_old_driver()
     frameworks = () if device == HOST else loaded()
     layer = None
     # A task's layer puts back its streams on one GPU alone, so a scope on another needs one of its own.

@@ -54,7 +54,7 @@ int64_t sp_launcher_resident_blocks(const sp_launcher *launcher) {
 
 streampol_status sp_launcher_end(sp_launcher *launcher, streampol_status status) {
     while (launcher->num_allocations > 0)
-        status = sp_pool_free(launcher->stream->handle, launcher->allocations[--launcher->num_allocations],
-                              status);
+        status = sp_pool_free(launcher->gpu, launcher->stream->handle,
+                              launcher->allocations[--launcher->num_allocations], status);
     return status;
 }
