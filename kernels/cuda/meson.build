@@ -6,15 +6,19 @@ if not cuda_enabled
     subdir_done()
 endif
 
+fs = import('fs')
 # The headers must be those of this nvcc, wherever its toolkit keeps them. So it is asked what it includes.
 included = run_command(nvcc, '-M', '-x', 'cu', '/dev/null', check: false)
 assert(included.returncode() == 0, 'nvcc does not work with this C++ compiler:\n' + included.stderr())
 cuda_folder = ''
 foreach path : included.stdout().split()
     if path.endswith('/cuda_runtime.h')
-        cuda_folder = import('fs').parent(path)
+        cuda_folder = fs.parent(path)
     endif
 endforeach
+if cuda_folder.startswith(meson.project_source_root() + '/')  # Meson takes no absolute path there.
+    cuda_folder = fs.relative_to(cuda_folder, meson.current_source_dir())
+endif
 cuda_include = include_directories(cuda_folder, is_system: true)
 if not cc.has_header('cudaTypedefs.h', include_directories: cuda_include)
     error(f'@cuda_folder@ has no cudaTypedefs.h: install the headers of the CUDA driver API')
