@@ -3,6 +3,7 @@
 import contextlib
 import logging
 import os
+import subprocess
 from pathlib import Path
 
 import numpy as np
@@ -237,6 +238,19 @@ def test_a_missing_compiler_or_linker_is_named(tmp_path):
     (tmp_path / "lib").mkdir()
     os.symlink(nvrtc, tmp_path / "lib" / ".".join(Path(nvrtc).name.split(".")[:3]))
     assert "needs nvJitLink" in run_python(IN_A_NEW_PROCESS, STREAMPOL_CUDA_HOME=str(tmp_path), LINKS="1")
+
+
+def test_a_linker_with_only_versioned_names_is_used(tmp_path):
+    """nvJitLink 12.0 to 12.2 are such. This one fails at its first call."""
+    sp.prepare(on_gpu(10), on_gpu(1), sp.CustomOp(ADD, "add"))
+    nvrtc = next(word for word in Path("/proc/self/maps").read_text().split() if "/libnvrtc.so" in word)
+    (folder := tmp_path / "lib").mkdir()
+    os.symlink(nvrtc, folder / ".".join(Path(nvrtc).name.split(".")[:3]))
+    names = "Create Destroy AddData Complete GetErrorLogSize GetErrorLog GetLinkedCubinSize GetLinkedCubin"
+    source = "".join(f'int __nvJitLink{name}_12_0() {{ puts("called"); exit(0); }}' for name in names.split())
+    command = ["cc", "-shared", "-fPIC", "-include", "stdio.h", "-include", "stdlib.h", "-x", "c", "-"]
+    subprocess.run([*command, "-o", folder / "libnvJitLink.so.12"], input=source, text=True, check=True)
+    assert run_python(IN_A_NEW_PROCESS, STREAMPOL_CUDA_HOME=str(tmp_path), LINKS="1") == "called\n"
 
 
 def test_headers_that_are_not_beside_nvrtc_come_from_the_toolkit_in_use(tmp_path):
