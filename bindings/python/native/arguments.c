@@ -212,14 +212,22 @@ static bool read_array(const parameter *self, PyObject *array, sp_call *call) {
 }
 
 /* A Groups stands for its keys, and unless it is an index, for their sort. */
+/* One that JAX has traced may come with no sort, which is where the number of groups is otherwise found. */
+static bool read_sort(PyObject *groups, PyObject *sort, sp_call *call) {
+    if (sort != Py_None)
+        return sp_call_add(call, sort, SP_ROLE(sorted_keys));
+    call->options->reduce.num_keys = &call->options->num_keys;
+    call->options->num_keys = PyObject_Length(groups);
+    return call->options->num_keys >= 0;
+}
+
 static bool read_labels(const parameter *self, PyObject *keys, sp_call *call) {
     if (!PyObject_TypeCheck(keys, (PyTypeObject *)sp_hooks.groups_type))
         return read_array(self, keys, call);
     PyObject *parts = PyObject_GetAttr(keys, sp_names._parts);
     const sp_role role = (sp_role)self->detail;
     const bool is_read = parts && sp_call_add(call, PyTuple_GetItem(parts, 0), role) &&
-                         (role != SP_ROLE(keys) || PyTuple_GetItem(parts, 1) == Py_None ||
-                          sp_call_add(call, PyTuple_GetItem(parts, 1), SP_ROLE(sorted_keys)));
+                         (role != SP_ROLE(keys) || read_sort(keys, PyTuple_GetItem(parts, 1), call));
     Py_XDECREF(parts);
     return is_read;
 }

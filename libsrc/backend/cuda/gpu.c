@@ -3,7 +3,6 @@
 #include <pthread.h>
 #include <stdatomic.h>
 #include <stdio.h>
-#include <stdlib.h>
 
 #include "backend/device.h"
 #include "base/log.h"
@@ -26,8 +25,6 @@ static streampol_status read_facts(int32_t id, CUdevice *device, sp_gpu *gpu) {
     SP_TRY(
         SP_CU(DeviceGetAttribute, &gpu->multiprocessors, CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT, *device));
     SP_TRY(SP_CU(DeviceGetAttribute, &gpu->has_pools, CU_DEVICE_ATTRIBUTE_MEMORY_POOLS_SUPPORTED, *device));
-    if (getenv("K_NOPOOL"))
-        gpu->has_pools = 0;
     gpu->id = id;
     gpu->architecture = (10 * major) + minor;
     return STREAMPOL_OK;

@@ -85,9 +85,9 @@ def test_an_operand_that_overlaps_the_output(xp, name):
 @pytest.mark.parametrize("name", ["where", "weights", "index"])
 def test_an_operand_on_another_device(name):
     cupy = pytest.importorskip("cupy")
-    out, operand = GuardedOutput(cupy, "f8", (2,)), KEYS.astype("?" if name == "where" else "i8")
+    out, operand = GuardedOutput(np, "f8", (2,)), KEYS.astype("?" if name == "where" else "i8")
     with pytest.raises(ValueError, match=name):
-        sp.reduce_into(cupy.asarray(np.ones(4)), out.array, keys=cupy.asarray(KEYS), **{name: operand})
+        sp.reduce_into(np.ones(4), out.array, keys=KEYS, **{name: cupy.asarray(operand)})
     assert out.is_untouched()
 
 

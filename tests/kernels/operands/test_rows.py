@@ -93,7 +93,9 @@ def test_a_head_has_the_bits_that_it_has_alone(device, dtype, heads, width, op):
 @on_each_device
 @pytest.mark.parametrize("dtype", TYPES[:3], ids=str)
 @pytest.mark.parametrize(
-    "shape", [(50, 8, 256), (1, 2, 1000), (300, 3, 6), (7, 40, 130), (4, 64, 8)], ids=str
+    "shape",
+    [(50, 8, 256), (1, 2, 1000), (300, 3, 6), (7, 40, 130), (4, 64, 8), (3, 512, 40), (1, 300, 8)],
+    ids=str,
 )
 @pytest.mark.parametrize("op", ["sum", "mean"])
 def test_a_short_weighted_axis(device, dtype, shape, op):
@@ -104,6 +106,22 @@ def test_a_short_weighted_axis(device, dtype, shape, op):
         right = (items * shares).sum(1) / (shares.sum(1) if op == "mean" else 1)
         np.testing.assert_allclose(got.double().cpu(), right, rtol=2 * torch.finfo(dtype).eps)
         assert torch.equal(got, sp.reduce(x.mT.contiguous(), op, weights=w.mT, axis=2))
+
+
+@on_each_device
+@pytest.mark.parametrize("dtype", TYPES[:3], ids=str)
+@pytest.mark.parametrize("op", ["sum", "mean", "max"])
+def test_many_short_segments_and_a_long_one(device, dtype, op):
+    lengths = np.random.default_rng(0).integers(4, size=40_000)
+    lengths[[77, -1]] = 3000, 1
+    offsets = np.cumsum([5, *lengths])
+    x = torch.rand(offsets[-1] + 3, 10, generator=torch.Generator().manual_seed(0)).to(device, dtype)
+    options = {"offsets": torch.tensor(offsets, device=device), "fill": 0}
+    got = sp.reduce(x, op, **options)
+    assert torch.equal(got, sp.reduce(x.repeat_interleave(2, 1)[:, ::2], op, **options))
+    right = (np.maximum if op == "max" else np.add).reduceat(x[:-3].double().cpu().numpy(), offsets[:-1])
+    right = right * (lengths > 0)[:, None] / (lengths.clip(1)[:, None] if op == "mean" else 1)
+    np.testing.assert_allclose(got.double().cpu(), right, rtol=2 * torch.finfo(dtype).eps)
 
 
 @on_each_device

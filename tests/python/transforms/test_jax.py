@@ -177,15 +177,16 @@ def test_vmap_over_labels_and_weights(device, x64):
 
 def test_groups(device):
     x, keys = jnp.arange(8.0).reshape(4, 2), jnp.array([2, -1, 2, 0])
-    made = sp.Groups(keys, 3)
+    made = sp.Groups(keys, 4)  # Only it knows of the last group, which is empty.
     functions = [
         jax.jit(lambda x: sp.reduce(x, keys=made)),
         lambda x: jax.jit(lambda x, groups: sp.reduce(x, keys=groups))(x, made),
-        lambda x: jax.jit(lambda x, keys: sp.reduce(x, keys=sp.Groups(keys, 3)))(x, keys),
-        lambda x: sp.reduce(x, keys=jax.jit(lambda keys: sp.Groups(keys, 3))(keys)),
+        lambda x: jax.jit(lambda x, keys: sp.reduce(x, keys=sp.Groups(keys, 4)))(x, keys),
+        lambda x: sp.reduce(x, keys=jax.jit(lambda keys: sp.Groups(keys, 4))(keys)),
+        lambda x: sp.reduce(x, keys=jax.jit(lambda groups: groups)(made)),
     ]
     for function in functions:
-        assert function(x).tolist() == [[6, 7], [0, 0], [4, 6]]
+        assert function(x).tolist() == [[6, 7], [0, 0], [4, 6], [0, 0]]
         assert jax.grad(lambda x, function=function: function(x).sum())(x)[:, 0].tolist() == [1, 0, 1, 1]
 
 

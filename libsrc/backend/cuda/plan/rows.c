@@ -2,15 +2,15 @@
 
 #include "backend/type_info.h"
 #include "kernels/cuda/grouped/keys.h"
-#include <stdlib.h>
 
 /* Then a launch's blocks can be counted in 32 bits. */
 #define MOST_ITEMS 0x1p36
 /* The layers of a grid. */
 enum { MOST_HEADS = 65535 };
-/* Along an axis of up to so many rows, the kernel for tiles spends most of its time on finding the weights.
- */
-#define MOST_AXIS_ROWS (getenv("K_AXIS") ? atoi(getenv("K_AXIS")) : 64)
+/* Along an axis of up to so many rows, the kernel for tiles is slower: it has to find each weight. */
+enum { MOST_AXIS_ROWS = 512 };
+/* The kernel for pieces reads adjacent rows as quickly, unless there are so many segments, and so short. */
+enum { FEWEST_SHORT_SEGMENTS = 1 << 15, MOST_SHORT_ROWS = 8 };
 
 static bool is_float32_or_half(sp_type type) {
     return type == SP_TYPE_F32 || type == SP_TYPE_F16 || type == SP_TYPE_BF16;
@@ -70,6 +70,11 @@ void sp_as_segments(const sp_grouped *grouped, sp_grouped *segments) {
     segments->outputs[0].group_stride = segments->groups > 1 ? grouped->outputs[0].strides[1] : 0;
 }
 
+static bool has_short_segments(const sp_grouped *grouped) {
+    return grouped->groups >= FEWEST_SHORT_SEGMENTS &&
+           grouped->reduced_count / MOST_SHORT_ROWS <= grouped->groups;
+}
+
 bool sp_suits_rows(const sp_grouped *grouped, const sp_route *route) {
     sp_grouped segments;
     if (grouped->grouping == SP_BY_AXES && is_short_weighted_axis(grouped)) {
@@ -78,9 +83,9 @@ bool sp_suits_rows(const sp_grouped *grouped, const sp_route *route) {
     }
     const sp_output *output = &grouped->outputs[0];
     const sp_fold fold = output->fold;
-    /* The kernel for pieces reads adjacent rows as quickly. */
     const bool is_scattered =
-        grouped->grouping == SP_BY_KEYS || (grouped->grouping == SP_BY_OFFSETS && route->has_operands);
+        grouped->grouping == SP_BY_KEYS ||
+        (grouped->grouping == SP_BY_OFFSETS && (route->has_operands || has_short_segments(grouped)));
     return is_scattered && grouped->num_outputs == 1 && route->value == SP_TYPE_F32 &&
            (fold == SP_FOLD_Sum || fold == SP_FOLD_WeightedMean || fold == SP_FOLD_Min ||
             fold == SP_FOLD_Max) &&
