@@ -115,3 +115,8 @@ def test_only_a_cluster_needs_distributed():
         print(streampol.dask.sum(dask.array.ones(5, chunks=2)).compute())
     """)
     assert output == "5.0\n"
+
+
+def test_objects_have_no_one_type():
+    with pytest.raises(TypeError, match="astype"):
+        exact.sum(da.from_array(np.array([2**53 + 1, 2], object), 1))

@@ -56,6 +56,16 @@ sp_operand *sp_call_read(sp_call *call, PyObject *array, bool writable) {
     return (sp_operand *)read(NULL, arguments, 3);
 }
 
+sp_operand *sp_call_read_numbers(sp_call *call, PyObject *array) {
+    sp_operand *operand = sp_call_read(call, array, false);
+    /* The types of readers.h have no unit. */
+    if (!operand || !call->reader || Py_IS_TYPE(call->reader, &PyCFunction_Type) ||
+        sp_drop(SP_CALL(sp_hooks.refuse_units, array)))
+        return operand;
+    Py_DECREF((PyObject *)operand);
+    return NULL;
+}
+
 static bool grow(sp_call *call) {
     sp_use *uses = PyMem_Malloc(8 * call->capacity * sizeof *uses);
     if (!uses)

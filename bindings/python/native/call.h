@@ -64,6 +64,9 @@ typedef PyObject *(*sp_reader)(PyObject *module, PyObject *const *arguments, Py_
 /* Asks the reader for the type of `array`. An Operand is its own answer. */
 sp_operand *sp_call_read(sp_call *call, PyObject *array, bool writable);
 
+/* The same for an option, such as h_init, whose unit might not be that of the input. */
+sp_operand *sp_call_read_numbers(sp_call *call, PyObject *array);
+
 /* Reads `array`, which is then ordered and kept alive with the others. Borrowed. */
 sp_operand *sp_call_add(sp_call *call, PyObject *array, sp_role role);
 

@@ -17,7 +17,7 @@
 #define SP_HOOKS(X) \
     X(check) X(type_name) X(dtypes) X(parse_dtype) X(from_dlpack) X(adapters) X(readers) X(op_codes) \
     X(custom_op_type) X(groups_type) X(real_type) X(stream_type) X(borrow_stream) X(wrappers) X(current) X(tasks_seen) \
-    X(wait_for_calling_task) X(hold) X(follow_gradient) X(traced_error) X(recover) \
+    X(wait_for_calling_task) X(hold) X(follow_gradient) X(traced_error) X(recover) X(refuse_units) \
     X(numpy_dtypes) X(cupy_stream) X(cupy_null_handle) X(cupy_device) \
     X(torch_exchange) X(torch_dtypes) X(torch_describe) X(torch_stream) X(torch_has_key) X(torch_tracing_keys) \
     X(torch_forward_ad) X(torch_refuse_if_watched) X(torch_refuse_storage) X(torch_is_grad_enabled) \

@@ -68,7 +68,7 @@ static bool copy_item(const sp_operand *operand, number *to) {
 }
 
 static bool read_array(PyObject *value, sp_call *call, number *to) {
-    sp_operand *operand = sp_call_read(call, value, false);
+    sp_operand *operand = sp_call_read_numbers(call, value);
     if (!operand)
         return sp_name_type_error(to->name, " must be a number or a host array of one item");
     const bool is_read = copy_item(operand, to);

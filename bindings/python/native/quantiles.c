@@ -70,7 +70,7 @@ bool sp_read_q(PyObject *q, sp_call *call) {
     }
     if (q == Py_None || PyUnicode_Check(q))
         return sp_wrong_type("q", expected, q);
-    sp_operand *operand = sp_call_read(call, q, false);
+    sp_operand *operand = sp_call_read_numbers(call, q);
     if (!operand)
         return sp_name_type_error("q", " must be a number, a sequence of them or a host array");
     const bool is_read = copy_array(operand, call->options);

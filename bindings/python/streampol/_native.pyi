@@ -14,8 +14,8 @@ from ._core.streams import Stream, StreamLike
 def connect(**hooks: object) -> None:
     """Lends objects for the life of the process. `_calls/hooks.py` lends these before any call:
 
-    check, type_name, parse_dtype, from_dlpack, borrow_stream, current, wait_for_calling_task, hold: those
-        functions.
+    check, type_name, parse_dtype, from_dlpack, borrow_stream, current, wait_for_calling_task, hold,
+        refuse_units: those functions.
     dtypes: a `Cache` of each `DType`, by the four bytes of a `streampol_dtype` as a little-endian number.
     adapters, readers: a `Cache` by the type of an array.
     op_codes, wrappers: a `Cache` by the name of an op; by (handle, GPU).

@@ -65,6 +65,8 @@ def _reduce_exactly(array: Any, op: str, axis: Any, dtype: Any, keepdims: bool, 
     array = layers_of(array)[-1]
     if not isinstance(array, da.Array):
         raise TypeError(f"expected a Dask array, not {type_name(array)}")
+    if array.dtype == object:
+        raise TypeError("the chunks of an array of objects may differ in type; convert it with astype")
     # The library checks the arguments now, on an array of no size, and gives the result's type.
     sample = reduce(np.zeros((0,) * array.ndim, array.dtype), op, axis=axis, dtype=dtype, exact=True)
     axes = (

@@ -219,6 +219,29 @@ def test_units_do_not_mix(library):
             sp.reduce(lengths)
 
 
+@pytest.mark.parametrize(("op", "name"), [("max", "h_init"), ("max", "fill"), ("quantile", "q")])
+def test_an_option_takes_no_unit(op, name):
+    units = need("astropy.units")
+    with pytest.raises(TypeError, match=f"{name} .* carries a unit"):
+        sp.reduce(np.ones(3), op, **{name: 0.5 * units.percent})
+
+
+def test_categories_in_an_order_of_their_own():
+    pd, pa = need("pandas"), need("pyarrow")
+    rising, falling = (pd.Categorical([3, 1, 2], order, ordered=True) for order in ([1, 2, 3], [3, 2, 1]))
+    for wrap in (pd.Series, pa.array):
+        assert sp.reduce(wrap(rising), "max") == sp.reduce(wrap(falling.as_unordered()), "max") == 3
+        with pytest.raises(TypeError, match="order"):
+            sp.reduce(wrap(falling), "max")
+
+
+def test_the_index_of_a_frame_is_no_data():
+    table = need("pyarrow").table(need("pandas").DataFrame({"a": [1, 2, 3]}, index=[10, 30, 20]))
+    assert sp.reduce(table.select(["a"])) == 6
+    with pytest.raises(TypeError, match="index of a pandas frame"):
+        sp.reduce(table)
+
+
 @pytest.mark.parametrize(
     "name", ["list", "big-endian", "packed", "misaligned", "masked", "Series", "__array__"]
 )

@@ -156,3 +156,38 @@ def test_dask(chunks, dtype):
 def test_dask_in_xarray():
     wrapped = need("xarray").DataArray(need("dask.array").arange(5.0, chunks=2))
     assert need("streampol.dask").sum(wrapped).compute(scheduler="sync") == 10
+
+
+@pytest.mark.parametrize("axis", [(0, 1), (0, 2), (2, 1), (1, 2), (-1, 0)], ids=str)
+@pytest.mark.parametrize("shape", [(2, 2, 2), (2, 3, 4)], ids=str)
+def test_a_missing_weight_over_several_axes(shape, axis):
+    x, weights = np.arange(np.prod(shape)).reshape(shape), np.ma.ones([shape[each] for each in axis])
+    weights[0, 1] = np.ma.masked
+    right = np.tensordot(weights.filled(0), x, ((0, 1), axis))
+    np.testing.assert_array_equal(sp.reduce(x, axis=axis, weights=weights), right)
+
+
+@pytest.mark.parametrize("fill", [99, 4, 0, -1])
+def test_each_array_with_no_items_gets_the_fill(fill):
+    some = np.ma.array([900.0, 2, 7, 3], mask=[1, 0, 0, 0])
+    arrays = [some, np.ma.masked_all(2), np.zeros(0), np.array([np.nan]), some]
+    assert sp.reduce(arrays, "argmin", each=True, skip_nan=True, fill=fill).tolist() == [
+        1,
+        fill,
+        fill,
+        fill,
+        1,
+    ]
+
+
+@pytest.mark.parametrize("column", [np.array([2**53 + 1, 1]), np.array([5, 1], "m8[s]")], ids=["int", "time"])
+def test_a_column_of_nulls_has_no_type(column):
+    columns = {"a": [None, None], "b": column}
+    for table in (need("pyarrow").table(columns), need("pandas").DataFrame(columns)):
+        largest = sp.reduce(table, "max")
+        assert largest.dtype == column.dtype and largest == column[0]
+
+
+def test_masked_objects_of_any_type():
+    second = np.timedelta64(1, "s")
+    assert sp.reduce(np.ma.array(np.fromiter([second] * 2, object), mask=[1, 0])) == second

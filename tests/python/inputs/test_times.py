@@ -111,3 +111,24 @@ def test_dates_as_ids():
 def test_what_would_lose_the_unit(call):
     with pytest.raises(TypeError, match=r"time"):
         call()
+
+
+def test_no_time_wraps_into_a_finer_unit():
+    far, near, out = np.array(["9999-12-31"], "M8[D]"), DATES[0, :1], DATES[0, :1].copy()
+    for call in (
+        lambda: sp.reduce([far, near], "max"),
+        lambda: sp.reduce([far[0], near[0]], "max"),
+        lambda: sp.reduce(near, "min", h_init=far),
+        lambda: sp.reduce(near[:0], "min", fill=far),
+        lambda: sp.reduce_into(far, out, op="max"),
+    ):
+        with pytest.raises((ValueError, OverflowError), match=r"range|[Oo]verflow"):
+            call()
+    assert out == near
+    assert sp.reduce([np.ma.array(far, mask=True), near.astype("M8[D]"), near], "max") == near
+    assert sp.reduce([far, near.astype("M8[us]")], "max") == far
+
+
+def test_a_masked_h_init_is_refused():
+    with pytest.raises(TypeError, match="h_init"):
+        sp.reduce(WAITS, "max", h_init=np.ma.array(WAITS[0, :1], mask=True))

@@ -4,7 +4,6 @@ import contextlib
 import itertools
 import operator
 from collections.abc import Callable, Iterator
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -149,8 +148,18 @@ class Conversion:
             offsets = np.array([0, *itertools.accumulate(len(part.values) for part in flat)])
             self.arguments["offsets"] = offsets
             if {"argmin", "argmax"} & set(self._ops):
-                self._amend = partial(_count_from, offsets[:-1])
+                self._amend = self._count_from_own_start
         return join(flat)
+
+    def _count_from_own_start(self, op: str, result: Any) -> None:
+        """A segment's arg op counts rows of the input, but that of a list's array its own."""
+        if op in ("argmin", "argmax"):
+            shape = {name: self.arguments.get(name) for name in ("x", "offsets", "where", "skip_nan")}
+            has_items = (
+                Call(**shape, op="count").run_into_new().reshape(result.shape) > 0
+            )  # Else it is the fill.
+            starts = self.arguments["offsets"][:-1].reshape(result.shape)
+            np.subtract(result, starts, out=result, where=has_items & (result >= 0), casting="unsafe")
 
     # ---- The other operands
 
@@ -184,18 +193,15 @@ class Conversion:
         if not all(isinstance(op, str) for op in self._ops):
             self._drop_missing(x)
             return
-        axis = arguments.get("axis")
-        axis = 0 if axis is None or np.size(axis) != 1 else np.ravel(axis)[0]
+        axes = () if arguments.get("axis") is None else tuple(np.ravel(arguments["axis"]))
         ndim = len(Call(arrays=_as_list(arguments["x"])).inputs[0].shape)
-        masks = [
-            np.moveaxis(each.reshape(-1, *[1] * (ndim - 1)), 0, axis) if each.ndim == 1 < ndim else each
-            for each in (weights, index)
-            if each is not None
-        ]
+        masks = [_along(axes, each, ndim) for each in (weights, index) if each is not None]
         if x is not None and arguments.get("index") is not None:
             rows = arguments["index"]
             rows = self._converter.view(rows.keys if isinstance(rows, Groups) else rows, "index")
-            x = x.take(rows.astype(np.intp), axis, mode="clip")  # The call reports a bad index.
+            x = x.take(
+                rows.astype(np.intp), axes[0] if axes else 0, mode="clip"
+            )  # The call reports a bad index.
         masks += [] if x is None else [x]
         if arguments.get("where") is not None:
             masks.append(self._converter.view(arguments["where"], "where"))
@@ -273,7 +279,9 @@ def _as_list(x: Any) -> Any:
     return x if isinstance(x, (list, tuple)) else [x]
 
 
-def _count_from(starts: Any, op: str, result: Any) -> None:
-    """A segment's arg op counts rows of the input, but that of a list's array its own."""
-    if op in ("argmin", "argmax"):
-        np.subtract(result, starts.reshape(result.shape), out=result, where=result >= 0, casting="unsafe")
+def _along(axes: tuple[int, ...], mask: Any, ndim: int) -> Any:
+    """Weights and an index run along the reduced axes, where a mask would broadcast to the last ones."""
+    if mask.ndim >= ndim:
+        return mask
+    wide = mask.reshape(mask.shape + (1,) * (ndim - mask.ndim))
+    return np.moveaxis(wide, range(mask.ndim), axes) if len(axes) == mask.ndim else wide

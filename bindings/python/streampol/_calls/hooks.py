@@ -9,6 +9,7 @@ from .._core.completion import hold
 from .._core.errors import check, type_name
 from .._core.streams import Stream, borrow_stream, wrappers
 from .._libraries.by_type import adapters
+from .._libraries.units import refuse_units
 from .._scopes.current import current, wait_for_calling_task
 from .._scopes.strands import tasks_seen
 from .custom import CustomOp
@@ -26,6 +27,7 @@ def _follow_gradient(call: _native.Call, work: "_native.Work | None") -> None:
 _native.connect(
     check=check,
     type_name=type_name,
+    refuse_units=refuse_units,
     dtypes=Cache(lambda packed: dtypes.from_fields(packed & 0xFF, packed >> 8 & 0xFF, packed >> 16)),
     parse_dtype=dtypes.parse_dtype,
     adapters=adapters,

@@ -9,6 +9,7 @@ import numpy as np
 
 from .items import Items, as_table, decode, join, keeping_rows, view_memory
 
+_DICTIONARY_ORDERED = 1
 _TIME_UNITS = {"s": "s", "m": "ms", "u": "us", "n": "ns"}
 _TYPES = {
     **dict(
@@ -131,6 +132,10 @@ def _read(
     """`length` items after the first `skipped`, or all. A blank `array` has none."""
     if extension := _extension_name(schema.metadata):
         raise TypeError(f"the Arrow extension type {extension} gives its numbers a meaning; pass its storage")
+    if (schema.name or b"").startswith(b"__index_level_"):
+        raise TypeError(
+            f"the Arrow column {schema.name.decode()} is the index of a pandas frame; select the other columns"
+        )
     form, start = schema.format.decode(), array.offset + skipped
     count: int = array.length if length is None else length
 
@@ -147,7 +152,7 @@ def _read(
         return _read(schema.children[number][0], its_array, owner, start * width, count * width)
 
     if form == "n":
-        return Items(np.zeros(count)).keeping(np.zeros(count, bool))
+        return Items(np.zeros(count), has_type=False).keeping(np.zeros(count, bool))
     if form in _TYPES:
         items = Items(buffer(1, _TYPES[form], start, count))
     elif form == "b":
@@ -165,9 +170,8 @@ def _read(
     items = keeping_rows(items, bits(0) if array.null_count and array.buffers[0] else None)
     if not schema.dictionary:
         return items
-    return decode(
-        items, _read(schema.dictionary[0], array.dictionary[0] if array.dictionary else _Array(), owner)
-    )
+    dictionary = _read(schema.dictionary[0], array.dictionary[0] if array.dictionary else _Array(), owner)
+    return decode(items, dictionary, bool(schema.flags & _DICTIONARY_ORDERED))
 
 
 def _extension_name(metadata: int | None) -> str | None:

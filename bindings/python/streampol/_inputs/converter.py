@@ -145,7 +145,7 @@ class Converter:
         if mask.dtype.names:
             raise TypeError("the masked array has fields; pass one of them, or call filled()")
         if values.dtype.kind == "O":
-            items = from_objects(np.where(mask, False, values))
+            items = from_objects(np.where(mask, np.fromiter([np.ma.masked], object).reshape(()), values))
         else:
             items = Items(values if _is_in_place(values) else values.astype(values.dtype.newbyteorder("=")))
         return items.keeping(~mask)

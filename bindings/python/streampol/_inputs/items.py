@@ -1,7 +1,7 @@
 """An array of which some items may be missing."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from types import SimpleNamespace
 from typing import Any
 
@@ -12,11 +12,11 @@ import numpy as np
 class Items:
     values: Any  # A missing item's place may hold anything.
     present: Any = None  # None if no item is missing. Else bools, and both are NumPy arrays of one shape.
+    has_type: bool = True  # A column of nothing but nulls has none, and takes that of its neighbours.
 
     def reshaped(self, *shape: int) -> "Items":
-        return Items(
-            self.values.reshape(shape), None if self.present is None else self.present.reshape(shape)
-        )
+        present = None if self.present is None else self.present.reshape(shape)
+        return replace(self, values=self.values.reshape(shape), present=present)
 
     def present_values(self) -> Any:
         return self.values if self.present is None else self.values[self.present]
@@ -34,7 +34,7 @@ class Items:
         if kept is None or kept.all():
             return self
         present = kept if self.present is None else self.present & kept
-        return Items(self.values, np.broadcast_to(present, self.values.shape))
+        return replace(self, present=np.broadcast_to(present, self.values.shape))
 
 
 NAT = -(2**63)
@@ -50,12 +50,32 @@ def are_times(values: Any) -> bool:
     return isinstance(values, np.ndarray) and values.dtype.kind in "mM"
 
 
+def check_range(times: Any, dtype: Any) -> None:
+    """On the way to a finer unit, NumPy lets a time wrap around."""
+    if are_times(times) and times.dtype != dtype:
+        try:
+            back = times.astype(dtype).astype(times.dtype)
+            fits = np.array_equal(back, times, equal_nan=True)
+        except OverflowError:
+            fits = False
+        if not fits:
+            raise ValueError(
+                f"a {times.dtype} is outside the range of {dtype}; give all times the coarser unit"
+            )
+
+
 def join(parts: Sequence[Items], how: Callable[[list[Any]], Any] = np.concatenate) -> Items:
     """One array, of the type that NumPy promotes the parts to."""
+    dtype = next((part.values.dtype for part in parts if part.has_type), float)
+    parts = [
+        part if part.has_type else Items(np.zeros(part.values.shape, dtype), part.present) for part in parts
+    ]
     if len({part.values.dtype.kind if are_times(part.values) else "" for part in parts}) > 1:
         types = " and ".join(sorted({str(part.values.dtype) for part in parts}))
         raise TypeError(f"{types} do not mix in one input; reduce them apart")
     values = how([part.values for part in parts])
+    for part in parts if are_times(values) else ():
+        check_range(part.present_values(), values.dtype)
     if all(part.present is None for part in parts):
         return Items(values)
     everything = [np.broadcast_to(True, part.values.shape) for part in parts]
@@ -72,8 +92,12 @@ def as_table(columns: Sequence[Items], rows: int) -> Items:
     return join(columns, lambda each: np.stack(each).T) if columns else Items(np.empty((rows, 0)))
 
 
-def decode(codes: Items, dictionary: Items) -> Items:
+def decode(codes: Items, dictionary: Items, is_ordered: bool) -> Items:
     """The values that the codes of a categorical or a dictionary array stand for."""
+    if is_ordered and (dictionary.present_values()[1:] < dictionary.present_values()[:-1]).any():
+        raise TypeError(
+            "the categories have an order that is not that of their values; pass the values, or the codes"
+        )
     places = codes.values if codes.present is None else np.where(codes.present, codes.values, 0)
     if len(dictionary.values) == 0:  # Then every code is missing.
         values = np.zeros(places.shape + dictionary.values.shape[1:], dictionary.values.dtype)

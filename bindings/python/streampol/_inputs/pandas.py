@@ -25,7 +25,9 @@ def from_column(column: Any) -> Items:
         return from_objects(values, none_is_missing=True) if values.dtype.kind == "O" else Items(values)
     array = getattr(column, "array", column)
     if name == "CategoricalDtype":
-        return decode(Items(array.codes).keeping(array.codes >= 0), from_column(array.categories))
+        return decode(
+            Items(array.codes).keeping(array.codes >= 0), from_column(array.categories), dtype.ordered
+        )
     if name == "ArrowDtype":
         return from_arrow(array.__arrow_array__())
     if any(base.__name__ == "BaseMaskedDtype" for base in type(dtype).__mro__):

@@ -13,7 +13,7 @@ import numpy as np
 
 from .._core.errors import type_name
 from .._ffi import lib
-from .items import Items
+from .items import Items, check_range
 
 SEQUENCES = (list, tuple, range)
 _NUMBERS = (int, float, complex, np.generic)
@@ -69,7 +69,7 @@ def _from_numbers(items: Sequence[Any], marks: tuple[str, ...]) -> Items:
         return Items(_as_array(items, kinds))
     present = np.array([type(each) not in missing for each in items])
     kept = _as_array(list(itertools.compress(items, present)), kinds - missing)
-    return Items(Items(present, present).spread(kept, 0), present)
+    return Items(Items(present, present).spread(kept, 0), present, has_type=kinds != missing)
 
 
 def _as_array(items: Sequence[Any], kinds: set[type]) -> Any:
@@ -82,6 +82,8 @@ def _as_array(items: Sequence[Any], kinds: set[type]) -> Any:
     if len(kinds) > 1 and kinds & {np.datetime64, np.timedelta64}:
         raise TypeError("dates, durations and numbers do not mix in one input; reduce them apart")
     values = np.array(items)
+    for dtype in {each.dtype for each in items} if values.dtype.kind in "mM" else ():
+        check_range(np.array([each for each in items if each.dtype == dtype]), values.dtype)
     if (
         items
         and values.dtype.kind in "fO"

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from .._native import Call
-from .items import NAT, are_times
+from .items import NAT, are_times, check_range
 
 _OF_NUMBERS = ("count", "count_nonzero", "any", "all")
 _OF_PLACES = ("argmin", "argmax")
@@ -78,6 +78,7 @@ class Times:
                 raise ValueError(f"the output has the shape {out.shape}, but the result {result.shape}")
             if are_times(out) != are_times(result) or not np.can_cast(result.dtype, out.dtype):
                 raise TypeError(f"an output of {out.dtype} cannot hold a result of {result.dtype}")
+            check_range(result, out.dtype)
 
     def _results(self) -> list[Any]:
         counts = self.first_call().run_into_new()
@@ -91,9 +92,13 @@ class Times:
         if (
             given.dtype.kind != self._dtype.kind
             or given.size != 1
+            or np.ma.is_masked(time)
             or not np.can_cast(given.dtype, self._dtype)
         ):
-            raise TypeError(f"{name} must be one {self._dtype}, or of a coarser unit, not {time!r}")
+            raise TypeError(
+                f"{name} must be one {self._dtype} of NumPy's, or of a coarser unit, not {time!r}"
+            )
+        check_range(given, self._dtype)
         return int(given.astype(self._dtype).view(np.int64).item())
 
     def _result(self, op: str, fill: Any, counts: Any) -> Any:
