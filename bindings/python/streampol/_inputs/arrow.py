@@ -134,7 +134,7 @@ def _read(
         raise TypeError(f"the Arrow extension type {extension} gives its numbers a meaning; pass its storage")
     if (schema.name or b"").startswith(b"__index_level_"):
         raise TypeError(
-            f"the Arrow column {schema.name.decode()} is the index of a pandas frame; select the other columns"
+            f"the Arrow column {schema.name.decode()} is the index of a pandas frame; select the others"
         )
     form, start = schema.format.decode(), array.offset + skipped
     count: int = array.length if length is None else length
