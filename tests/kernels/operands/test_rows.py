@@ -115,7 +115,7 @@ def test_many_short_segments_and_a_long_one(device, dtype, op):
     lengths = np.random.default_rng(0).integers(4, size=40_000)
     lengths[[77, -1]] = 3000, 1
     offsets = np.cumsum([5, *lengths])
-    x = torch.rand(offsets[-1] + 3, 10, generator=torch.Generator().manual_seed(0)).to(device, dtype)
+    x = torch.rand(offsets[-1] + 3, 66, generator=torch.Generator().manual_seed(0)).to(device, dtype)
     options = {"offsets": torch.tensor(offsets, device=device), "fill": 0}
     got = sp.reduce(x, op, **options)
     assert torch.equal(got, sp.reduce(x.repeat_interleave(2, 1)[:, ::2], op, **options))

@@ -9,8 +9,8 @@
 enum { MOST_HEADS = 65535 };
 /* Along an axis of up to so many rows, the kernel for tiles is slower: it has to find each weight. */
 enum { MOST_AXIS_ROWS = 512 };
-/* The kernel for pieces reads adjacent rows as quickly, unless there are so many segments, and so short. */
-enum { FEWEST_SHORT_SEGMENTS = 1 << 15, MOST_SHORT_ROWS = 8 };
+/* The kernel for pieces reads adjacent rows as quickly, unless the segments are so many, short and wide. */
+enum { FEWEST_SHORT_SEGMENTS = 1 << 15, MOST_SHORT_ROWS = 32, FEWEST_SHORT_COLUMNS = 64 };
 
 static bool is_float32_or_half(sp_type type) {
     return type == SP_TYPE_F32 || type == SP_TYPE_F16 || type == SP_TYPE_BF16;
@@ -71,7 +71,7 @@ void sp_as_segments(const sp_grouped *grouped, sp_grouped *segments) {
 }
 
 static bool has_short_segments(const sp_grouped *grouped) {
-    return grouped->groups >= FEWEST_SHORT_SEGMENTS &&
+    return grouped->groups >= FEWEST_SHORT_SEGMENTS && grouped->kept_count >= FEWEST_SHORT_COLUMNS &&
            grouped->reduced_count / MOST_SHORT_ROWS <= grouped->groups;
 }
 
