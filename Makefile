@@ -139,7 +139,7 @@ wheel: $(call needs,wheel) $(TOOLCHAIN)/bin/nvcc ## Build and audit dist/*.whl: 
 		$(PY) -m build --wheel --no-isolation --outdir "$(BUILD)-wheel" -Cbuild-dir="$(BUILD_PATH)-wheel/meson" \
 		-Ccompile-args=-j$(JOBS) -Csetup-args=-Dcuda=enabled -Csetup-args=-Dgpu_architectures=all \
 		$(addprefix -Csetup-args=,$(MESON_OPTIONS))
-	packaging/finish_wheel "$(BUILD)-wheel"/*.whl dist
+	packaging/finish_wheel "$(BUILD)-wheel"/*.whl dist manylinux_2_28_$$(uname -m)
 
 sanitize-gpu: $(call needs,test $(GPU_GROUP)) ## Run the kernels under compute-sanitizer's memcheck and racecheck
 	$(if $(filter auto,$(ARCHITECTURES)),,$(error sanitize-gpu needs a GPU, and nvidia-smi lists none))

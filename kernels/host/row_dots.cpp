@@ -8,7 +8,7 @@ namespace SP_TARGET {
 static constexpr int running_sums = 8;
 
 template <class Item, class Value>
-SP_INLINE Value dot(const char *u, I64 u_stride, const char *v, I64 v_stride, I64 width) {
+static SP_INLINE Value dot(const char *u, I64 u_stride, const char *v, I64 v_stride, I64 width) {
     const auto product = [&](I64 i) {
         return convert<Value>(*reinterpret_cast<const Item *>(u + (i * u_stride))) *
                convert<Value>(*reinterpret_cast<const Item *>(v + (i * v_stride)));

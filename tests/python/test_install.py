@@ -132,7 +132,7 @@ def test_the_wheel_passes_abi3audit_and_auditwheel(built, tmp_path):
     pytest.importorskip("abi3audit")
     pytest.importorskip("auditwheel")
     (wheel,) = built.glob("*.whl")
-    run(REPOSITORY / "packaging" / "finish_wheel", wheel, tmp_path, cwd=tmp_path)
+    run(REPOSITORY / "packaging" / "finish_wheel", wheel, tmp_path, "auto", cwd=tmp_path)
     (finished,) = tmp_path.glob("*.whl")
     assert "-cp310-abi3-manylinux" in finished.name
     assert install(tmp_path) / "libstreampol.so.1" == library_that_reduces(tmp_path)
