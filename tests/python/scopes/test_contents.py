@@ -54,6 +54,7 @@ def test_an_item_is_found_wherever_it_is_kept(pack):
 
 def test_the_search_stays_out_of_modules_classes_and_globals():
     assert len(contents_of([np, np.ndarray, nested, Slotted(1), list(range(1000))])) < 10
+    assert not any(each is PACKINGS for each in contents_of(PACKINGS[-1](object())))
 
 
 @pytest.mark.filterwarnings("ignore::UserWarning")

@@ -22,6 +22,15 @@ def _parts_of_function(function: Any) -> Sequence[object]:
     return function.__closure__, function.__defaults__, function.__kwdefaults__  # Not its globals.
 
 
+def _parts_of_generator(generator: Any) -> Sequence[object]:
+    """Python 3.10 keeps its variables in a frame."""
+    parts = gc.get_referents(generator)
+    for frame in [each for each in parts if isinstance(each, types.FrameType)]:
+        held = gc.get_referents(frame)
+        parts += [each for each in held if each is not frame.f_globals and each is not frame.f_builtins]
+    return parts
+
+
 def _parts_of_tensor(tensor: Any) -> Sequence[object]:
     parts = gc.get_referents(tensor)
     if tensor.is_leaf or tensor.retains_grad:
@@ -46,6 +55,8 @@ def _find_parts(kind: type) -> Callable[[Any], Sequence[object]] | None:
         return lambda _: ()
     if kind is types.FunctionType:
         return _parts_of_function
+    if kind in (types.GeneratorType, types.CoroutineType, types.AsyncGeneratorType):
+        return _parts_of_generator
     if _is_kind(kind, "torch", "Tensor"):
         return _parts_of_tensor
     return _parts_of_numpy_array if _is_kind(kind, "numpy", "ndarray") else None
