@@ -155,9 +155,8 @@ class Conversion:
         """A segment's arg op counts rows of the input, but that of a list's array its own."""
         if op in ("argmin", "argmax"):
             shape = {name: self.arguments.get(name) for name in ("x", "offsets", "where", "skip_nan")}
-            has_items = (
-                Call(**shape, op="count").run_into_new().reshape(result.shape) > 0
-            )  # Else it is the fill.
+            # An array with none has the fill, which stays as it is.
+            has_items = Call(**shape, op="count").run_into_new().reshape(result.shape) > 0
             starts = self.arguments["offsets"][:-1].reshape(result.shape)
             np.subtract(result, starts, out=result, where=has_items & (result >= 0), casting="unsafe")
 
@@ -199,9 +198,8 @@ class Conversion:
         if x is not None and arguments.get("index") is not None:
             rows = arguments["index"]
             rows = self._converter.view(rows.keys if isinstance(rows, Groups) else rows, "index")
-            x = x.take(
-                rows.astype(np.intp), axes[0] if axes else 0, mode="clip"
-            )  # The call reports a bad index.
+            # The call reports a bad index.
+            x = x.take(rows.astype(np.intp), axes[0] if axes else 0, mode="clip")
         masks += [] if x is None else [x]
         if arguments.get("where") is not None:
             masks.append(self._converter.view(arguments["where"], "where"))
