@@ -4,13 +4,13 @@ Every result is compared with the peer's.
 """
 
 import argparse
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 # It limits the libraries to one thread, before they load.
-from benchmarks.kernels.host_reduce import race  # isort: skip
+from benchmarks.kernels.host_cases import Case, speeds_over, time_case  # isort: skip
 
 import numpy as np
 import pandas as pd
@@ -20,13 +20,6 @@ from benchmarks import report
 
 ITEMS = 2**22
 TOLERANCE = 1e-4  # of the largest result
-
-
-class Case(NamedTuple):
-    kind: str
-    name: str
-    ours: Callable[[], Any]
-    theirs: Callable[[], Any]
 
 
 def graph_cases(rng: Any) -> Iterator[Case]:
@@ -79,14 +72,7 @@ def id_cases(rng: Any) -> Iterator[Case]:
 def measure(case: Case) -> dict[str, Any]:
     right = case.theirs()
     np.testing.assert_allclose(case.ours(), right, 0, TOLERANCE * np.abs(right).max(), err_msg=case.name)
-    theirs, ours = race([case.theirs, case.ours])
-    print(f"{case.name:24}{ours * 1e3:9.2f} ms{theirs / ours:7.2f}x {case.kind}", flush=True)
-    return {
-        "kind": case.kind,
-        "case": case.name,
-        "ms": round(ours * 1e3, 3),
-        "speed": round(theirs / ours, 3),
-    }
+    return time_case(case)
 
 
 def main() -> None:
@@ -96,8 +82,8 @@ def main() -> None:
     rng = np.random.default_rng(0)
     rows = [measure(case) for cases in (graph_cases, average_cases, id_cases) for case in cases(rng)]
     targets = [
-        report.at_least(f"over {kind}", 1, {row["case"]: row["speed"] for row in rows if row["kind"] == kind})
-        for kind in dict.fromkeys(row["kind"] for row in rows)
+        report.at_least(f"over {peer}", 1, speeds_over(peer, rows))
+        for peer in dict.fromkeys(row["peer"] for row in rows)
     ]
     report.finish(arguments.json, rows, targets, scipy=scipy.__version__, pandas=pd.__version__)
 

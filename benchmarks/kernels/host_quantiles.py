@@ -1,13 +1,13 @@
 """Medians and quantiles on the host, beside NumPy, on one thread. Every result is compared with NumPy's."""
 
 import argparse
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 # It limits the libraries to one thread, before they load.
-from benchmarks.kernels.host_reduce import race  # isort: skip
+from benchmarks.kernels.host_cases import Case, speeds_over, time_case  # isort: skip
 
 import numpy as np
 import streampol as sp
@@ -15,13 +15,6 @@ from benchmarks import report
 
 ITEMS = 2**23
 LEADS = {"np.median": 2, "np.nanquantile": 10}
-
-
-class Case(NamedTuple):
-    peer: str
-    name: str
-    ours: Callable[[], Any]
-    theirs: Callable[[], Any]
 
 
 def along_axes(x: Any, lengths: list[int]) -> Iterator[tuple[str, Any, int]]:
@@ -42,14 +35,7 @@ def cases(x: Any, rng: Any) -> Iterator[Case]:
 
 def measure(case: Case) -> dict[str, Any]:
     np.testing.assert_allclose(case.ours(), case.theirs(), 1e-6, err_msg=case.name)
-    theirs, ours = race([case.theirs, case.ours])
-    print(f"{case.name:28}{ours * 1e3:9.2f} ms{theirs / ours:7.1f}x {case.peer}", flush=True)
-    return {
-        "peer": case.peer,
-        "case": case.name,
-        "ms": round(ours * 1e3, 3),
-        "speed": round(theirs / ours, 3),
-    }
+    return time_case(case)
 
 
 def main() -> None:
@@ -60,10 +46,7 @@ def main() -> None:
     inputs = (rng.standard_normal(ITEMS, dtype) for dtype in ("float32", "float64"))
     rows = [measure(case) for x in inputs for case in cases(x, rng)]
     targets = [
-        report.at_least(
-            f"over {peer}", least, {row["case"]: row["speed"] for row in rows if row["peer"] == peer}
-        )
-        for peer, least in LEADS.items()
+        report.at_least(f"over {peer}", least, speeds_over(peer, rows)) for peer, least in LEADS.items()
     ]
     report.finish(arguments.json, rows, targets, numpy=np.__version__)
 
