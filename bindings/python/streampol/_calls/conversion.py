@@ -11,7 +11,9 @@ import numpy as np
 from .._core.devices import HOST
 from .._core.errors import TracedError
 from .._core.protocols import is_torch_host_stream
-from .._inputs.converter import Converter, is_tensor, layers_of
+from .._core.uncompiled import is_tensor
+from .._inputs import OPERANDS
+from .._inputs.converter import Converter, layers_of
 from .._inputs.items import Items, are_times, as_ticks, join
 from .._inputs.iterables import settle
 from .._inputs.sequences import has_arrays
@@ -25,7 +27,6 @@ from .groups import Groups
 from .ops import result_dtype
 from .plan import Plan
 
-OPERANDS = ("weights", "where", "index", "offsets", "keys")
 _OTHER_NAMES = {"d_in": "x", "u": "x", "v": "weights"}
 _OF_ONE_ARRAY = (*OPERANDS, "axis", "num_items")
 

@@ -6,8 +6,7 @@ from typing import Any
 import numpy as np
 
 from .._core.streams import StreamLike
-from .._core.uncompiled import uncompiled
-from .._inputs.converter import is_tensor
+from .._core.uncompiled import is_tensor, uncompiled
 from .._inputs.sequences import has_arrays
 from .conversion import Arguments, Conversion
 from .plan import Plan

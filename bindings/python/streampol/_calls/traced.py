@@ -8,12 +8,12 @@ from collections.abc import Sequence
 from typing import Any
 
 from .._core.errors import type_name
+from .._inputs import OPERANDS
 from .._transforms import operations_of
 from .._transforms.reduction import NEEDS_NUM_KEYS, TAKES_NO_STREAM, Reduction
 from .groups import Groups, as_integers
 from .ops import Op
 
-_ARRAYS = ("weights", "where", "index", "offsets", "keys")
 _FLAGS = ("each", "keepdims", "exact", "skip_nan")
 
 
@@ -39,7 +39,7 @@ def find_obstacle(library: str, given: dict[str, Any]) -> str | None:
         return TAKES_NO_STREAM
     if not all(isinstance(op, str) for op in _as_list(given.get("op", "sum"))):
         return "a tracer records only the built-in ops: make the call outside"
-    named = [("x", each) for each in _as_list(given["x"])] + [(name, given.get(name)) for name in _ARRAYS]
+    named = [("x", each) for each in _as_list(given["x"])] + [(name, given.get(name)) for name in OPERANDS]
     for name, array in named:
         if array is not None and as_array(array.keys if isinstance(array, Groups) else array) is None:
             return (
@@ -92,7 +92,7 @@ def record(library: str, given: dict[str, Any]) -> Any:
         "num_items": given.get("num_items"),
         **fields,
     }
-    for name in _ARRAYS:
+    for name in OPERANDS:
         array = given.get(name)
         if isinstance(array, Groups):
             if name == "keys" and options["num_keys"] is None:

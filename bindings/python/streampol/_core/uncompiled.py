@@ -18,8 +18,7 @@ def is_compiling() -> bool:
 
 
 def is_tensor(value: object) -> bool:
-    """PyTorch must have been imported."""
-    return isinstance(value, sys.modules["torch"].Tensor)
+    return isinstance(value, getattr(sys.modules.get("torch"), "Tensor", ()))
 
 
 class Uncompiled(_native.UncompiledCall):

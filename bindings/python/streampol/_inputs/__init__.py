@@ -9,6 +9,7 @@ import importlib.util
 
 from .._core.errors import CompileError, ConfigError, DeferredError, TracedError
 
+OPERANDS = ("weights", "where", "index", "offsets", "keys")  # the arguments that are arrays, beside the input
 REFUSALS = (TypeError, ValueError, BufferError)
 _NOT_ABOUT_ARRAYS = (CompileError, ConfigError, DeferredError, TracedError)
 

@@ -1,6 +1,5 @@
 """Finds the array inside one argument, and copies it only where its memory is not its values."""
 
-import sys
 from collections.abc import Callable
 from typing import Any
 
@@ -9,6 +8,7 @@ import numpy as np
 from .._core.devices import HOST, device_name
 from .._core.errors import type_name
 from .._core.streams import Stream, StreamLike
+from .._core.uncompiled import is_tensor
 from .._libraries.numpy import is_masked, to_numpy_dtype
 from .._native import Call
 from .arrow import from_arrow, is_arrow
@@ -44,10 +44,6 @@ def layers_of(value: Any) -> list[Any]:
     """`value`, and what each wrapper holds. The last is the array, on whichever device."""
     inside = _look_up(_WRAPPERS, value)
     return [value, *layers_of(inside(value))] if inside else [value]
-
-
-def is_tensor(value: object) -> bool:
-    return isinstance(value, getattr(sys.modules.get("torch"), "Tensor", ()))
 
 
 def _is_in_place(array: Any) -> bool:
