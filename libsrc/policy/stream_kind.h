@@ -32,10 +32,14 @@ static inline bool sp_stream_is_busy(streampol_stream *stream) {
     return stream->backend->stream_query(stream, &done) != STREAMPOL_OK || !done;
 }
 
-/* A GPU that has failed runs no more work, and its error is for whoever next uses it. */
+/* A GPU that has failed runs no more work, and its error is for whoever next uses it. It fails every query,
+ * so one failure alone does not drop an event. */
 static inline bool sp_event_is_pending(streampol_event *event) {
     int done = 0;
-    return event->backend->event_query(event, &done) == STREAMPOL_OK && !done;
+    streampol_status status = event->backend->event_query(event, &done);
+    if (status != STREAMPOL_OK)
+        status = event->backend->event_query(event, &done);
+    return status == STREAMPOL_OK && !done;
 }
 
 static inline streampol_status sp_stream_is_capturing(streampol_stream *stream, bool *is_capturing) {

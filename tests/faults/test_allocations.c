@@ -9,7 +9,7 @@
 #include "support/folder.h"
 #include "support/objects.h"
 #ifdef WITH_DOUBLE
-#include "support/on_double.h"
+#include "support/operands_on_double.h"
 #endif
 
 static atomic_long requests_left = -1; /* none fails until a scenario starts */
@@ -145,6 +145,27 @@ static void reduce_by_groups(void) {
     CHECK(count == 1 && counts[0] == ROWS && shares[0][1] == 1.0F / ROWS);
 }
 
+static void reduce_each_array(void) {
+    double medians[2] = {0};
+    const streampol_array ins[] = {vector_of((float[]){5, 1, 2}, DTYPE(FLOAT, 32), &(int64_t){3}), table};
+    const streampol_array out = vector_of(medians, DTYPE(FLOAT, 64), &(int64_t){2});
+    const streampol_reduce_options options = {.size = sizeof options, .flags = STREAMPOL_REDUCE_EACH};
+    STEP(streampol_reduce_many_into(ins, 2, &out, &(streampol_op){STREAMPOL_OP_MEDIAN}, 1, &options, NULL));
+    CHECK_EQ(medians[0], 2);
+}
+
+static void reduce_sorted_items(void) {
+    double variances[GROUPS] = {-1};
+    const streampol_array in = vector_of(items, DTYPE(FLOAT, 32), table.shape);
+    const streampol_array labels = vector_of(keys, DTYPE(INT, 32), table.shape);
+    const streampol_array out = vector_of(variances, DTYPE(FLOAT, 64), &(int64_t){GROUPS});
+    const streampol_reduce_options options = {.size = sizeof options, .keys = &labels};
+    keys[0] = keys[1] = 1;
+    items[0][0] = 4;
+    STEP(streampol_reduce_into(&in, &out, STREAMPOL_OP_VAR, &options, NULL));
+    CHECK(variances[0] == 0 && variances[1] == 4);
+}
+
 static void select_quantiles(void) {
     static int8_t many[(1 << 20) + 1];
     static int8_t labels_of_many[sizeof many];
@@ -209,6 +230,39 @@ static void wait_on_the_host(void) {
     wait_in_a_tasks_scopes(HOST);
 }
 
+static void count_call(void *calls) {
+    ++*(atomic_int *)calls;
+}
+
+/* The second task has a stream of its own, and follows both the first one's scope and the hand-off. */
+static void order_two_tasks(void) {
+    static atomic_int calls;
+    streampol_task *tasks[2] = {NULL, NULL};
+    streampol_stream *own = NULL;
+    streampol_stream *streams[2] = {NULL, NULL};
+    streampol_handoff *handoff = NULL;
+    STEP(streampol_set_policy(STREAMPOL_POLICY_PER_TASK));
+    STEP(streampol_stream_create(HOST, 0, &own));
+    STEP(streampol_stream_delay(own, 20000));
+    STEP(streampol_stream_submit(own, count_call, &calls));
+    STEP(streampol_handoff_create(&own, 1, &handoff));
+    for (int i = 0; i < 2; i++) {
+        STEP(streampol_task_create(&tasks[i]));
+        STEP(streampol_task_share_errors(tasks[i]));
+        STEP(streampol_task_enter(tasks[i]));
+        STEP(streampol_current_stream(HOST, &streams[i]));
+        STEP(streampol_handoff_wait(handoff, streams[i]));
+        STEP(streampol_publish_work());
+        CHECK_OK(streampol_task_leave(tasks[i]));
+    }
+    CHECK_OK(streampol_stream_synchronize(streams[1]));
+    CHECK_EQ(calls, 1);
+    streampol_handoff_destroy(handoff);
+    finish_and_release(own);
+    for (int i = 0; i < 2; i++)
+        streampol_task_release(tasks[i]);
+}
+
 static void accumulate_and_save(void) {
     streampol_accumulator *first = NULL;
     streampol_accumulator *loaded = NULL;
@@ -245,6 +299,14 @@ static streampol_custom_op *make_op(void) {
     return op;
 }
 
+static void copy_lto_ir(void) {
+    const streampol_custom_op_options functions = {
+        .size = sizeof functions, .combine = "add", .lto_ir = &(streampol_bytes){"code", 4}, .num_lto_ir = 1};
+    streampol_custom_op *op = NULL;
+    STEP(streampol_custom_op_create(&functions, &op));
+    streampol_custom_op_destroy(op);
+}
+
 static void reduce_by_a_custom_op(void) {
     float sum = 0;
     const streampol_array out = scalar_of(&sum, DTYPE(FLOAT, 32));
@@ -268,6 +330,7 @@ static void in_each_shape(void) {
 
 static void in_groups_and_operands(void) {
     fail_each_request_of(reduce_by_groups);
+    fail_each_request_of(reduce_sorted_items);
 }
 
 static void in_the_workers(void) {
@@ -276,10 +339,12 @@ static void in_the_workers(void) {
 
 static void in_scopes_and_waits(void) {
     fail_each_request_of(wait_on_the_host);
+    fail_each_request_of(order_two_tasks);
 }
 
 static void in_a_selection(void) {
     fail_each_request_of(select_quantiles);
+    fail_each_request_of(reduce_each_array);
 }
 
 static void in_an_accumulator(void) {
@@ -288,6 +353,7 @@ static void in_an_accumulator(void) {
 
 static void in_a_custom_op(void) {
     fail_each_request_of(reduce_by_a_custom_op);
+    fail_each_request_of(copy_lto_ir);
 }
 
 static void in_the_configuration(void) {
@@ -309,6 +375,9 @@ static void use_a_gpu(void) {
     STEP(try_sum(1, MANY_ITEMS, NULL));
     for (shape each = 0; each < SHAPES; each++)
         STEP(try_shape(1, each, NULL));
+    STEP(try_count_keys(1));
+    for (int each = 0; each < OPERAND_CALLS; each++)
+        STEP(operand_calls[each](1));
     STEP(streampol_accumulator_create(NULL, 0, &accumulator));
     STEP(streampol_accumulator_add(accumulator, &in, NULL, NULL));
     STEP(streampol_accumulator_to_bytes(accumulator, bytes, sizeof bytes, &size));
@@ -317,8 +386,27 @@ static void use_a_gpu(void) {
     CHECK(double_thread_is_restored());
 }
 
+static void watch_a_gpu_with_no_pools(void) {
+    streampol_stream *stream = NULL;
+    streampol_event *event = NULL;
+    streampol_notifier *notifier = NULL;
+    double_remove_pools();
+    STEP(streampol_stream_create(GPU(0), 0, &stream));
+    double_hold(streampol_stream_handle(stream));
+    STEP(try_shape(0, BY_COLUMNS, stream));
+    STEP(streampol_stream_record(stream, &event));
+    STEP(streampol_notifier_create(&notifier));
+    STEP(streampol_notifier_watch(notifier, event, 7));
+    double_release_all();
+    CHECK_EQ(next_token(notifier), 7);
+    streampol_notifier_destroy(notifier);
+    streampol_event_release(event);
+    streampol_stream_release(stream);
+}
+
 static void in_the_cuda_back_end(void) {
     fail_each_request_of(use_a_gpu);
+    fail_each_request_of(watch_a_gpu_with_no_pools);
 }
 
 static void compile_a_custom_op(void) {

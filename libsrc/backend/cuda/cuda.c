@@ -93,13 +93,28 @@ static const sp_backend cuda_backend = {
     .states = &sp_cuda_states_backend,
 };
 
-static bool is_usable_and(const streampol_stream *stream, bool must_be_busy) {
+/* False if the driver refuses. */
+static bool ask_usable_and(const streampol_stream *stream, bool must_be_busy, bool *answer) {
     sp_visit visit;
-    if (!sp_driver_usable() || sp_gpu_enter(sp_gpu_of(stream), &visit) != STREAMPOL_OK)
+    if (sp_gpu_enter(sp_gpu_of(stream), &visit) != STREAMPOL_OK)
         return false;
-    const bool answer = sp_cuda_is_uncaptured(stream->handle) &&
-                        (!must_be_busy || sp_cu.StreamQuery(stream->handle) == CUDA_ERROR_NOT_READY);
+    CUstreamCaptureStatus capture;
+    CUresult result = sp_cu.StreamIsCapturing(stream->handle, &capture);
+    *answer = result == CUDA_SUCCESS && capture == CU_STREAM_CAPTURE_STATUS_NONE;
+    if (*answer && must_be_busy) {
+        result = sp_cu.StreamQuery(stream->handle);
+        *answer = result == CUDA_ERROR_NOT_READY;
+    }
     sp_gpu_end_visit(&visit);
+    return result == CUDA_SUCCESS || result == CUDA_ERROR_NOT_READY;
+}
+
+/* A stream that is out of reach is refused every time. One refusal does not show that, and must not cost a
+ * wait. */
+static bool is_usable_and(const streampol_stream *stream, bool must_be_busy) {
+    bool answer = false;
+    if (sp_driver_usable() && !ask_usable_and(stream, must_be_busy, &answer))
+        (void)ask_usable_and(stream, must_be_busy, &answer);
     return answer;
 }
 

@@ -2,6 +2,7 @@
 #include "backend/cuda/plan/rows.h"
 
 #include "backend/cuda/grouped/families.h"
+
 enum {
     /* A shorter chunk would spend its time on the merge. */
     LEAST_CHUNK_BITS = 7,

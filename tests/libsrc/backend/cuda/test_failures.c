@@ -3,7 +3,7 @@
 #include <sys/mman.h>
 
 #include "support/folder.h"
-#include "support/on_double.h"
+#include "support/operands_on_double.h"
 
 static void (*scenario)(void);
 static long failing_call;
@@ -39,7 +39,7 @@ static void run_scenario(void) {
     double_fail(NULL, failing_call, CUDA_ERROR_OUT_OF_MEMORY);
     scenario();
     *reached_the_end = !double_failed_call();
-    /* Only a question whose answer the library can do without may fail unreported. */
+    /* Only a question that the library asks again, or can do without, may fail unreported. */
     CHECK(has_reported || *reached_the_end || an_undo_failed() ||
           failed_call_is("cuCtxGetId cuCtxGetCurrent cuCtxPushCurrent cuStreamIsCapturing cuStreamGetId "
                          "cuStreamQuery cuEventQuery"));
@@ -84,6 +84,75 @@ static void reduce_each_shape(void) {
     for (shape each = 0; each < SHAPES; each++)
         STEP(try_shape(1, each, NULL));
     CHECK_EQ(double_pool_loans(), failed_call_is("cuMemFreeAsync"));
+}
+
+static void reduce_with_operands(void) {
+    STEP(try_count_keys(1));
+    const long kept = double_pool_loans(); /* it frees as an accumulator does, with no way to report */
+    CHECK(kept <= (double_failed_call() != NULL));
+    has_reported |= kept > 0;
+    for (int each = 0; each < OPERAND_CALLS; each++)
+        STEP(operand_calls[each](1));
+    CHECK_EQ(double_pool_loans(), kept || failed_call_is("cuMemFreeAsync"));
+}
+
+static void reduce_with_no_pools(void) {
+    double_remove_pools();
+    void *handle = double_stream_create(1, false);
+    streampol_stream *stream = NULL;
+    STEP(streampol_stream_wrap(GPU(-1), handle, &stream));
+    STEP(try_shape(1, BY_COLUMNS, stream));
+    STEP(try_shape(1, MEDIAN_BY_KEYS, stream));
+    STEP(try_shape(1, BY_COLUMNS, NULL));
+    double_begin_capture(handle);
+    STEP(try_shape(1, BY_COLUMNS, stream));
+    double_graph_destroy(double_end_capture(handle));
+    streampol_stream_release(stream);
+    has_reported |= failed_call_is("cuMemAlloc"); /* it frees the idle blocks, and asks again */
+}
+
+static void order_operands(void) {
+    void *producer = double_stream_create(1, false);
+    streampol_operand operand = {.stream = producer, .device = GPU(1)};
+    streampol_stream *stream = NULL;
+    STEP(streampol_stream_create(GPU(1), 0, &stream));
+    double_hold(producer);
+    STEP(streampol_operands_begin(stream, 0, &operand, 1, NULL));
+    STEP(try_sum(1, MANY_ITEMS, stream));
+    CHECK(!double_launch_is_done());
+    (void)needs_another_try(streampol_operands_end(stream, &operand, 1)); /* a second call does nothing */
+    double_release_all();
+    CHECK(double_launch_is_done());
+    streampol_stream_release(stream);
+}
+
+static void hand_work_off(void) {
+    streampol_stream *streams[2] = {NULL, NULL};
+    streampol_handoff *handoff = NULL;
+    for (int i = 0; i < 2; i++)
+        STEP(streampol_stream_create(GPU(1), 0, &streams[i]));
+    double_hold(streampol_stream_handle(streams[0]));
+    STEP(streampol_handoff_create(streams, 1, &handoff));
+    STEP(streampol_handoff_wait(handoff, streams[1]));
+    CHECK(double_is_held_up(streampol_stream_handle(streams[1])));
+    double_release_all();
+    streampol_handoff_destroy(handoff);
+    for (int i = 0; i < 2; i++)
+        streampol_stream_release(streams[i]);
+}
+
+static void follow_an_ended_scope(void) {
+    streampol_stream *given = NULL, *later = NULL;
+    streampol_scope *scope = NULL;
+    STEP(streampol_stream_create(GPU(1), 0, &given));
+    STEP(streampol_scope_enter(
+        &(streampol_scope_options){.size = sizeof(streampol_scope_options), .stream = given}, &scope));
+    double_hold(streampol_stream_handle(given));
+    const bool exit_failed = needs_another_try(streampol_scope_exit(scope));
+    STEP(streampol_current_stream(GPU(1), &later));
+    CHECK(double_is_held_up(streampol_stream_handle(later)) || exit_failed);
+    double_release_all();
+    streampol_stream_release(given);
 }
 
 static void run_a_custom_op(void) {
@@ -133,6 +202,23 @@ static void accumulate_on_both_gpus(void) {
     CHECK(double_pool_loans() <= (double_failed_call() != NULL));
 }
 
+static void move_states(void) {
+    const int gpu = 1;
+    int64_t words[STREAMPOL_STATE_WORDS] = {0};
+    const streampol_array from_host = vector_of(words, DTYPE(INT, 64), &(int64_t){STREAMPOL_STATE_WORDS});
+    streampol_array on_gpu = *LONGS(1, STREAMPOL_STATE_WORDS);
+    streampol_accumulator *accumulator = NULL;
+    on_gpu.data = double_allocate(gpu, sizeof words, false);
+    CHECK_OK(streampol_accumulator_create(NULL, 0, &accumulator));
+    STEP(streampol_accumulator_add_state(accumulator, &from_host, NULL));
+    STEP(streampol_accumulator_add_state(accumulator, &on_gpu, NULL));
+    STEP(streampol_accumulator_get_state(accumulator, &on_gpu, NULL));
+    STEP(streampol_accumulator_result(accumulator, FLOATS(2, 1), STREAMPOL_OP_SUM, NULL));
+    streampol_accumulator_destroy(accumulator);
+    has_reported |= double_failed_call() != NULL; /* as above */
+    CHECK(double_pool_loans() <= (double_failed_call() != NULL));
+}
+
 static void wait_and_watch(void) {
     streampol_device_info info = {.size = sizeof info};
     streampol_stream *streams[2] = {NULL, NULL};
@@ -141,6 +227,7 @@ static void wait_and_watch(void) {
     int done;
     CHECK_OK(streampol_notifier_create(&notifier));
     STEP(streampol_device_get_info(GPU(0), &info));
+    STEP(streampol_pointer_device(&info, &(streampol_device){0}));
     for (int i = 0; i < 2; i++)
         STEP(streampol_stream_create(GPU(i), 0, &streams[i]));
     double_hold(streampol_stream_handle(streams[0]));
@@ -176,6 +263,30 @@ static void in_each_shape(void) {
     fail_each_call_of(reduce_each_shape);
 }
 
+static void in_operands_groups_and_quantiles(void) {
+    fail_each_call_of(reduce_with_operands);
+}
+
+static void in_a_gpu_with_no_pools(void) {
+    fail_each_call_of(reduce_with_no_pools);
+}
+
+static void in_the_order_of_operands(void) {
+    fail_each_call_of(order_operands);
+}
+
+static void in_a_handoff(void) {
+    fail_each_call_of(hand_work_off);
+}
+
+static void in_the_order_of_scopes(void) {
+    fail_each_call_of(follow_an_ended_scope);
+}
+
+static void in_an_accumulators_state(void) {
+    fail_each_call_of(move_states);
+}
+
 static void in_a_custom_op(void) {
     use_new_cache(); /* so that only the first process compiles */
     fail_each_call_of(run_a_custom_op);
@@ -207,6 +318,9 @@ static void failed_launches_use_up_no_scratch(void) {
 
 int main(int argc, char **argv) {
     return RUN_CASES(argc, argv, CASE(in_a_first_reduction), CASE(in_a_capture), CASE(in_each_shape),
-                     CASE(in_a_custom_op), CASE(in_scopes), CASE(in_an_accumulator),
-                     CASE(in_waits_and_watches), CASE(failed_launches_use_up_no_scratch));
+                     CASE(in_operands_groups_and_quantiles), CASE(in_a_gpu_with_no_pools),
+                     CASE(in_the_order_of_operands), CASE(in_a_custom_op), CASE(in_scopes),
+                     CASE(in_a_handoff), CASE(in_the_order_of_scopes), CASE(in_an_accumulator),
+                     CASE(in_an_accumulators_state), CASE(in_waits_and_watches),
+                     CASE(failed_launches_use_up_no_scratch));
 }
