@@ -6,7 +6,7 @@
 
 #include "support/objects.h"
 #ifdef WITH_DOUBLE
-#include "support/on_double.h"
+#include "support/operands_on_double.h"
 #endif
 
 enum { THREADS = 32, TASKS = 1000, ROWS = 64, COLUMNS = 4, GROUPS = 2, RESULTS = GROUPS * COLUMNS };
@@ -17,6 +17,7 @@ typedef struct job {
     streampol_event *event;
     int number;
     int32_t items[ROWS][COLUMNS], labels[ROWS];
+    bool mask[ROWS];
     double results[RESULTS], expected[RESULTS];
 } job;
 
@@ -74,6 +75,36 @@ static void by_keys(job *self, streampol_stream *stream) {
     sum_by_groups(self, GROUPS, (streampol_reduce_options){.keys = &keys}, stream);
 }
 
+/* The rows in reverse, twice each, but only where their first item is odd. */
+static void with_operands(job *self, streampol_stream *stream) {
+    static int32_t bounds[] = {0, ROWS};
+    for (int row = 0; row < ROWS; row++) {
+        self->labels[row] = ROWS - 1 - row;
+        self->mask[ROWS - 1 - row] = self->items[row][0] % 2;
+        for (int column = 0; column < COLUMNS; column++)
+            self->expected[column] += 2 * (self->items[row][0] % 2) * self->items[row][column];
+    }
+    static int32_t two = 2;
+    const streampol_array in = input_of(self);
+    const streampol_array out = output_of(self, 2, (const int64_t[]){1, COLUMNS});
+    const streampol_array offsets = vector_of(bounds, DTYPE(INT, 32), &(int64_t){2});
+    const streampol_array index = vector_of(self->labels, DTYPE(INT, 32), in_shape);
+    const streampol_array where = {self->mask, HOST, 2, DTYPE(BOOL, 8), (const int64_t[]){ROWS, 1}, NULL, 0};
+    const streampol_array weights = {&two, HOST, 2, DTYPE(INT, 32), (const int64_t[]){1, 1}, NULL, 0};
+    const streampol_reduce_options options = {
+        .size = sizeof options, .offsets = &offsets, .index = &index, .where = &where, .weights = &weights};
+    CHECK_OK(streampol_reduce_into(&in, &out, STREAMPOL_OP_SUM, &options, stream));
+}
+
+static void a_median(job *self, streampol_stream *stream) {
+    for (int row = 0; row < ROWS; row++)
+        self->labels[row] = self->number + (row * 5 % ROWS);
+    self->expected[0] = self->number + ((ROWS - 1) / 2.0);
+    const streampol_array in = vector_of(self->labels, DTYPE(INT, 32), in_shape);
+    const streampol_array out = output_of(self, 0, NULL);
+    CHECK_OK(streampol_reduce_into(&in, &out, STREAMPOL_OP_MEDIAN, NULL, stream));
+}
+
 static void a_list_by_two_ops(job *self, streampol_stream *stream) {
     const streampol_array ins[] = {input_of(self), input_of(self)};
     const streampol_array outs[] = {output_of(self, 0, NULL), scalar_of(&self->results[1], DTYPE(FLOAT, 64))};
@@ -129,13 +160,15 @@ static void a_bad_key(job *self, streampol_stream *stream) {
 }
 
 static void (*const features[])(job *, streampol_stream *) = {
-    along_an_axis, by_offsets, by_keys, a_list_by_two_ops, a_plan, a_custom_op, accumulators, a_bad_key};
+    along_an_axis,     by_offsets, by_keys,     with_operands, a_median,
+    a_list_by_two_ops, a_plan,     a_custom_op, accumulators,  a_bad_key};
 
 static void use_a_gpu(int number) {
 #ifdef WITH_DOUBLE
     const int gpu = number % DOUBLE_DEVICES;
     CHECK_OK(try_sum(gpu, MANY_ITEMS, NULL));
     CHECK_OK(try_shape(gpu, (shape)(number % SHAPES), NULL));
+    CHECK_OK(operand_calls[number % OPERAND_CALLS](gpu));
     CHECK_OK(streampol_stream_wait_stream(current_stream(GPU(!gpu)), current_stream(GPU(gpu))));
     CHECK(double_thread_is_restored());
 #endif

@@ -65,6 +65,41 @@ def keys(x, values, stream):
     return [(sums, np.bincount(labels, values[:, 0]))]
 
 
+def groups(x, values, stream):
+    by_id = sp.Groups.from_ids(x[:, 1].astype("i8") * 1000, stream=stream)
+    ids, labels = np.unique(values[:, 1] * 1000, return_inverse=True)
+    sums = sp.reduce(x[:, 0], keys=by_id, stream=stream)
+    return [(by_id.ids, ids), (sums, np.bincount(labels, values[:, 0]))]
+
+
+def gathers(x, values, stream):
+    rows, wide = np.arange(len(values))[::-1].copy(), xp.tile(x, 8).astype("f4")
+    by_parity = {"keys": xp.arange(len(values)) % 2, "num_keys": 2}
+    sums = sp.reduce(wide, index=xp.asarray(rows), weights=wide[:, 0] % 3, **by_parity, stream=stream)
+    terms = np.tile(values[rows] * (values[:, :1] % 3), 8)
+    return [(sums, [terms[::2].sum(0), terms[1::2].sum(0)])]
+
+
+def masks_and_products(x, values, stream):
+    return [
+        (sp.reduce(x, "count", axis=0, where=x > 0, stream=stream), (values > 0).sum(0)),
+        (sp.dot(x[:, 0], x[:, 1], exact=True, stream=stream), values[:, 0] @ values[:, 1]),
+    ]
+
+
+def quantiles(x, values, stream):
+    return [
+        (sp.reduce(x, "median", stream=stream), np.median(values)),
+        (sp.quantile(x, [0.25, 0.5], axis=0, stream=stream), np.quantile(values, [0.25, 0.5], axis=0)),
+    ]
+
+
+def softmax(x, values, stream):
+    """The last row is so far above the others that it gets everything."""
+    shares = sp.softmax(xp.vstack([x, xp.full((1, 4), 100)]) * 1000, axis=0, stream=stream)
+    return [(shares, np.vstack([0 * values, np.ones(4)]))]
+
+
 def lists(x, values, stream):
     return [(sp.reduce([x, x[:2]], "norm1", stream=stream), abs(values).sum() + abs(values[:2]).sum())]
 
@@ -96,7 +131,8 @@ def accumulators(x, values, stream):
     return [(sums.result(out=xp.empty(()), stream=stream), 2 * values.sum())]
 
 
-FEATURES = [whole, axes, segments, keys, lists, exact, plans, custom_ops, compute_calls, accumulators]
+FEATURES = [whole, axes, segments, keys, groups, gathers, masks_and_products, quantiles, softmax]
+FEATURES += [lists, exact, plans, custom_ops, compute_calls, accumulators]
 
 
 def queue_job(number, stream):
@@ -106,7 +142,7 @@ def queue_job(number, stream):
     x = xp.asarray(values)
     if number % 13 == 0:
         delay(stream, 0.0002)
-    return FEATURES[number % len(FEATURES)](x + 0, values, None if ON_GPU and number % 3 else stream)
+    return FEATURES[number % len(FEATURES)](x + 0, values, None if ON_GPU and number % 4 else stream)
 
 
 def check(pairs):
