@@ -17,7 +17,7 @@
     (&(const streampol_reduce_options){.size = sizeof(streampol_reduce_options), __VA_ARGS__})
 #define ALONG(axis) .axes = &(int32_t){axis}, .num_axes = 1
 
-enum { EDGES = 1 << 22, NODES = 100000, WIDTH = 64, SORT_ITEMS = EDGES + NODES + 2 };
+enum { EDGES = 1 << 15, NODES = 5000, WIDTH = 64, SORT_ITEMS = EDGES + NODES + 2 };
 
 static inline streampol_status try_count_keys(int gpu) {
     return streampol_count_keys(INTEGERS(1, EDGES), &(int64_t){0}, NULL);

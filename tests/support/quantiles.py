@@ -29,6 +29,18 @@ def widened(x):
     return x.astype("f4") if x.dtype in (np.dtype("f2"), BFLOAT16, *FLOAT8S) else x
 
 
+def numpy_quantile(rows, q, method="linear"):
+    """Of each row. NumPy 2.2 rounds a Python float to the rows' type, so this takes the steps of 2.4."""
+    if type(q) is not float or rows.dtype != "f4" or np.lib.NumpyVersion(np.__version__) >= "2.4.0":
+        return np.quantile(rows, q, -1, method=method)
+    if method not in ("linear", "midpoint"):
+        return np.quantile(rows, [q], -1, method=method)[0]
+    low, high = (np.quantile(rows, [q], -1, method=each)[0] for each in ("lower", "higher"))
+    place = q * (rows.shape[-1] - 1) % 1
+    share = place if method == "linear" or place == 0 else 0.5
+    return low + (high - low) * share if share < 0.5 else high - (high - low) * (1 - share)
+
+
 def expected(x, q, method="linear", fill=np.nan, **options):
     """`q` is None for the median. Results that have equally many items go to NumPy together."""
     skip_nan = options.pop("skip_nan", False)
@@ -39,7 +51,7 @@ def expected(x, q, method="linear", fill=np.nan, **options):
     results = np.full((np.size(q), len(lengths)), fill, object)
     for length in np.unique(lengths[lengths > 0]):
         rows = gathered.items[starts[lengths == length, None] + np.arange(length)]
-        found = np.median(rows, 1) if q is None else np.quantile(rows, q, 1, method=method)
+        found = np.median(rows, 1) if q is None else numpy_quantile(rows, q, method)
         results[:, lengths == length] = found.astype(object)
     return np.stack([arrange(each) for each in results]) if np.ndim(q) else arrange(results[0])
 

@@ -8,7 +8,7 @@ from support.arrays import BFLOAT16, FLOAT8S, FLOATS, INTEGERS, download, upload
 from support.groups import offsets_of, random_keys
 from support.layouts import STYLES, lay_out
 from support.operands import each_grouping, on_device, random_index, random_mask
-from support.quantiles import METHODS, check, check_into, expected, sample
+from support.quantiles import METHODS, check, check_into, expected, numpy_quantile, sample
 
 FIVE = [0.9, 0, 0.5, 1, 0.251]
 
@@ -158,7 +158,7 @@ def test_every_other_op_in_one_tuple_with_a_median(rows):
 def test_each_array_of_a_list_and_the_first_items(xp):
     parts = [sample("f4", length) for length in (3, 10_000, 64)]
     got = sp.reduce([upload(xp, part) for part in parts], "quantile", q=0.2, each=True)
-    assert download(got).tolist() == [np.quantile(part, 0.2) for part in parts]
+    assert download(got).tolist() == [numpy_quantile(part, 0.2) for part in parts]
     assert download(sp.reduce(upload(xp, parts[1]), "median", num_items=10)) == np.median(parts[1][:10])
 
 
