@@ -62,7 +62,7 @@ help: ## List these commands
 	@sed -n 's/^\([a-z-]*\):.*## \(.*\)/\1:\2/p' Makefile | awk -F: '{ printf "make %-16s %s\n", $$1, $$2 }'
 	@echo 'Add PYTHON=/path/to/python to use that environment as it is, in place of .venv.'
 
-demo: $(call needs,build) ## Run, check and time some reductions, on the GPU if there is one (FILE=x.npy)
+demo: $(call needs,build) ## Run, check and time reductions and scopes, on the GPU if there is one (FILE=x.npy)
 	$(call configure,false,false)
 	$(compile)
 	$(IN_BUILD) $(PY) -m streampol demo $(if $(FILE),-- "$(FILE)")

@@ -8,14 +8,14 @@ import sys
 import numpy as np
 import pytest
 import streampol as sp
-from streampol._cli import demo, main
+from streampol._cli import demo_groups, demo_scopes, demo_tools, demo_whole, main
 
 from support.build import run_python
 
 
 @pytest.fixture
 def run_demo(tmp_path, capsys, monkeypatch):
-    monkeypatch.setattr(demo, "_SECONDS_FOR_EACH_TIMING", 0)
+    monkeypatch.setattr(demo_tools, "_SECONDS_FOR_EACH_TIMING", 0)
 
     def run(items):
         path = tmp_path / "items.npy"
@@ -81,7 +81,17 @@ def test_the_demo_needs_no_numpy():
         from streampol._cli import main
         sys.exit(main(["demo"]))
     """)
-    assert output.count("  ok\n") == 6
+    assert output.count("  ok\n") == 10
+
+
+def test_the_demo_notices_wrong_groups_and_jobs(monkeypatch, capsys):
+    monkeypatch.setattr(demo_tools, "_SECONDS_FOR_EACH_TIMING", 0)
+    monkeypatch.setattr(demo_groups, "prepare", lambda x, out, op, keys: sp.prepare(x, out, "max", keys=keys))
+    monkeypatch.setattr(demo_scopes, "reduce_into", lambda *_, **__: None)
+    assert main(["demo"]) == 1
+    output = capsys.readouterr().out
+    assert (output.count("WRONG for 1000 keys"), output.count("WRONG in 4 threads")) == (1, 2)
+    assert output.count("  ok\n") == 7
 
 
 @pytest.mark.parametrize(
@@ -109,7 +119,7 @@ def test_the_demo_takes_any_numeric_file(run_demo, items):
 
 @pytest.mark.parametrize("dtype", ["f4", "f8", "i4"])
 def test_the_demo_notices_a_wrong_result(run_demo, monkeypatch, dtype):
-    monkeypatch.setattr(demo, "prepare", lambda x, out, op: sp.prepare(x, out, op, num_items=999))
+    monkeypatch.setattr(demo_whole, "prepare", lambda x, out, op: sp.prepare(x, out, op, num_items=999))
     status, output, _ = run_demo(np.arange(1000, dtype=dtype))
     assert (status, output.count("WRONG")) == (1, 5)  # The minimum is the same.
 

@@ -19,7 +19,7 @@ def _parser() -> argparse.ArgumentParser:
     command = commands.add_parser("info", help="show versions, devices and settings")
     command.add_argument("--json", action="store_true", help="for programs")
 
-    command = commands.add_parser("demo", help="run, check and time some reductions")
+    command = commands.add_parser("demo", help="run, check and time reductions and scopes")
     command.add_argument("file", nargs="?", help="a .npy file; without one, generated data")
 
     command = commands.add_parser("config", help="print the flags that build a C program with this library")

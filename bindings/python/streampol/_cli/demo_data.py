@@ -32,6 +32,14 @@ class Data(abc.ABC):
     def magnitude(self) -> Any:
         """The sum of the items' absolute values, which bounds the rounding error of their sum."""
 
+    @abc.abstractmethod
+    def random_keys(self, groups: int) -> Any:
+        """An int32 for each item."""
+
+    @abc.abstractmethod
+    def by_keys(self, op: str, keys: Any, groups: int) -> Any:
+        """The "sum" or "max" of each group, as a user would get it without streampol."""
+
 
 class PythonData(Data):
     """Generated data, where NumPy is not installed."""
@@ -60,6 +68,15 @@ class PythonData(Data):
     def magnitude(self) -> Any:
         return math.fsum(map(abs, self.items))
 
+    def random_keys(self, groups: int) -> Any:
+        return array.array("i", random.Random(1).choices(range(groups), k=len(self.items)))
+
+    def by_keys(self, op: str, keys: Any, groups: int) -> Any:
+        members: list[list[float]] = [[] for _ in range(groups)]
+        for key, item in zip(keys, self.items, strict=True):
+            members[key].append(item)
+        return [math.fsum(each) if op == "sum" else max(each) for each in members]
+
 
 class NumpyData(Data):
     checker = "NumPy"
@@ -82,6 +99,16 @@ class NumpyData(Data):
 
     def magnitude(self) -> Any:
         return self._numpy.abs(self.items.astype(self._wide_type())).sum()
+
+    def random_keys(self, groups: int) -> Any:
+        return self._numpy.random.default_rng(1).integers(groups, size=self.shape, dtype="int32")
+
+    def by_keys(self, op: str, keys: Any, groups: int) -> Any:
+        if op == "sum":
+            return self._numpy.bincount(keys, self.items, groups)
+        largest = self._numpy.full(groups, -math.inf, self.items.dtype)
+        self._numpy.maximum.at(largest, keys, self.items)
+        return largest
 
     def _wide_type(self) -> Any:
         numpy = self._numpy
