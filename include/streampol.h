@@ -235,8 +235,7 @@ STREAMPOL_API void streampol_event_release(streampol_event *event);
  * STREAMPOL_ERROR_STATE. */
 STREAMPOL_API streampol_status streampol_event_synchronize(streampol_event *event);
 
-/* Sets `done` to 1 if the event is done, else to 0. Only in the first case does it return a deferred error.
- */
+/* Sets `done` to 1 if the event is done, else to 0. It returns a deferred error only once it is done. */
 STREAMPOL_API streampol_status streampol_event_query(streampol_event *event, int *done);
 
 /* ---- Notifiers: events for an event loop ----------------------------------------------------- */
@@ -436,9 +435,8 @@ STREAMPOL_API streampol_status streampol_publish_work(void);
  * the errors of its calls to the first to synchronize or query it, if that is sooner. A forked child starts
  * with none, and so does each function that a host stream runs. */
 
-/* Returns the caller's error. Otherwise sets `done` to 0 if it has queued calls that may yet give one, else
- * to
- * 1. With no such calls and no error it takes no lock and calls no driver, and neither does the next. */
+/* Returns the caller's error. Otherwise `done` gets 0 if it has queued calls that may yet give one, or 1.
+ * With no such calls and no error it takes no lock and calls no driver, and neither does the next. */
 STREAMPOL_API streampol_status streampol_errors_query(int *done);
 
 /* Waits for just those calls, and returns the caller's error. */
@@ -559,8 +557,7 @@ typedef enum streampol_op {
     STREAMPOL_OP_BIT_XOR = 17,
     STREAMPOL_OP_COUNT = 18,  /* the items that are not left out */
     STREAMPOL_OP_ABSMAX = 19, /* the largest magnitude, or 0 */
-    /* These two take one real array, or each of a list, and no h_init. No items give NaN, or the integer 0.
-     */
+    /* These two take one real array, or each of a list, and no h_init. No items give NaN, or integer 0. */
     STREAMPOL_OP_MEDIAN = 20,
     STREAMPOL_OP_QUANTILE = 21, /* with the options `q` and `method` */
     STREAMPOL_OP_32_BITS = 0x7fffffff
@@ -869,8 +866,7 @@ STREAMPOL_API streampol_status streampol_reduce_get_outputs(const streampol_arra
  * streampol_plan_create, and queues nothing. The size depends on the arrays' layouts, on the input's
  * address modulo 4, and on the model of the GPU.
  *
- * It is 0 on the host. It is also 0 for a whole-array kernel, which has a small fixed place for each stream.
- */
+ * It is 0 on the host. So it is for a whole-array kernel, which has a small fixed place for each stream. */
 STREAMPOL_API streampol_status streampol_reduce_get_scratch_size(
     const streampol_array *ins, size_t num_ins, const streampol_array *outs, const streampol_op *ops,
     size_t num_ops, streampol_custom_op *custom, const streampol_reduce_options *options, size_t *size);

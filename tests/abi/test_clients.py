@@ -1,4 +1,7 @@
-"""The programs that were frozen with each release run against this library and this package."""
+"""The programs that were frozen with each release run against this library and this package.
+
+Each uses all that its release added, so together they use everything.
+"""
 
 import os
 import re
@@ -18,6 +21,13 @@ pytestmark = [
     pytest.mark.parametrize("release", check.baselines(), ids=lambda path: path.name),
 ]
 ON_GPU = pytest.param("gpu", marks=pytest.mark.gpu)
+
+
+def added_by(release, read):
+    releases = check.baselines()
+    added = set(read(release)).difference(*map(read, releases[: releases.index(release)]))
+    assert added or not release.name.endswith(".0")
+    return added
 
 
 def run_client(command, folder, device, libraries=()):
@@ -43,7 +53,7 @@ def test_the_c_client_needs_no_rebuild(release, device, tmp_path):
     flags = ["-std=c99", "-Wall", "-Wextra", "-Werror", "-Wl,-z,now"]
     run("cc", *flags, f"-I{release}", release / "client.c", released, "-ldl", "-o", client)
     used = re.findall(r"U (streampol_\w+)@(\S+)", run("nm", "--dynamic", "--with-symbol-versions", client))
-    assert dict(used) == read_version_script(script)
+    assert added_by(release, lambda each: read_version_script(each / script.name).items()) <= set(used)
     run_client([client, device], tmp_path, device, [BUILD / "libsrc"])
 
 
@@ -54,9 +64,8 @@ def test_the_python_client_runs(release, device, tmp_path, monkeypatch):
     run_client([sys.executable, release / "client.py"], tmp_path, device)
 
 
-def test_the_python_client_names_the_whole_api(release):
+def test_the_python_client_names_all_that_is_new(release):
     words = set(re.findall(r"\w+", (release / "client.py").read_text()))
-    public = [key.split() for key in record.read(release / "python.txt")]
+    public = [key.split() for key in added_by(release, lambda each: record.read(each / "python.txt"))]
     names = {path.rpartition(".")[2] for kind, path in public if kind not in ("base", "member")}
-    assert "reduce_into" in names
     assert {name for name in names - words if not name.startswith("__")} == set()

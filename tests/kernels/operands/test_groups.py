@@ -3,6 +3,7 @@
 import copy
 import gc
 import pickle
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -66,6 +67,12 @@ def test_copies_and_pickles(xp, clone):
     groups = clone(sp.Groups.from_ids(xp.asarray([9, -4, 9])))
     assert (groups.ids.tolist(), groups.counts.tolist()) == ([-4, 9], [1, 2])
     assert sp.reduce(xp.asarray([1, 5, 3]), "max", keys=groups).tolist() == [5, 3]
+
+
+def test_a_pickle_of_release_1_1_loads():
+    groups = pickle.loads(Path(__file__).with_name("saved").joinpath("groups_1_1.pickle").read_bytes())
+    assert (groups.ids.tolist(), groups.counts.tolist()) == ([-4, 9], [1, 2])
+    assert sp.reduce(np.array([1, 5, 3]), keys=groups).tolist() == [5, 4]
 
 
 def test_a_plan_keeps_its_groups(xp):

@@ -2,6 +2,7 @@
 
 import io
 from functools import partial
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -131,6 +132,12 @@ def test_an_exported_program_is_saved_with_dynamic_shapes(device, tmp_path):
     torch.export.save(program, saved)
     saved.seek(0)
     assert_trains_alike(torch.export.load(saved).module(), graph(device, 11, 50))
+
+
+@pytest.mark.skipif(torch.__version__ < "2.11", reason="PyTorch 2.11 wrote the file")
+def test_a_program_that_release_1_1_exported_loads():
+    program = torch.export.load(Path(__file__).with_name("saved") / "attention_1_1.pt2")
+    assert_trains_alike(program.module(), graph("cpu", 11, 50))
 
 
 def test_an_exported_program_keeps_no_sort():
