@@ -142,12 +142,21 @@ static streampol_status read_stand_in(const reader *self, const sp_toml_node *ta
     return STREAMPOL_OK;
 }
 
+/* [stream] and [streams] are common elsewhere, so they must have nothing but good settings. */
+static bool is_named_like_ours(const sp_toml_node *node) {
+    if (sp_text_spells(node->key, "stream") || sp_text_spells(node->key, "streams")) {
+        const contents found = contents_of(node);
+        return found.keys > 0 && found.good_settings == found.keys;
+    }
+    return sp_text_resembles(node->key, "streampol") || sp_text_resembles(node->key, "streaming");
+}
+
 /* Reads the tables in `parent` that are named like ours, as in [streampol] and [tool.streampol.streaming]. */
 static streampol_status read_stand_ins(const reader *self, const sp_toml_node *parent, bool is_in_tool) {
     for (const sp_toml_node *node = container_from(parent->first); node; node = container_from(node->next)) {
         if (node == self->own_table)
             continue;
-        if (sp_text_resembles(node->key, "streampol") || sp_text_resembles(node->key, "streaming")) {
+        if (is_named_like_ours(node)) {
             /* [tool.streaming] may be another tool's. */
             const bool has_our_name = sp_text_spells(node->key, "streampol") ||
                                       (sp_text_spells(node->key, "streaming") && !is_in_tool);
@@ -157,25 +166,6 @@ static streampol_status read_stand_ins(const reader *self, const sp_toml_node *p
             SP_TRY(read_stand_ins(self, node, false));
         else if (parent->depth == 0 && sp_text_spells(node->key, "tool"))
             SP_TRY(read_stand_ins(self, node, true));
-    }
-    return STREAMPOL_OK;
-}
-
-/* For a file that has set nothing: a table elsewhere is plainly ours if it has nothing but good settings,
- * and either a policy or a name like ours. SP_TOML_MAX_DEPTH bounds the recursion. */
-static streampol_status refuse_strays(const reader *self, const sp_toml_node *parent) {
-    for (const sp_toml_node *node = container_from(parent->first); node; node = container_from(node->next)) {
-        const contents found = contents_of(node);
-        const bool is_named_so = sp_text_resembles(node->key, "stream") ||
-                                 sp_text_resembles(node->key, "streaming") ||
-                                 sp_text_resembles(node->key, "streampol");
-        if (found.keys > 0 && found.good_settings == found.keys &&
-            (found.has[SP_SETTING_POLICY] || is_named_so))
-            return SP_FAIL(STREAMPOL_ERROR_CONFIG,
-                           "%s:%d: these settings are in a table that streampol does not read: put them "
-                           "under [streaming]",
-                           self->name, node->line);
-        SP_TRY(refuse_strays(self, node));
     }
     return STREAMPOL_OK;
 }
@@ -198,10 +188,8 @@ static streampol_status read_settings(const char *name, const sp_toml_node *root
     bool has_set_nothing = !self.own_table && root->first;
     for (sp_setting setting = 0; setting < SP_SETTING_COUNT; setting++)
         has_set_nothing &= settings->of[setting].line == 0;
-    if (has_set_nothing) {
-        SP_TRY(refuse_strays(&self, root));
+    if (has_set_nothing)
         SP_LOG(WARNING, "%s has no [streaming] table, so it sets nothing", name);
-    }
     return STREAMPOL_OK;
 }
 

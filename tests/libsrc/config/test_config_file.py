@@ -74,6 +74,7 @@ def test_a_file_as_people_save_it(tmp_path, content):
     [
         *("", "title = 'ours'", "[Streaming]", "[ STREAMING ]", "[' streaming ']", "[[Streaming]]"),
         *("[streming]", "[straeming]", "[streamming]", "[Streamign]", "[streampol]", "[StreamPool]"),
+        *("[stream]", "[Streams]"),
         *("[tool.streaming]", "[tool.streampol]", "[tool.streampol.streaming]", "[streampol.streaming]"),
     ],
 )
@@ -111,6 +112,8 @@ def test_a_stray_setting_joins_those_of_the_streaming_table(tmp_path, place):
         "[http]\nmax_streams = 100",
         "[retry]\npolicy = 'single'\ndelay = 2",
         "[[jobs]]\npriority = 1\n[[jobs]]\npriority = 2",
+        "[production]\npolicy = 'per-task'\nmax_streams = 64",
+        "[app]\nname = 'x'\n[app.streaming]\npriority = -1",
         "[streamlit]\npolicy = 'open'",
         "[streams]\npolicy = 'round-robin'",
         "[tool.streaming]\nbitrate = 3\npolicy = 'adaptive'\npriority = 5",
@@ -128,7 +131,6 @@ def test_what_belongs_to_another_program_is_left_alone(tmp_path, theirs, ours):
     "theirs",
     [
         "policy = 'strict'\npriority = 'high'\npolice = 1",
-        "[scheduler]\npolicy = 'per-task'",
         "[profiles.test.streaming]\npolicy = 'single'",
         "[dreaming]\npolicy = 'lucid'",
     ],
@@ -178,9 +180,6 @@ def test_an_unknown_log_level_is_refused(tmp_path, word):
         (PLAIN + "[streampol]\nordering = ['host']", 5, "ordering cannot be an array"),
         (PLAIN + "Policy = 'single'", 4, "policy has another value on line 2"),
         ("policy = 'single'\n[streampol]\npolicy = 'per-task'", 3, "policy has another value on line 1"),
-        ("\n[settings]\npolicy = 'per-task'", 2, "put them under [streaming]"),
-        ("[streams]\nmax_streams = 4", 1, "put them under [streaming]"),
-        ("[app]\nname = 'x'\n[app.streaming]\npriority = -1", 3, "put them under [streaming]"),
         ("[streaming.extra]", 1, 'unknown key "extra"'),
         ("streaming.max_streams = 1025", 1, "cannot be 1025: use an integer from 1 to 1024"),
         ("streaming.max_streams = 4294967297", 1, "cannot be 4294967297"),
