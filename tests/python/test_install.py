@@ -3,6 +3,7 @@
 import importlib.util
 import json
 import os
+import re
 import shlex
 import shutil
 import subprocess
@@ -109,7 +110,10 @@ def installation(request, built):
 def test_the_wheel_is_whole(built):
     (wheel,) = built.glob("*.whl")
     with zipfile.ZipFile(wheel) as archive:
-        packed = {name for name in archive.namelist() if ".dist-info/" not in name and name[-1] != "/"}
+        names = [
+            re.sub(r"abi3-.*", "abi3.so", name) for name in archive.namelist()
+        ]  # as Python 3.15 has them
+        packed = {name for name in names if ".dist-info/" not in name and name[-1] != "/"}
     sources = REPOSITORY / "bindings" / "python"
     python = {str(path.relative_to(sources)) for path in sources.glob("streampol/**/*.py")}
     others = [
@@ -135,7 +139,9 @@ def test_the_wheel_passes_abi3audit_and_auditwheel(built, tmp_path):
     run(REPOSITORY / "packaging" / "finish_wheel", wheel, tmp_path, "auto", cwd=tmp_path)
     (finished,) = tmp_path.glob("*.whl")
     assert "-cp310-abi3-manylinux" in finished.name
-    assert install(tmp_path) / "libstreampol.so.1" == library_that_reduces(tmp_path)
+    package = install(tmp_path)
+    assert package / "libstreampol.so.1" == library_that_reduces(tmp_path)
+    assert sorted(each.name for each in package.glob("_*.so")) == ["_ffi.abi3.so", "_native.abi3.so"]
 
 
 def test_the_installed_wheel_serves_python_and_c(built, package, tmp_path):

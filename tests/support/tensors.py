@@ -40,3 +40,9 @@ WRITERS = {
 DIFFERENTIABLE = {
     name: write for name, write in WRITERS.items() if not name.startswith(("compute", "an accumulator"))
 }
+
+
+def import_pyg():
+    if not hasattr(torch.jit, "script"):
+        pytest.skip("PyG needs TorchScript, which this PyTorch lacks")
+    return pytest.importorskip("torch_geometric")

@@ -3,8 +3,9 @@
 import numpy as np
 import pytest
 import streampol as sp
+import torch
 
-torch = pytest.importorskip("torch")
+from support.tensors import import_pyg
 
 
 @pytest.fixture(params=["cpu", pytest.param("cuda", marks=pytest.mark.gpu)])
@@ -50,7 +51,7 @@ def test_gradients_by_converted_keys(device, kind):
         "bools": lambda: torch.tensor([True, False, True], device=device),
         "masked": lambda: np.ma.array([1, 0, 1], mask=False),
         "host tensor": lambda: torch.tensor([1, 0, 1]),
-        "Index": lambda: pytest.importorskip("torch_geometric").Index([1, 0, 1], device=device),
+        "Index": lambda: import_pyg().Index([1, 0, 1], device=device),
     }[kind]()
     x, weights = (
         torch.tensor([1.0, 2, 4], device=device, requires_grad=True),

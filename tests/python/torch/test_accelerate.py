@@ -10,7 +10,7 @@ import torch
 from streampol.torch import _updates, accelerate
 
 from support.build import run_python
-from support.tensors import on_each_device
+from support.tensors import import_pyg, on_each_device
 
 pytestmark = pytest.mark.filterwarnings("ignore:index_reduce")
 
@@ -279,7 +279,7 @@ def test_it_prints_nothing():
 @on_each_device
 @pytest.mark.parametrize("name", ["SAGEConv", "GATConv", "GCNConv"])
 def test_a_graph_layer_has_the_same_bits_every_time(device, name):
-    layers = pytest.importorskip("torch_geometric.nn")
+    layers = import_pyg().nn
     torch.manual_seed(0)
     layer, x = (
         getattr(layers, name)(16, 16).to(device),

@@ -64,6 +64,13 @@ def check_range(times: Any, dtype: Any) -> None:
             )
 
 
+def _without_missing_times(part: Items) -> Any:
+    """What lies under a mask may not fit a finer unit, and NumPy 2.6 raises for that."""
+    if part.present is None or not are_times(part.values):
+        return part.values
+    return np.where(part.present, part.values, np.zeros((), part.values.dtype))
+
+
 def join(parts: Sequence[Items], how: Callable[[list[Any]], Any] = np.concatenate) -> Items:
     """One array, of the type that NumPy promotes the parts to."""
     dtype = next((part.values.dtype for part in parts if part.has_type), float)
@@ -73,7 +80,7 @@ def join(parts: Sequence[Items], how: Callable[[list[Any]], Any] = np.concatenat
     if len({part.values.dtype.kind if are_times(part.values) else "" for part in parts}) > 1:
         types = " and ".join(sorted({str(part.values.dtype) for part in parts}))
         raise TypeError(f"{types} do not mix in one input; reduce them apart")
-    values = how([part.values for part in parts])
+    values = how([_without_missing_times(part) for part in parts])
     for part in parts if are_times(values) else ():
         check_range(part.present_values(), values.dtype)
     if all(part.present is None for part in parts):

@@ -23,6 +23,9 @@ from .batching import batched, batched_dot_rows, batched_take
 from .kit import Kit
 from .reduction import OPERANDS, Array, Reduction
 
+# JAX 0.6, the last for Python 3.10, has other names for this and for an array's varying axes.
+_make_varying = partial(jax.lax.pcast, to="varying") if hasattr(jax.lax, "pcast") else jax.lax.pvary
+
 
 @contextlib.contextmanager
 def _usual_promotion() -> Iterator[None]:
@@ -33,15 +36,18 @@ def _usual_promotion() -> Iterator[None]:
 
 def _varying_axes(array: Array) -> frozenset[str]:
     """The axes of `shard_map` along which it differs."""
-    return frozenset(jax.typeof(array).manual_axis_type.varying)
+    kind = jax.typeof(array)
+    return frozenset(kind.manual_axis_type.varying if hasattr(kind, "manual_axis_type") else kind.vma)
+
+
+def _vary_alike(arrays: Sequence[Array]) -> Sequence[Array]:
+    axes = frozenset().union(*map(_varying_axes, arrays))
+    return [_make_varying(each, tuple(axes - _varying_axes(each))) for each in arrays] if axes else arrays
 
 
 def _bind(primitive: Any, arrays: Sequence[Array], **parameters: Any) -> list[Array]:
     """An array that all shards share must be marked as theirs, so that its gradient is summed over them."""
-    axes = frozenset().union(*map(_varying_axes, arrays))
-    if axes:
-        arrays = [jax.lax.pcast(each, tuple(axes - _varying_axes(each)), to="varying") for each in arrays]
-    return primitive.bind(*arrays, **parameters)  # type: ignore[no-any-return]
+    return primitive.bind(*_vary_alike(arrays), **parameters)  # type: ignore[no-any-return]
 
 
 def _define(name: str, describe: Any, run: Any, derive: Any, transpose: Any, batch: Any) -> Any:
@@ -52,8 +58,13 @@ def _define(name: str, describe: Any, run: Any, derive: Any, transpose: Any, bat
 
     def infer(*arrays: Any, **parameters: Any) -> Any:
         results = describe(*arrays, **parameters)
-        like = jax.make_jaxpr(lambda x: [jax.lax.full_like(x, 0, each.dtype, each.shape) for each in results])
-        return like(arrays[0]).out_avals
+
+        def make_like(x: Array) -> Sequence[Array]:
+            return _vary_alike([x, *[jax.lax.full_like(x, 0, each.dtype, each.shape) for each in results]])[
+                1:
+            ]
+
+        return jax.make_jaxpr(make_like)(arrays[0]).out_avals
 
     def batch_first(arrays: Sequence[Array], dims: Sequence[int | None], **parameters: Any) -> Any:
         size = next(each.shape[dim] for each, dim in zip(arrays, dims, strict=True) if dim is not None)
@@ -265,6 +276,7 @@ def as_array(value: Any) -> Array:
     if (
         dtype != value.dtype
         and dtype.kind in "iu"
+        and not isinstance(value, jax.core.Tracer)
         and not np.array_equal(np.asarray(value).astype(dtype), value)
     ):
         raise ValueError(f"an array of {value.dtype} does not fit in {dtype}: turn on JAX's 64-bit mode")
