@@ -115,6 +115,6 @@ if __name__ == "__main__":
     for device in (["cpu", "cuda"] if HAS_GPU else ["cpu"]) if find_spec("torch") else []:
         use_torch(device)
         use_scatter(device)
-    if find_spec("jax") and __import__("jax").__version_info__ >= (0, 10):
+    if find_spec("jax"):
         use_jax()
     print("passed")

@@ -211,7 +211,6 @@ static bool read_array(const parameter *self, PyObject *array, sp_call *call) {
     return sp_call_add(call, array, (sp_role)self->detail) || sp_name_type_error(self->name, "");
 }
 
-/* A Groups stands for its keys, and unless it is an index, for their sort. */
 /* One that JAX has traced may come with no sort, which is where the number of groups is otherwise found. */
 static bool read_sort(PyObject *groups, PyObject *sort, sp_call *call) {
     if (sort != Py_None)
@@ -221,11 +220,12 @@ static bool read_sort(PyObject *groups, PyObject *sort, sp_call *call) {
     return call->options->num_keys >= 0;
 }
 
+/* A Groups stands for its keys, and unless it is an index, for their sort. */
 static bool read_labels(const parameter *self, PyObject *keys, sp_call *call) {
     if (!PyObject_TypeCheck(keys, (PyTypeObject *)sp_hooks.groups_type))
         return read_array(self, keys, call);
-    PyObject *parts = PyObject_GetAttr(keys, sp_names._parts);
     const sp_role role = (sp_role)self->detail;
+    PyObject *parts = PyObject_GetAttr(keys, role == SP_ROLE(keys) ? sp_names._parts : sp_names._index_parts);
     const bool is_read = parts && sp_call_add(call, PyTuple_GetItem(parts, 0), role) &&
                          (role != SP_ROLE(keys) || read_sort(keys, PyTuple_GetItem(parts, 1), call));
     Py_XDECREF(parts);

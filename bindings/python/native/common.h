@@ -10,7 +10,7 @@
 /* clang-format off */
 /* The attributes that calls read. */
 #define SP_NAMES(X) \
-    X(__wrapped__) X(_address) X(_current_level) X(_dtype) X(_parts) X(allocate) X(data) X(device_id) X(dtype) X(is_conj) \
+    X(__wrapped__) X(_address) X(_current_level) X(_dtype) X(_index_parts) X(_parts) X(allocate) X(data) X(device_id) X(dtype) X(is_conj) \
     X(is_neg) X(ptr) X(publish) X(requires_grad) X(shape) X(storage_offset) X(strides)
 
 /* What the package lends through `connect`, which _native.pyi describes. */

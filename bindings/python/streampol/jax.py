@@ -19,15 +19,16 @@ __all__ = ["segment_max", "segment_min", "segment_prod", "segment_sum"]
 _OPS_OF_BOOLS = {"sum": "any", "prod": "all"}
 
 
-def _rebuild_groups(_: None, arrays: Any) -> Groups:
+def _rebuild_groups(is_from_ids: bool, arrays: Any) -> Groups:
     groups = Groups.__new__(Groups)
     groups.keys, groups._sorted, groups.counts, groups.ids = arrays
+    groups._is_from_ids = is_from_ids
     return groups
 
 
 jax.tree_util.register_pytree_node(
     Groups,
-    lambda each: ((each.keys, usable_sort(each._sorted), each.counts, each.ids), None),
+    lambda each: ((each.keys, usable_sort(each._sorted), each.counts, each.ids), each._is_from_ids),
     _rebuild_groups,
 )
 

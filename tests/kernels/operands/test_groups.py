@@ -69,6 +69,19 @@ def test_copies_and_pickles(xp, clone):
     assert sp.reduce(xp.asarray([1, 5, 3]), "max", keys=groups).tolist() == [5, 3]
 
 
+@pytest.mark.parametrize("clone", [lambda groups: groups, copy.deepcopy])
+def test_numbered_ids_are_no_index(xp, clone):
+    x, rows, keys = (
+        xp.asarray([10, 20, 30, 40]),
+        xp.asarray([1, 3, 3, 1]),
+        sp.Groups(xp.asarray([0, 0, 1, 1])),
+    )
+    assert sp.reduce(x, index=clone(sp.Groups(rows)), keys=keys).tolist() == [60, 60]
+    for each in (x, x.tolist()) if xp is np else (x,):
+        with pytest.raises(ValueError, match="from_ids numbers the ids anew"):
+            sp.reduce(each, index=clone(sp.Groups.from_ids(rows)), keys=keys)
+
+
 def test_a_pickle_of_release_1_1_loads():
     groups = pickle.loads(Path(__file__).with_name("saved").joinpath("groups_1_1.pickle").read_bytes())
     assert (groups.ids.tolist(), groups.counts.tolist()) == ([-4, 9], [1, 2])

@@ -38,8 +38,9 @@ def device(request):
 
 @pytest.fixture
 def x64():
-    with jax.enable_x64(True):
-        yield
+    jax.config.update("jax_enable_x64", True)
+    yield
+    jax.config.update("jax_enable_x64", False)
 
 
 def ours(op, form, **more):
@@ -304,3 +305,11 @@ def test_a_program_from_the_cache_on_disk_runs_in_another_process(tmp_path):
     assert run_python(source, **cache) == "[2.5 3. ]\n"
     assert len(entries) == 1
     assert entries == sorted(tmp_path.glob("*lambda*-cache"))
+
+
+def test_numbered_ids_are_no_index():
+    rows = jnp.array([1, 3, 3, 1])
+    gather = jax.jit(lambda x, index: sp.reduce(x, index=index, keys=rows // 2, num_keys=2))
+    assert gather(jnp.arange(4.0), sp.Groups(rows)).tolist() == [2, 6]
+    with pytest.raises(ValueError, match="from_ids numbers the ids anew"):
+        gather(jnp.arange(4.0), sp.Groups.from_ids(rows))

@@ -140,6 +140,23 @@ def test_a_program_that_release_1_1_exported_loads():
     assert_trains_alike(program.module(), graph("cpu", 11, 50))
 
 
+@pytest.mark.parametrize("is_take", [False, True])
+def test_numbered_ids_are_no_index(is_take):
+    x, _, src, dst = graph("cpu")
+    numbered = sp.Groups.from_ids(src)
+
+    def gather(x):
+        return (
+            streampol.torch.take(x, numbered)
+            if is_take
+            else sp.reduce(x, index=numbered, keys=dst, num_keys=6)
+        )
+
+    for function in (gather, make_fx(gather)):
+        with pytest.raises(ValueError, match="from_ids numbers the ids anew"):
+            function(x)
+
+
 def test_an_exported_program_keeps_no_sort():
     x, _, _, dst = arrays = graph("cpu")
     groups = sp.Groups(dst, 6)

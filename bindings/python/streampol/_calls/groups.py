@@ -111,6 +111,7 @@ class Groups:
     keys: Any
     ids: Any
     counts: Any
+    _is_from_ids = False
 
     def __init__(
         self, keys: object, num_keys: SupportsIndex | None = None, *, stream: StreamLike | None = None
@@ -164,6 +165,7 @@ class Groups:
         A row whose id is missing gets the key -1.
         """
         groups = cls.__new__(cls)
+        groups._is_from_ids = True
         try:
             groups.keys, count = _number(ids, stream)
         except REFUSALS as refusal:
@@ -217,14 +219,27 @@ class Groups:
         """Of one that a tracer has made, whose arrays are ordered as any others are."""
         return self.keys, self._sorted
 
+    def _check_as_index(self) -> None:
+        if self._is_from_ids:
+            raise ValueError(
+                "Groups.from_ids numbers the ids anew, so as an index it would name other rows than they do: "
+                "pass Groups(ids, len(x)), or its `keys` if x has a row for each group"
+            )
+
+    @property
+    def _index_parts(self) -> tuple[Any, Any]:
+        self._check_as_index()
+        return self._parts
+
     def __getstate__(self) -> dict[str, Any]:
-        return {"keys": self.keys, "ids": self.ids}  # The sort's layout is private to one version.
+        # The sort's layout is private to one version.
+        return {"keys": self.keys, "ids": self.ids, "is_from_ids": self._is_from_ids}
 
     @uncompiled
     def __setstate__(self, state: dict[str, Any]) -> None:
         self.keys = state["keys"]
         self._sort(state["ids"].shape[0], None, None)
-        self.ids = state["ids"]
+        self.ids, self._is_from_ids = state["ids"], state["is_from_ids"]
 
     def __len__(self) -> int:
         return self.counts.shape[0]  # type: ignore[no-any-return]

@@ -113,7 +113,10 @@ def reduce(
 def dot(
     u: object, v: object, *, axis: Axes | None = None, exact: bool = False, stream: StreamLike | None = None
 ) -> Any:
-    """The sum of `u * v`, with no conjugate and no temporary array. It is `reduce(u, weights=v)`."""
+    """The sum of `u * v`, with no conjugate and no temporary array. It is `reduce(u, weights=v)`.
+
+    Unlike `numpy.dot`, it never multiplies matrices.
+    """
 
 
 @runs_in_c

@@ -95,7 +95,9 @@ def record(library: str, given: dict[str, Any]) -> Any:
     for name in OPERANDS:
         array = given.get(name)
         if isinstance(array, Groups):
-            if name == "keys" and options["num_keys"] is None:
+            if name == "index":
+                array._check_as_index()
+            elif options["num_keys"] is None:
                 options["num_keys"] = array.counts.shape[0]
             options[f"sorted_{name}"], array = operations.usable_sort(array._sorted), array.keys
         options[name] = None if array is None else operations.as_array(array)

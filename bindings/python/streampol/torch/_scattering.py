@@ -20,6 +20,8 @@ def take(x: Tensor, index: Tensor | Groups) -> Tensor:
 
     If `index` is a `Groups` with a group for each row of `x`, the backward need not sort it.
     """
+    if isinstance(index, Groups):
+        index._check_as_index()
     keys = index.keys if isinstance(index, Groups) else index
     if keys.is_floating_point() or keys.is_complex() or keys.dtype == torch.bool:
         raise TypeError(f"the index must be of integers, not {keys.dtype}")
