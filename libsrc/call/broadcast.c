@@ -37,7 +37,8 @@ static streampol_status refuse(const char *subject, const sp_view *operand, cons
 streampol_status sp_broadcast_where(sp_view *where, const sp_view *items) {
     if (where->ndim <= items->ndim && spread(where, items, NULL))
         return STREAMPOL_OK;
-    return refuse("`where` has", where, items, "it must broadcast to theirs");
+    return refuse("`where` has", where, items,
+                  "it must broadcast to theirs, so a mask of rows needs an extent of 1 for the other axes");
 }
 
 streampol_status sp_broadcast_weights(sp_view *weights, const sp_view *items, const int32_t *axes,
