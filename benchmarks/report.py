@@ -25,11 +25,11 @@ def at_least(case: str, least: float, figures: Mapping[str, float], unit: str = 
     measured = f"{figures[worst]:.2f}{unit}"
     if len(figures) > 1:
         measured += f" at worst ({worst})" + (f"; {misses} of {len(figures)} miss" if misses else "")
-    return Target(case, f"{least:g}{unit} or more", measured, misses == 0)
+    return Target(case, f"{least:g}{unit} or more", measured, not misses)
 
 
 def at_most(case: str, most: float, figure: float, unit: str) -> Target:
-    return Target(case, f"{most:g}{unit} or less", f"{figure:.2f}{unit}", figure <= most)
+    return Target(case, f"{most:g}{unit} or less", f"{figure:.2f}{unit}", bool(figure <= most))
 
 
 def print_columns(lines: Sequence[Sequence[str]]) -> None:
