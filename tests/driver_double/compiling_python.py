@@ -253,10 +253,13 @@ def test_a_changed_overload_is_compiled_again(tmp_path, is_plugin):
 def test_which_extensions_keep_functions_out_of_the_disk_cache(tmp_path):
     source = """
     import operator, os
-    import numba.extending
-    from numba.cuda import cudadecl, cudaimpl, extending, types
-    from numba.cuda.typing import templates
     from streampol.compute._extensions import numba_is_extended
+    from streampol.compute._numba_types import numpy_as_numba_expects
+
+    with numpy_as_numba_expects():
+        import numba.extending
+        from numba.cuda import cudadecl, cudaimpl, extending, types
+        from numba.cuda.typing import templates
 
     keep_numba_off_the_driver()
     code_of(lambda x: Pair(1, math.sqrt(x)))
