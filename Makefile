@@ -6,7 +6,7 @@ MESON_OPTIONS ?=
 PYTEST_OPTIONS ?=
 SOAK_SECONDS ?= 60
 JOBS ?= $(shell nproc)
-# On a GPU each pytest worker and each of its children has a context, and a driver gives out only about twenty.
+# On a GPU each pytest worker and each of its children has a context. With a few dozen, new ones fail.
 TEST_JOBS ?= $(shell echo $$(($(JOBS) < 4 ? $(JOBS) : 4)))
 
 # The newest major CUDA version that the driver takes, or nothing where there is no GPU.

@@ -60,9 +60,8 @@ def _define(name: str, describe: Any, run: Any, derive: Any, transpose: Any, bat
         results = describe(*arrays, **parameters)
 
         def make_like(x: Array) -> Sequence[Array]:
-            return _vary_alike([x, *[jax.lax.full_like(x, 0, each.dtype, each.shape) for each in results]])[
-                1:
-            ]
+            zeros = [jax.lax.full_like(x, 0, each.dtype, each.shape) for each in results]
+            return _vary_alike([x, *zeros])[1:]
 
         return jax.make_jaxpr(make_like)(arrays[0]).out_avals
 
