@@ -38,7 +38,9 @@ def fuzz(folder, sources, seeds, longest, flags=()):
     corpus.mkdir()
     for number, seed in enumerate(seeds):
         (corpus / str(number)).write_bytes(seed)
-    command = [target, "-seed=1", f"-runs={RUNS}", f"-max_len={longest}", "-timeout=20", corpus]
+    # libFuzzer would count this process's peak memory as its own, so the limit is on each allocation.
+    limits = ["-timeout=20", "-rss_limit_mb=0", "-malloc_limit_mb=2048"]
+    command = [target, "-seed=1", f"-runs={RUNS}", f"-max_len={longest}", *limits, corpus]
     done = subprocess.run(command, cwd=folder, capture_output=True, text=True, errors="replace", check=False)
     assert done.returncode == 0, done.stderr[-5000:]
     assert f"Done {RUNS} runs" in done.stderr
