@@ -177,7 +177,7 @@ class Conversion:
         if items.present is not None and name == "offsets":
             raise ValueError("an offset is missing, so two segments have no boundary; fill it in")
         if items.present is not None and name != "keys" and name != "weights":
-            self.arguments[name] = np.where(items.present, items.values, items.values.dtype.type(0))
+            self.arguments[name] = items.zero_filled()
         return items.present
 
     def _leave_out(self, x: Any, weights: Any, index: Any) -> None:

@@ -18,6 +18,12 @@ class Items:
         present = None if self.present is None else self.present.reshape(shape)
         return replace(self, values=self.values.reshape(shape), present=present)
 
+    def zero_filled(self) -> Any:
+        """The values, with 0 in each missing item's place."""
+        if self.present is None:
+            return self.values
+        return np.where(self.present, self.values, np.zeros((), self.values.dtype))
+
     def present_values(self) -> Any:
         return self.values if self.present is None else self.values[self.present]
 
@@ -64,13 +70,6 @@ def check_range(times: Any, dtype: Any) -> None:
             )
 
 
-def _without_missing_times(part: Items) -> Any:
-    """What lies under a mask may not fit a finer unit, and NumPy 2.6 raises for that."""
-    if part.present is None or not are_times(part.values):
-        return part.values
-    return np.where(part.present, part.values, np.zeros((), part.values.dtype))
-
-
 def join(parts: Sequence[Items], how: Callable[[list[Any]], Any] = np.concatenate) -> Items:
     """One array, of the type that NumPy promotes the parts to."""
     dtype = next((part.values.dtype for part in parts if part.has_type), float)
@@ -80,7 +79,8 @@ def join(parts: Sequence[Items], how: Callable[[list[Any]], Any] = np.concatenat
     if len({part.values.dtype.kind if are_times(part.values) else "" for part in parts}) > 1:
         types = " and ".join(sorted({str(part.values.dtype) for part in parts}))
         raise TypeError(f"{types} do not mix in one input; reduce them apart")
-    values = how([_without_missing_times(part) for part in parts])
+    # A missing time's place may not fit a finer unit, and NumPy 2.6 raises for that.
+    values = how([part.zero_filled() if are_times(part.values) else part.values for part in parts])
     for part in parts if are_times(values) else ():
         check_range(part.present_values(), values.dtype)
     if all(part.present is None for part in parts):
@@ -105,7 +105,7 @@ def decode(codes: Items, dictionary: Items, is_ordered: bool) -> Items:
         raise TypeError(
             "the categories have an order that is not that of their values; pass the values, or the codes"
         )
-    places = codes.values if codes.present is None else np.where(codes.present, codes.values, 0)
+    places = codes.zero_filled()
     if len(dictionary.values) == 0:  # Then every code is missing.
         values = np.zeros(places.shape + dictionary.values.shape[1:], dictionary.values.dtype)
         return Items(values).keeping(np.zeros(values.shape, bool))
