@@ -110,9 +110,8 @@ def installation(request, built):
 def test_the_wheel_is_whole(built):
     (wheel,) = built.glob("*.whl")
     with zipfile.ZipFile(wheel) as archive:
-        names = [
-            re.sub(r"abi3-.*", "abi3.so", name) for name in archive.namelist()
-        ]  # as Python 3.15 has them
+        # Python 3.15 puts the platform in a module's name.
+        names = [re.sub(r"abi3-.*", "abi3.so", name) for name in archive.namelist()]
         packed = {name for name in names if ".dist-info/" not in name and name[-1] != "/"}
     sources = REPOSITORY / "bindings" / "python"
     python = {str(path.relative_to(sources)) for path in sources.glob("streampol/**/*.py")}
