@@ -1,10 +1,11 @@
-"""Small requests in eight threads: scopes over none, and `Executor` over a plain pool."""
+"""Small requests in eight threads: scopes over none, and `Executor` and streams over a plain pool."""
 
 import argparse
 import contextlib
 import dataclasses
 import functools
 import statistics
+import threading
 import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
@@ -43,6 +44,17 @@ class Predictor:
         return self.model(x).cpu() if self.reads_inside else self.model(x)
 
 
+class StreamOfThread(threading.local):
+    """What a PyTorch user writes in place of `Executor`. It orders nothing with the submitter."""
+
+    def __init__(self) -> None:
+        self.stream = torch.cuda.Stream()
+
+    def run(self, request: Predictor, x: Any) -> object:
+        with torch.cuda.stream(self.stream):
+            return request(x)
+
+
 def requests_a_second(ways: list[Way], x: Any) -> list[float]:
     """The median for each way. They take turns, after a round that warms them up."""
     rates: list[list[float]] = [[] for _ in ways]
@@ -73,11 +85,15 @@ def main() -> None:
             request = Predictor(model, inside)
             cases.append((f"narrow kernels in scopes, {where}", 5 if inside else None, narrow))
             cases.append((f"an MLP on Executor, {where}", 0.9, [(plain, request), (ours, request)]))
+            by_hand = functools.partial(StreamOfThread().run, request)
+            cases.append(
+                (f"an MLP on PyTorch's streams, {where}", None, [(plain, request), (plain, by_hand)])
+            )
         for case, least, ways in cases:
-            without, with_ours = requests_a_second(ways, x)
-            rows.append({"case": case, "without": without, "with": with_ours})
+            without, with_streams = requests_a_second(ways, x)
+            rows.append({"case": case, "without": without, "with": with_streams})
             if least is not None:
-                targets.append(report.at_least(case, least, {case: with_ours / without}))
+                targets.append(report.at_least(case, least, {case: with_streams / without}))
 
     lines = [
         (row["case"], f"{row['without']:.0f}", f"{row['with']:.0f}", f"{row['with'] / row['without']:.2f}x")
